@@ -1,0 +1,1 @@
+"""The statistical checks, all on one driver loop."""

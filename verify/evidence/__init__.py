@@ -1,0 +1,1 @@
+"""E-values and stopping rules: arrays in, numbers out."""

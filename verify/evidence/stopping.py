@@ -1,0 +1,33 @@
+"""When a run may pass, and what size of fault that rule lets through.
+
+Stopping never raises the false-alarm rate, so nothing here needs to be exact: it sets power and cost.
+Each statistic has a score z, about standard normal for a correct sampler, and a share of the prior
+weight. A run passes at the first look, from `draws` on, at which every z is below its line. The lines
+rise as in Wald's sequential test, so noise falls below them soon and a real fault stays above.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+EXTENSION = 64
+"""A suspicious run goes on to at most this multiple of `draws`."""
+
+_ALERTS = 1.0  # expected number of statistics above their line at `draws`, for a correct sampler
+_MARGIN = 1.6  # a mean this far above the first line stays above all later ones 9 times in 10
+_RISE = 0.4  # the lines' slope, as a share of the drift that they are to catch
+
+
+def _first_line(weight: ArrayLike) -> NDArray[np.float64]:
+    return -ndtri(np.minimum(_ALERTS * np.asarray(weight), 0.25))
+
+
+def detectable(weight: ArrayLike) -> NDArray[np.float64]:
+    """The mean of z at `draws` that keeps a run going 9 times in 10. `weight` is that of one sign."""
+    return _first_line(weight) + _MARGIN
+
+
+def suspicious(z: ArrayLike, weight: ArrayLike, progress: float) -> bool:
+    """Whether any one-sided score is above its line after `progress` times `draws`."""
+    line = _first_line(weight) + _RISE * detectable(weight) * (progress - 1)
+    return bool(np.any(np.asarray(z) * np.sqrt(progress) > line))

@@ -1,0 +1,130 @@
+"""Batches of states as users hold them: an array, or a dict of arrays, with one row per chain."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verify.arguments import show
+from verify.errors import UsageError
+
+Array: TypeAlias = NDArray[Any]
+Batch: TypeAlias = Any
+"""An array `(n, ...)`, or a dict of batches."""
+
+MAX_DIMENSION = 10_000
+
+
+def as_array(value: object, source: str) -> Array:
+    """Real numbers from an array, a list, a pandas object or a CPU tensor."""
+    if hasattr(value, "detach"):  # torch does not convert a tensor that tracks gradients
+        value = value.detach()
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise UsageError(
+            f"{source} returned {show(value)}, whose parts differ in shape. Return one array, with no extras."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        held = show(value) if array.ndim == 0 else f"an array of dtype {array.dtype}"
+        remedy = (
+            "Stack the real and imaginary parts." if array.dtype.kind == "c" else "Return a numeric array."
+        )
+        raise UsageError(f"{source} returned {held}, not real numbers. {remedy}")
+    return array
+
+
+def as_batch(value: object, rows: int, source: str) -> Batch:
+    """A private copy of what `source` returned when asked for `rows` states."""
+    if isinstance(value, Mapping):
+        return {key: as_batch(part, rows, f"{source} at key {key!r}") for key, part in value.items()}
+    array = as_array(value, source)
+    if array.shape[:1] != (rows,) or array.size == 0:
+        raise UsageError(
+            f"{source} returned shape {array.shape} when asked for {rows} rows. "
+            f"Return one row for each: shape ({rows},) or ({rows}, d)."
+        )
+    if array.size > rows * MAX_DIMENSION:
+        raise UsageError(
+            f"{source} returned {array.size // rows:,} numbers a row, above the limit of {MAX_DIMENSION:,}. "
+            "Check the same code in a lower dimension."
+        )
+    return np.array(array, order="C")
+
+
+def as_batch_like(value: object, like: Batch, source: str) -> Batch:
+    """A private copy of what `source` returned, which must be laid out as `like`."""
+    if isinstance(like, Mapping):
+        if not isinstance(value, Mapping) or value.keys() != like.keys():
+            found = f"keys {list(value)}" if isinstance(value, Mapping) else f"a {type(value).__name__}"
+            raise UsageError(f"{source} returned {found}. Return a dict with the keys {list(like)}.")
+        return {key: as_batch_like(value[key], like[key], f"{source} at key {key!r}") for key in like}
+    array = as_array(value, source)
+    # (n,) and (n, 1) hold the same states.
+    if array.shape != like.shape and array.squeeze().shape != like.squeeze().shape:
+        raise UsageError(
+            f"{source} returned shape {array.shape} where shape {like.shape} was expected. Rows are "
+            "independent chains: keep that shape, or wrap a step for one chain in verify.per_chain."
+        )
+    return np.array(array.reshape(like.shape), order="C")
+
+
+def map_arrays(function: Callable[..., Any], batch: Batch, *others: Batch) -> Batch:
+    """Apply a function to each array of a batch, and to the matching arrays of the others."""
+    if isinstance(batch, Mapping):
+        return {key: map_arrays(function, batch[key], *(other[key] for other in others)) for key in batch}
+    return function(batch, *others)
+
+
+def arrays(batch: Batch, name: str = "x") -> Iterator[tuple[str, Array]]:
+    """Each array of a batch with the expression that selects it, such as `x['scale']`."""
+    if isinstance(batch, Mapping):
+        for key, part in batch.items():
+            yield from arrays(part, f"{name}[{key!r}]")
+    else:
+        yield name, batch
+
+
+def copy(batch: Batch) -> Batch:
+    return map_arrays(np.array, batch)
+
+
+def take(batch: Batch, index: Any) -> Batch:
+    return map_arrays(lambda array: array[index], batch)
+
+
+def stack(states: Sequence[Batch]) -> Batch:
+    return map_arrays(lambda *parts: np.stack(parts), *states)
+
+
+def length(batch: Batch) -> int:
+    return len(next(arrays(batch))[1])
+
+
+def dimension(batch: Batch) -> int:
+    return sum(math.prod(array.shape[1:]) for _, array in arrays(batch))
+
+
+def coordinates(batch: Batch) -> Array:
+    """The batch as float64, shape `(d, n)`: each coordinate is one contiguous row."""
+    parts = [array.reshape(len(array), -1).T for _, array in arrays(batch)]
+    return np.concatenate(parts, out=np.empty((dimension(batch), length(batch))))
+
+
+def coordinate_names(batch: Batch, name: str = "x") -> list[str]:
+    """A name for each row of `coordinates`."""
+    return [
+        f"{path}[{', '.join(map(str, index))}]" if index else path
+        for path, array in arrays(batch, name)
+        for index in np.ndindex(array.shape[1:])
+    ]
+
+
+def describe(state: Batch) -> str:
+    """One state, for a message."""
+    if isinstance(state, Mapping):
+        return "{" + ", ".join(f"{key!r}: {describe(part)}" for key, part in state.items()) + "}"
+    text = np.array2string(np.asarray(state), precision=6, threshold=12, separator=", ")
+    return " ".join(text.split())

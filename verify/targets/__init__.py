@@ -1,0 +1,1 @@
+"""Laws with exact samplers, and the Hypothesis strategies that generate them."""

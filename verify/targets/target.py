@@ -1,0 +1,34 @@
+"""A law given by functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verify.arguments import name_of, require_function
+
+
+class Target:
+    """A law that can be sampled exactly.
+
+    `sample(rng, n)` gives `n` independent draws: an array `(n, ...)` or a dict of such arrays.
+    `log_density(x)` gives `(n,)`, up to a constant, and `-inf` outside the support.
+    `grad(x)` gives its gradient, shaped as `x`.
+    """
+
+    def __init__(
+        self,
+        sample: Callable[[np.random.Generator, int], Any],
+        log_density: Callable[[Any], Any] | None = None,
+        grad: Callable[[Any], Any] | None = None,
+    ) -> None:
+        require_function("sample", sample, "rng", "n")
+        for argument, function in (("log_density", log_density), ("grad", grad)):
+            if function is not None:
+                require_function(argument, function, "x")
+        self.sample = sample
+        self.log_density = log_density
+        self.grad = grad
+
+    def __repr__(self) -> str:
+        return f"Target({name_of(self.sample) or '...'})"
