@@ -1,0 +1,166 @@
+"""Laws as users hold them, turned into a `Target`."""
+
+import copyreg
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.stats._distn_infrastructure import rv_frozen, rv_sample
+from scipy.stats._distribution_infrastructure import DiscreteDistribution, _ProbabilityDistribution
+from scipy.stats._multivariate import multi_rv_frozen, multi_rv_generic
+
+from verify.arguments import name_of, show
+from verify.errors import UsageError
+from verify.states import Array
+from verify.targets import multivariate
+from verify.targets.target import Target
+
+_UNFROZEN = (stats.rv_continuous, stats.rv_discrete, multi_rv_generic)
+_TABULATED = (stats.rv_histogram, rv_sample)  # complete without being frozen
+_ONE_DIMENSIONAL = (rv_frozen, _ProbabilityDistribution, *_TABULATED)
+_LONGEST_NAME = 200
+
+
+def _poisson_binom(args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return stats.poisson_binom(*args, **keywords)
+
+
+# Left to scipy, Normal(mu=1) unpickles as the standard normal and poisson_binom as several laws,
+# and a correct sampler would fail in a worker process.
+copyreg.pickle(stats.Normal, lambda law: (object.__new__, (stats.Normal,), vars(law)))
+copyreg.pickle(type(stats.poisson_binom([0.5])), lambda law: (_poisson_binom, (law.args, law.kwds)))
+
+
+def as_target(law: object) -> Target:
+    """A `Target` as it is, or a scipy.stats law with its sampler and log density.
+
+    A scalar law gives batches `(n, 1)`. One with array parameters is a vector of independent coordinates.
+    """
+    if isinstance(law, Target):
+        return law
+    if isinstance(law, _ONE_DIMENSIONAL):
+        return _Independent(law)
+    if isinstance(law, multi_rv_frozen):
+        return _Joint(law)
+    if isinstance(law, _UNFROZEN) or (isinstance(law, type) and issubclass(law, _ProbabilityDistribution)):
+        name = describe(law)
+        raise UsageError(f"the law {name} has no parameters yet. Call it with them, as in {name}(...).")
+    if callable(law):
+        raise UsageError(
+            f"the law is the function {name_of(law) or 'lambda'}. Check the order of the arguments: the "
+            "sampler comes first, then its law. A density alone is not a law, because checks start from "
+            "exact draws: pass verify.Target(sample, log_density), or use verify.posterior."
+        )
+    raise UsageError(
+        f"{show(law)} is not a law. Pass a scipy.stats distribution such as scipy.stats.gamma(3), "
+        "or verify.Target(sample, log_density)."
+    )
+
+
+def is_univariate(law: object) -> bool:
+    """Whether this is a scipy.stats law, old or new in style, of a single number."""
+    return isinstance(law, _ONE_DIMENSIONAL) and _shape_of(law) == ()
+
+
+def describe(law: Any) -> str:
+    """A law on one line, much as it was typed: `gamma(3.0)`."""
+    if isinstance(law, rv_frozen):
+        text = _call(describe(law.dist), *law.args, **law.kwds)
+    elif isinstance(law, multi_rv_frozen):
+        text = _call(multivariate.name(law), **multivariate.parameters(law))
+    elif isinstance(law, stats.Mixture):
+        text = f"Mixture([{', '.join(map(describe, law.components))}], weights={law.weights.tolist()})"
+    elif isinstance(law, _ProbabilityDistribution):
+        text = str(law)
+    elif isinstance(law, rv_sample):
+        text = f"rv_discrete(values=({law.xk.tolist()}, {law.pk.tolist()}))"
+    elif isinstance(law, _UNFROZEN):
+        given = getattr(law, "name", "Distribution")
+        text = type(law).__name__.removesuffix("_gen") if given == "Distribution" else given
+    else:
+        text = law.__name__ if isinstance(law, type) else repr(law)
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_NAME or isinstance(law, Target) else text[:_LONGEST_NAME] + "...)"
+
+
+def _call(name: str, /, *values: Any, **keywords: Any) -> str:
+    parts = [repr(np.asarray(value).tolist()) for value in values]
+    parts += [f"{key}={np.asarray(value).tolist()!r}" for key, value in keywords.items()]
+    return f"{name}({', '.join(parts)})"
+
+
+def _shape_of(law: Any) -> tuple[int, ...]:
+    return np.broadcast_shapes(*map(np.shape, law.support()))
+
+
+def _invalid(law: object, reason: object) -> UsageError:
+    return UsageError(
+        f"the law {describe(law)} has invalid parameters: {str(reason).rstrip('.')}. "
+        "Compare their order and ranges with scipy's documentation."
+    )
+
+
+class _ScipyLaw(Target):
+    """Undoes scipy's squeezing, so that one draw and one dimension are shaped like any other."""
+
+    law: Any
+    shape: tuple[int, ...]
+
+    def _draw(self, rng: np.random.Generator, n: int) -> Array:
+        raise NotImplementedError
+
+    def _log_densities(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def _sample(self, rng: np.random.Generator, n: int) -> Array:
+        return np.reshape(self._draw(rng, n), (n, *self.shape))
+
+    def _log_density(self, x: Array) -> Array:
+        x = np.asarray(x, dtype=float)
+        has_state_axes = x.shape[-len(self.shape) :] == self.shape
+        rows = x.shape[: -len(self.shape)] if has_state_axes else x.shape[:1]
+        with np.errstate(all="ignore"):
+            return self._log_densities(x.reshape(-1, *self.shape)).reshape(rows)[()]
+
+    def __repr__(self) -> str:
+        return describe(self.law)
+
+
+class _Independent(_ScipyLaw):
+    def __init__(self, law: Any) -> None:
+        self.law = law
+        self.shape = _shape_of(law) or (1,)
+        if np.isnan(law.support()).any():
+            raise _invalid(law, "scipy gives NaN for its support")
+        super().__init__(self._sample, self._log_density)
+
+    def _draw(self, rng: np.random.Generator, n: int) -> Array:
+        size = (n, *_shape_of(self.law))
+        if isinstance(self.law, _ProbabilityDistribution):
+            return self.law.sample(n, rng=rng)
+        return self.law.rvs(size=size, random_state=rng)
+
+    def _log_densities(self, x: Array) -> Array:
+        discrete = isinstance(getattr(self.law, "dist", self.law), stats.rv_discrete | DiscreteDistribution)
+        terms = self.law.logpmf(x) if discrete else self.law.logpdf(x)
+        return terms.reshape(len(x), -1).sum(axis=1)
+
+
+class _Joint(_ScipyLaw):
+    def __init__(self, law: Any) -> None:
+        self.law = law
+        try:
+            with np.errstate(all="ignore"):
+                probe = self._draw(np.random.default_rng(0), 2)
+        except ValueError as error:
+            raise _invalid(law, error) from None
+        if np.isnan(probe).any():
+            raise _invalid(law, "its draws are NaN")
+        self.shape = multivariate.state_shape(law, probe)
+        super().__init__(self._sample, self._log_density if multivariate.has_density(law) else None)
+
+    def _draw(self, rng: np.random.Generator, n: int) -> Array:
+        return multivariate.draw(self.law, rng, n)
+
+    def _log_densities(self, x: Array) -> Array:
+        return multivariate.log_densities(self.law, x)
