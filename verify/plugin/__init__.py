@@ -1,0 +1,49 @@
+"""The pytest plugin. It loads in every pytest run, so it imports nothing heavy."""
+
+import argparse
+from typing import Any
+
+import pytest
+
+from verify.plugin.recorder import Recorder
+from verify.plugin.replay import Replay, plan_replay
+from verify.plugin.scopes import Scopes
+from verify.scope import fresh_seed
+
+_SHARED = pytest.StashKey[dict[str, Any]]()
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a seed. Pass a whole number from 0 up.")
+    return int(text)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("sampler-verify")
+    group.addoption("--verify-seed", type=_seed, metavar="N", help="Repeat the run that printed this seed.")
+    group.addoption(
+        "--verify-example", metavar="TEXT", help="Run only the for_all example that printed this."
+    )
+    group.addoption("--verify-report", metavar="DIR", help="Write index.html and results.json into DIR.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "sampler(name): the test's row in the sampler-verify report.")
+    if hasattr(config, "workerinput"):
+        shared = config.workerinput["sampler_verify"]
+        recorder = None
+    else:
+        seed = config.getoption("verify_seed")
+        shared = {"seed": fresh_seed() if seed is None else seed, "replay": tuple(plan_replay(config))}
+        recorder = Recorder(config, shared["seed"])
+        config.pluginmanager.register(recorder, "sampler-verify-recorder")
+    config.stash[_SHARED] = shared
+    scopes = Scopes(shared["seed"], Replay(*shared["replay"]), config.getoption("verify_example"), recorder)
+    config.pluginmanager.register(scopes, "sampler-verify-scopes")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """Give each xdist worker the run's seed and the way to replay it."""
+    node.workerinput["sampler_verify"] = node.config.stash[_SHARED]
