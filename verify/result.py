@@ -35,6 +35,8 @@ class Result:
     """Passing this as `seed=` repeats the check."""
     draws: int = 0
     """Sampler draws or transitions spent."""
+    moves: int | None = None
+    """How many chains the kernel moved, if the check counted them."""
     resolution: float | None = None
     """For a statistical pass, the shift that it rules out, in standard deviations."""
     seconds: float = field(default=0.0, compare=False)
@@ -60,6 +62,11 @@ class Result:
         elif self.seed is not None:
             lines.append(f"Seed: {self.seed}")
         return "\n  ".join(line for line in lines if line)
+
+    def _repr_html_(self) -> str:
+        from verify.report.notebook import result_html  # matplotlib is slow to import
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         return f"<Result of {self.check}, {self.verdict}: {self.summary}>"

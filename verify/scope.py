@@ -27,6 +27,8 @@ class Scope:
     """The command that runs this test again with this seed."""
     example: str | None = None
     """The value of --verify-example, which makes `for_all` run that example alone."""
+    case: str = ""
+    """The arguments that `for_all` generated, if this is one of its examples."""
     record: Callable[[Result], None] = lambda result: None
     shrinking: bool = False
     """While `for_all` shrinks, only a fault that shows quickly counts."""
@@ -65,8 +67,9 @@ def choose_seed(seed: int | None) -> int:
             raise UsageError(f"seed={seed!r} is not a seed. Pass an integer from 0 up, or leave it out.")
         return int(seed)
     scope = current()
-    # Hypothesis runs a failing example twice and must see it fail twice, so calls are not counted there.
-    if "hypothesis" in sys.modules and sys.modules["hypothesis"].currently_in_test_context():
+    # A plain @given runs a failing example twice and must see it fail twice, so calls are not counted there.
+    given = "hypothesis" in sys.modules and sys.modules["hypothesis"].currently_in_test_context()
+    if given and not (scope and scope.case):
         return derive_seed(scope.seed, scope.key) if scope else _PROCESS_SEED
     return derive_seed(scope.seed, scope.key, next(scope.calls)) if scope else fresh_seed()
 
@@ -79,6 +82,7 @@ def record(result: Result) -> Result:
     elif result.seed is not None:
         result = replace(result, replay=f"call {result.check} again with seed={result.seed}")
     if scope:
+        result = replace(result, example=scope.case)
         scope.record(result)
     return result
 

@@ -19,6 +19,7 @@ class Finding:
     hint: str = ""
     rules_out: str = ""
     figure: Figure | None = None
+    moves: int | None = None
 
 
 class Defect(Exception):

@@ -7,9 +7,9 @@ average, and any weighted average of several, ever reaches 1/alpha with probabil
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_FRACTIONS = np.array([0.9, 0.7, *(0.5 ** np.arange(1, 15))])
+_FRACTIONS = np.array([0.9, 0.7, *(0.5 ** np.arange(1, 19))])
 _FRACTION_COSTS = -_FRACTIONS - np.log1p(-_FRACTIONS)
-_STAKES = 0.5 ** np.arange(-8, 16)
+_STAKES: NDArray[np.float64] = 0.5 ** np.arange(-8, 16)
 
 
 def log_mean_exp(values: NDArray[np.float64], weights: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -34,3 +34,25 @@ def symmetric(total: ArrayLike, squares: ArrayLike) -> NDArray[np.float64]:
     Given |g|, exp(b g - b^2 g^2 / 2) has expectation cosh(b g) exp(-b^2 g^2 / 2) <= 1.
     """
     return log_mean_exp(np.multiply.outer(total, _STAKES) - np.multiply.outer(squares, _STAKES**2 / 2))
+
+
+def bounded_reach(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
+    """The mean at which `bounded` reaches `log_evidence` within `terms` terms, nearly always."""
+    return _reach(_FRACTIONS, _FRACTION_COSTS, np.asarray(variance), np.asarray(log_evidence), terms)
+
+
+def symmetric_reach(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
+    """The same for `symmetric`."""
+    return _reach(_STAKES, _STAKES**2 / 2, np.asarray(variance), np.asarray(log_evidence), terms)
+
+
+def _reach(
+    stakes: NDArray[np.float64],
+    costs: NDArray[np.float64],
+    variance: NDArray[np.float64],
+    log_evidence: NDArray[np.float64],
+    terms: int,
+) -> NDArray[np.float64]:
+    per_term = (log_evidence[..., None] + np.log(len(stakes))) / terms
+    means = (per_term + variance[..., None] * costs) / stakes
+    return means.min(axis=-1) + 2 * np.sqrt(variance / terms)

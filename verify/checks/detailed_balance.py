@@ -1,0 +1,43 @@
+"""Is a move as likely as its reverse?"""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+from verify.checks import driver
+from verify.checks.invariance import INVARIANT, kernel_design
+from verify.checks.watch.readings import Statistics
+from verify.checks.watch.reversal import reversal_families
+from verify.kernels import AnyKernel
+from verify.result import Result
+
+REVERSIBLE = replace(
+    INVARIANT,
+    holds="the kernel satisfies detailed balance",
+    fails="the kernel does not satisfy detailed balance, and seems not to leave its target invariant",
+    further=reversal_families,
+    further_fails="the kernel does not satisfy detailed balance",
+    further_hint="This is normal for a sweep that updates coordinates in a fixed order, and for other kernels "
+    "that are not reversible by design: check those with verify.invariance. Otherwise, often caused by: "
+    "a proposal that is not symmetric, or a wrong acceptance rule.",
+    further_sides=("forwards", "with the moves reversed"),
+    symmetric=True,
+)
+
+
+def detailed_balance(
+    kernel: AnyKernel,
+    target: Any,
+    *,
+    steps: int | None = None,
+    statistics: Statistics = None,
+    **options: Unpack[driver.Options],
+) -> Result:
+    """Check that (x, x') and (x', x) have one law when x is drawn from `target`.
+
+    Then every g with g(x, x') = -g(x', x) is symmetric about 0, and the check bets on its sign. The
+    assumptions and arguments are those of `invariance`, which detailed balance implies.
+    """
+    __tracebackhide__ = True
+    return driver.run(
+        "detailed_balance", kernel_design(REVERSIBLE, kernel, target, steps, statistics), **options
+    )

@@ -1,0 +1,84 @@
+"""Are the draws independent, and do they follow the law?"""
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import numpy as np
+
+from verify import states
+from verify.arguments import name_of, require_function
+from verify.checks import driver, univariate
+from verify.checks.combined import Combined
+from verify.checks.experiment import Experiment
+from verify.checks.paired import Claim, PairedExperiment
+from verify.checks.transitions import Pairs, Transitions
+from verify.checks.watch.independence import independence_families
+from verify.checks.watch.readings import Probe, Statistics
+from verify.errors import UsageError
+from verify.result import Result
+from verify.states import Batch
+from verify.targets.laws import as_target, is_univariate
+from verify.targets.target import Target
+
+Sampler = Callable[[np.random.Generator, int], Any]
+
+_FOLLOWS = Claim(
+    holds="the draws are independent and follow the law",
+    fails="the draws do not follow the law",
+    hint="Often caused by: a variance used as a scale, a transposed factor, or parameters in another order.",
+    further=independence_families,
+    further_fails="the draws are not independent",
+    further_hint="Often caused by: a fixed seed in place of rng, a reused buffer, or draws from one Markov chain.",
+    further_sides=("in the sampler's draws", "in the target's"),
+    symmetric=True,
+    moves=False,
+)
+
+
+def distribution(
+    sample: Sampler, law: Any, *, statistics: Statistics = None, **options: Unpack[driver.Options]
+) -> Result:
+    """Check that `sample(rng, n)` gives `n` independent draws from `law`.
+
+    Draws from a one-dimensional scipy law are counted in cells of known probability. Any other draw is
+    paired with an exact one: the two are exchangeable, so the difference of any statistic between them
+    is symmetric about 0. `statistics` are functions of a batch to watch beside the default ones.
+    """
+    __tracebackhide__ = True
+    require_function("sample", sample, "rng", "n")
+    target = as_target(law)
+
+    def design(rng: np.random.Generator, draws: int | None) -> Experiment:
+        if not is_univariate(law):
+            probe = Probe(target.log_density, statistics)
+            return PairedExperiment(_FOLLOWS, _Draws(sample, target), probe, rng, draws)
+        counted = univariate.design(sample, law)(rng, draws)
+        if statistics is None:
+            return counted
+        numbers = _Draws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
+        paired = PairedExperiment(_FOLLOWS, numbers, Probe(None, statistics), rng, draws)
+        return Combined(counted, paired, lambda rng, drawn: numbers.beside(rng, drawn, len(drawn)))
+
+    return driver.run("distribution", design, **options)
+
+
+class _Draws(Transitions):
+    """A sampler seen as a kernel that ignores where it starts."""
+
+    def __init__(self, sample: Sampler, target: Target) -> None:
+        super().__init__(sample, target, steps=1)
+        self._sample = sample
+
+    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+        return self.beside(rng, states.as_batch(self._sample(rng, rows), rows, "sample"), rows)
+
+    def beside(self, rng: np.random.Generator, drawn: Batch, rows: int) -> Pairs:
+        exact = self.exact_draws(rng, rows)
+        try:
+            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"))
+        except UsageError:
+            shapes = [states.map_arrays(np.shape, batch) for batch in (drawn, exact)]
+            raise UsageError(
+                f"{name_of(self._sample) or 'sample'} returned shape {shapes[0]}, but the law's own draws "
+                f"have shape {shapes[1]}. Give the two the same dimension and layout."
+            ) from None

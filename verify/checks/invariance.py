@@ -1,0 +1,45 @@
+"""Does a step from the target stay on the target?"""
+
+from functools import partial
+from typing import Any, Unpack
+
+from verify.checks import driver
+from verify.checks.paired import Claim, PairedExperiment
+from verify.checks.transitions import Transitions
+from verify.checks.watch.readings import Probe, Statistics
+from verify.kernels import AnyKernel
+from verify.result import Result
+from verify.targets.laws import as_target
+
+INVARIANT = Claim(
+    holds="the kernel leaves its target invariant",
+    fails="the kernel does not leave its target invariant",
+    hint="Often caused by: a missing Jacobian or Hastings term, a wrong conditional, or a stale cache. "
+    "If you wrote the target too, test it with verify.self_consistency(target).",
+)
+
+
+def invariance(
+    kernel: AnyKernel,
+    target: Any,
+    *,
+    steps: int | None = None,
+    statistics: Statistics = None,
+    **options: Unpack[driver.Options],
+) -> Result:
+    """Check that chains which start on `target` are still on it after `steps` steps of `kernel`.
+
+    Then E[f(x') - f(x)] = 0 for every bounded f, and the check bets against that. It assumes that the
+    target's draws are exact and that rows move independently. `steps` defaults to 1, or 7 for a `Kernel`.
+    `statistics` are functions of a batch to watch beside the default ones.
+    """
+    __tracebackhide__ = True
+    return driver.run("invariance", kernel_design(INVARIANT, kernel, target, steps, statistics), **options)
+
+
+def kernel_design(
+    claim: Claim, kernel: AnyKernel, law: Any, steps: int | None, statistics: Statistics
+) -> driver.Design:
+    target = as_target(law)
+    probe = Probe(target.log_density, statistics)
+    return partial(PairedExperiment, claim, Transitions(kernel, target, steps), probe)

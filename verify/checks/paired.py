@@ -1,0 +1,148 @@
+"""The experiment behind every check that pairs exact draws with what a sampler makes of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from verify import figures
+from verify.checks.experiment import Defect, Experiment, Finding
+from verify.checks.pilot import Pilot
+from verify.checks.transitions import Pairs, Transitions
+from verify.checks.watch.comparison import Comparison
+from verify.checks.watch.family import Family
+from verify.checks.watch.readings import Probe
+from verify.checks.watch.view import View
+from verify.evidence.scores import LIMIT
+
+PATIENCE = 16
+"""A kernel that has hardly moved gets this multiple of `draws` to show that it can."""
+
+_PILOT_MULTIPLE = 6
+_MOST_DRAWS, _FEWEST_DRAWS = 50_000, 10_000
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a check holds to be true, and how it says so."""
+
+    holds: str
+    fails: str
+    """The summary when the law changes."""
+    hint: str
+    further: Callable[[View], list[Family]] = lambda view: []
+    """Statistics beyond a change of law, with their own summary, hint and wording of the two sides."""
+    further_fails: str = ""
+    further_hint: str = ""
+    further_sides: tuple[str, str] = ("", "")
+    symmetric: bool = False
+    """Whether the claim makes start and end exchangeable."""
+    moves: bool = True
+    """Whether each end is reached from its start. If not, the two are independent."""
+
+
+class PairedExperiment(Experiment):
+    """Bets that bounded statistics differ between exact draws and the sampler's output.
+
+    Rows are independent, and every statistic is fixed before its batch is drawn: by the pilot, or by
+    earlier batches. So each term has mean 0 if the claim holds, and the ledger's bets are fair.
+    """
+
+    def __init__(
+        self,
+        claim: Claim,
+        transitions: Transitions,
+        probe: Probe,
+        rng: np.random.Generator,
+        draws: int | None,
+    ) -> None:
+        self._claim, self._steps = claim, transitions.steps
+        self.produce = transitions
+        self.subject, self.target = transitions.name, repr(transitions.target)
+        self.unit, self.draws_per_row = "transitions" if claim.moves else "draws", transitions.steps
+        expected_rows = (draws or transitions.default_draws or _MOST_DRAWS) // transitions.steps
+        self._pilot = pilot = Pilot(transitions, probe, rng, _PILOT_MULTIPLE * expected_rows)
+        usual = int(np.clip(3 * _MOST_DRAWS // pilot.dimension, _FEWEST_DRAWS, _MOST_DRAWS))
+        self.default_draws = transitions.default_draws or max(usual // transitions.walkers, 2000)
+        self.largest_batch = pilot.largest_batch
+        further = claim.further(pilot.view)
+        self._comparison = Comparison(pilot.view, pilot.scores, further, symmetric=claim.symmetric)
+        self._ledger = self._comparison.ledger
+        self._moved = 0
+
+    def observe(self, batch: Pairs) -> None:
+        culprit = "the kernel" if self._claim.moves else "the sampler"
+        before, after = self._pilot.score(batch, culprit, moves=self._claim.moves)
+        rounding = self._pilot.rounding(batch)
+        self._ledger.tolerance = max(self._ledger.tolerance, rounding / LIMIT)
+        self._moved += int((abs(after - before) > min(8 * rounding, 0.01)).any(axis=0).sum())
+        self._comparison.observe(before, after)
+
+    @property
+    def _must_move(self) -> bool:
+        return self._claim.moves and self._pilot.varies
+
+    def log_evidence(self) -> float:
+        return self._ledger.log_evidence()
+
+    def is_suspicious(self, progress: float) -> bool:
+        enough = min(64, self._ledger.rows / progress / 16)
+        if self._must_move and self._moved < enough and progress < PATIENCE:
+            return True
+        return self._comparison.is_suspicious(progress)
+
+    def resolution(self, rows: int, alpha: float) -> float:
+        return self._comparison.detectable_shift(rows, alpha)
+
+    @property
+    def _sides(self) -> tuple[str, str]:
+        if not self._claim.moves:
+            return "in the sampler's draws", "in the target's"
+        return "after one step" if self._steps == 1 else f"after {self._steps} steps", "before"
+
+    def _histogram(self, row: int) -> figures.Figure:
+        return self._comparison.histogram(row, f"excess {self._sides[0]}, % of all")
+
+    def explain_failure(self, alpha: float) -> Finding:
+        discrepancies, claim = self._comparison.discrepancies(), self._claim
+        found, shown = discrepancies[0], discrepancies[-1].description.quantity
+        sides = self._sides if found.is_drift else claim.further_sides
+        if found.is_drift and shown is not None:
+            figure = self._histogram(shown)
+        else:
+            series = {sides[0]: [found.after], sides[1]: [found.before]}
+            figure = figures.bars([""], series, x_label=found.description.what, y_label="mean")
+        summary, hint = (
+            (claim.fails, claim.hint) if found.is_drift else (claim.further_fails, claim.further_hint)
+        )
+        return Finding(
+            f"{summary}.", tuple(each.sentence(*sides) for each in discrepancies), hint, figure=figure
+        )
+
+    def explain_pass(self, rows: int, alpha: float) -> Finding:
+        if self._must_move and not self._moved:
+            raise Defect(
+                Finding(
+                    "the kernel never moves.",
+                    (f"All {self._ledger.rows:,} chains were where they started {self._sides[0]}.",),
+                    "Often caused by: returning the old state, a NaN acceptance ratio, or far too long a step.",
+                    moves=0,
+                )
+            )
+        fault = f"shifts any one coordinate by {self.resolution(rows, alpha):.2g} standard deviations"
+        if (stretch := self._comparison.detectable_stretch(rows, alpha)) is not None:
+            fault += f", or changes its spread by {100 * stretch:.2g}%"
+        within = (
+            ""
+            if not self._claim.moves
+            else " in one step"
+            if self._steps == 1
+            else f" in {self._steps} steps"
+        )
+        return Finding(
+            self._claim.holds,
+            (f"{self._moved / self._ledger.rows:.2%} of chains moved.",) if self._claim.moves else (),
+            rules_out=f"Caught 9 times in 10: a fault that{within} {fault}.",
+            figure=self._histogram(0),
+            moves=self._moved if self._must_move else None,
+        )

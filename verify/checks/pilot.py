@@ -1,0 +1,51 @@
+"""The exact draws that a check fits its statistics on. They cost no call of the sampler."""
+
+import numpy as np
+
+from verify import states
+from verify.checks.soundness import Support, require_finite
+from verify.checks.transitions import Pairs, Transitions
+from verify.checks.watch.ensemble_view import EnsembleView
+from verify.checks.watch.posterior_view import PosteriorView
+from verify.checks.watch.readings import Probe
+from verify.checks.watch.view import StateView, View
+from verify.evidence.scores import Floats
+
+_NUMBERS_IN_PILOT, _NUMBERS_IN_BATCH = 2**19, 2**16
+
+
+class Pilot:
+    """Fits a view, and then turns batches into scores."""
+
+    def __init__(self, transitions: Transitions, probe: Probe, rng: np.random.Generator, wanted: int) -> None:
+        walkers = transitions.walkers
+        state, data = transitions.start(rng, 7)
+        self.dimension = states.dimension(state)
+        # Data are only summarised, which is cheaper than watching them.
+        width = walkers * self.dimension + (0 if data is None else states.dimension(data) // 4)
+        least = 2048 if width <= 1024 and walkers == 1 else 512
+        rows = max(least, min(wanted, _NUMBERS_IN_PILOT // width, 32768))
+        self.largest_batch = max(64, min(_NUMBERS_IN_BATCH // width, 8192))
+        self._probe = probe
+        readings = probe.read(*transitions.start(rng, rows))
+        self._support = Support(probe, readings)
+        self.varies = bool(np.ptp(readings.coordinates, axis=1).any())
+        self.view: View
+        if walkers > 1:
+            self.view = EnsembleView(readings, walkers)
+        else:
+            self.view = StateView(readings) if data is None else PosteriorView(readings)
+        self.scores = self.view.scores(readings)
+
+    def score(self, pairs: Pairs, culprit: str, *, moves: bool = True) -> tuple[Floats, Floats]:
+        """The scores before and after. With `moves`, each end was reached from its start."""
+        require_finite(pairs.end, culprit, self._probe.name, pairs.start if moves else None)
+        start, end = (self._probe.read(state, pairs.data) for state in (pairs.start, pairs.end))
+        self._support.require(end, culprit, start if moves else None)
+        return self.view.scores(start), self.view.scores(end)
+
+    def rounding(self, pairs: Pairs) -> float:
+        """How far rounding the sampler's output can move a score."""
+        types = [array.dtype for _, array in states.arrays(pairs.end) if array.dtype.kind == "f"]
+        precision = max((float(np.finfo(each).eps) for each in types), default=0.0)
+        return max(1e-9, precision * self.view.magnification)

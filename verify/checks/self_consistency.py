@@ -1,0 +1,1 @@
+"""Do a target's sampler, log density and gradient describe one law?"""

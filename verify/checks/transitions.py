@@ -1,0 +1,88 @@
+"""Runs a kernel, in any of its forms, from exact draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from verify import states
+from verify.arguments import name_of, require_count, require_function
+from verify.checks.soundness import require_exact_draws
+from verify.kernels import AnyKernel, Ensemble, Kernel
+from verify.states import Array, Batch
+from verify.targets.target import Target
+
+MAX_STEPS = 10**6
+CARRIED_STEPS = 7
+"""Enough for a stale cache to show, and prime so that a kernel with a short period does not seem still."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Exact draws, and what the sampler gave for each. Walkers of an ensemble take consecutive rows."""
+
+    start: Batch
+    end: Batch
+    data: Batch | None
+
+    @classmethod
+    def of(cls, start: Batch, end: Batch, data: Batch | None = None) -> "Pairs":
+        return cls(states.map_arrays(_rounded_as, start, end), end, data)
+
+
+class Transitions:
+    """Called as `(rng, n)`, it starts `n` chains on the target and moves each `steps` times."""
+
+    source = "the target's sample"
+
+    def __init__(
+        self, kernel: AnyKernel, target: Target, steps: int | None, given: tuple[str, ...] = ()
+    ) -> None:
+        self.target = target
+        self.walkers = kernel.walkers if isinstance(kernel, Ensemble) else 1
+        self._kernel = inner = kernel.step if isinstance(kernel, Ensemble) else kernel
+        if isinstance(inner, Kernel):
+            require_function("init", inner.init, "rng", *(given or ["x"]))
+        else:
+            require_function("step" if given else "kernel", inner, "rng", *(given or ["x"]))
+        usual = CARRIED_STEPS if isinstance(inner, Kernel) else 1
+        self.steps = usual if steps is None else require_count("steps", steps, 1, MAX_STEPS)
+        step = inner.step if isinstance(inner, Kernel) else inner
+        self.name = name_of(step)
+        self.default_draws: int | None = getattr(step, "default_draws", None)
+
+    def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
+        rows *= self.walkers
+        batch = states.as_batch(self.target.sample(rng, rows), rows, self.source)
+        require_exact_draws(batch, self.source)
+        return batch
+
+    def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch | None]:
+        """Exact draws, with their data if the target is a model."""
+        return self.exact_draws(rng, rows), None
+
+    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+        start, data = self.start(rng, rows)
+        if self.walkers == 1:
+            return Pairs.of(start, self._move(rng, start, data), data)
+        grouped = states.map_arrays(lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start)
+        end = self._move(rng, grouped, data)
+        return Pairs.of(start, states.map_arrays(lambda new, old: new.reshape(old.shape), end, start), data)
+
+    def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
+        # The kernel gets copies, since it may write to them.
+        kernel, position = self._kernel, states.copy(start)
+        given = [] if data is None else [states.copy(data)]
+        if isinstance(kernel, Kernel):
+            state = kernel.init(rng, position, *given)
+            for _ in range(self.steps):
+                state = kernel.step(rng, state)
+            return states.as_batch_like(kernel.position(state), start, "position")
+        for _ in range(self.steps):
+            position = states.as_batch_like(kernel(rng, position, *given), start, "the kernel")
+        return position
+
+
+def _rounded_as(start: Array, end: Array) -> Array:
+    """A single-precision kernel starts from the rounded point, so rounding is not counted as a move."""
+    narrower = start.dtype.kind == end.dtype.kind == "f" and end.itemsize < start.itemsize
+    return start.astype(end.dtype) if narrower else start

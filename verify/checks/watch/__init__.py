@@ -1,0 +1,1 @@
+"""What the paired checks watch: quantities read from a state, and statistics of a move."""

@@ -1,0 +1,60 @@
+"""The quantities watched in an ensemble of walkers."""
+
+import numpy as np
+
+from verify.checks.watch.readings import Readings
+from verify.checks.watch.view import Quantity, StateView, View
+from verify.evidence.scores import Floats, Standardised
+
+
+class EnsembleView(View):
+    """Sums over walkers. Their means pool the walkers, and their spreads show walkers moving together.
+
+    Readings hold the walkers of each ensemble in consecutive columns.
+    """
+
+    def __init__(self, pilot: Readings, walkers: int) -> None:
+        self._walker = walker = StateView(pilot)
+        self._walkers = walkers
+        self.dimension, self.joint = walker.dimension, walker.joint
+        self.shift_response = float(np.sqrt(walkers))
+        self.magnification = walker.magnification * self.shift_response
+        self.quantities = [
+            *(
+                Quantity(f"the walkers' average of {each.name}", each.weight, 0.3)
+                for each in walker.quantities
+            ),
+            *(
+                Quantity(f"the walkers' spread in {each.name}", each.weight * each.spread_share, 0.1)
+                for each in walker.quantities
+            ),
+            Quantity("the likeness of different walkers", 0.2, 0.05),
+            Quantity("the likeness of neighbouring walkers", 0.03, 0.05),
+            Quantity("the likeness of matching walkers in the two halves", 0.02, 0.05),
+            *(
+                Quantity(f"the distance of walker {index} from the centre", 0.04 / walkers)
+                for index in range(walkers)
+            ),
+            *(Quantity(f"the position of walker {index}", 0.04 / walkers) for index in range(walkers)),
+        ]
+        self._standardised = Standardised(self._pool(pilot))
+
+    def _pool(self, readings: Readings) -> Floats:
+        scores = self._walker.scores(readings)
+        scores = scores.reshape(len(scores), -1, self._walkers)
+        white, half = scores[self.joint], self._walkers // 2
+        totals, radii = scores.sum(axis=2), (white**2).sum(axis=0)
+        return np.vstack(
+            [
+                totals,
+                (scores**2).sum(axis=2),
+                (totals[self.joint] ** 2).sum(axis=0) - radii.sum(axis=1),
+                np.einsum("jnw,jnw->n", white[..., 1:], white[..., :-1]),
+                np.einsum("jnw,jnw->n", white[..., :half], white[..., -half:]),
+                radii.T,
+                white.sum(axis=0).T,
+            ]
+        )
+
+    def scores(self, readings: Readings) -> Floats:
+        return self._standardised(self._pool(readings))

@@ -1,0 +1,61 @@
+"""Statistics that compare how a sampler's rows depend on each other with independent exact draws."""
+
+import numpy as np
+
+from verify.checks.watch.drift import quantity_weights
+from verify.checks.watch.family import FACTOR_LIMIT, Description, Family, Move, Sums, sums_of
+from verify.checks.watch.view import View
+from verify.evidence.scores import Floats
+
+_REMEMBERED = 2048
+
+
+def independence_families(view: View) -> list[Family]:
+    return [Neighbours(view), Repeats(view)]
+
+
+class Neighbours(Family):
+    """Products over disjoint pairs of rows: next to each other, or half a batch apart."""
+
+    def __init__(self, view: View) -> None:
+        self._names = [quantity.name for quantity in view.quantities]
+        self.weights = np.outer([0.05, 0.01], quantity_weights(view)).ravel()
+        self.spans = np.full(len(self.weights), 2 * FACTOR_LIMIT**2)
+
+    @staticmethod
+    def _values(scores: Floats) -> Floats:
+        half, values = scores.shape[1] // 2, scores.clip(-FACTOR_LIMIT, FACTOR_LIMIT)
+        beside = values[:, 0 : 2 * half : 2] * values[:, 1 : 2 * half : 2]
+        return np.vstack([beside, values[:, :half] * values[:, half : 2 * half]])
+
+    def sums(self, move: Move) -> Sums:
+        before, total, squares = sums_of(self._values(move.before), self._values(move.after))
+        # Each term stands for two rows.
+        return 2 * before, 2 * total, 4 * squares
+
+    def describe(self, index: int) -> Description:
+        kind, row = divmod(index, len(self._names))
+        which = "half a batch apart" if kind else "next to each other"
+        return Description(f"the correlation in {self._names[row]} of draws {which}")
+
+
+class Repeats(Family):
+    """Whether the odd rows repeat the even rows or the previous batch, both of which are known first."""
+
+    def __init__(self, view: View) -> None:
+        self._dimension = view.dimension
+        self.weights, self.spans = np.array([0.01]), np.ones(1)
+        self._previous = np.empty(0)
+
+    def sums(self, move: Move) -> Sums:
+        # Rounded, so that a lattice point counts as one value however it was computed.
+        exact, drawn = (
+            scores[: self._dimension, :_REMEMBERED].sum(axis=0).round(5)
+            for scores in (move.before, move.after)
+        )
+        known, self._previous = np.concatenate([self._previous, drawn[::2]]), drawn
+        repeated = np.isin(np.stack([exact[1::2], drawn[1::2]]), known).astype(float)
+        return sums_of(repeated[:1], repeated[1:])
+
+    def describe(self, index: int) -> Description:
+        return Description("the share of draws that repeat an earlier draw", is_share=True)

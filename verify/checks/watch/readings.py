@@ -1,0 +1,75 @@
+"""Raw numbers read from a batch: its coordinates, its log density and the user's statistics."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from verify import states
+from verify.arguments import name_of, require_function, show
+from verify.errors import UsageError
+from verify.states import Array, Batch
+
+Statistic: TypeAlias = Callable[..., Any]
+Statistics: TypeAlias = Statistic | Sequence[Statistic] | Mapping[str, Statistic] | None
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Each array has one column for each row of the batch."""
+
+    state: Batch
+    data: Batch | None
+    coordinates: Array
+    log_density: Array | None
+    statistics: dict[str, Array]
+
+
+class Probe:
+    """Reads states, or with `name="theta"` the parameters of a model beside their data."""
+
+    def __init__(self, log_density: Statistic | None, statistics: Statistics, name: str = "x") -> None:
+        self.name = name
+        self.density_name = "log_density" if name == "x" else "log_likelihood"
+        self._log_density = log_density
+        self._statistics = _by_name(statistics)
+        for function in self._statistics.values():
+            require_function("statistics", function, *(["x"] if name == "x" else [name, "data"]))
+
+    def read(self, state: Batch, data: Batch | None = None) -> Readings:
+        rows, given = states.length(state), [] if data is None else [data]
+        statistics: dict[str, Array] = {}
+        for name, function in self._statistics.items():
+            values = states.as_batch(function(states.copy(state), *given), rows, f"the statistic {name}")
+            statistics |= zip(states.coordinate_names(values, name), states.coordinates(values), strict=True)
+        return Readings(state, data, states.coordinates(state), self.log_density(state, data), statistics)
+
+    def log_density(self, state: Batch, data: Batch | None) -> Array | None:
+        if self._log_density is None:
+            return None
+        with np.errstate(all="ignore"):
+            returned = self._log_density(states.copy(state), *([] if data is None else [data]))
+        values, rows = states.as_array(returned, self.density_name), states.length(state)
+        if values.size != rows:
+            raise UsageError(
+                f"{self.density_name} returned shape {values.shape} for {rows} rows. "
+                f"Return one number a row, shape ({rows},): sum over the last axis."
+            )
+        return values.reshape(rows).astype(float)
+
+
+def _by_name(statistics: Statistics) -> dict[str, Statistic]:
+    if statistics is None:
+        return {}
+    if isinstance(statistics, Mapping):
+        return {str(name): function for name, function in statistics.items()}
+    if callable(statistics):
+        statistics = [statistics]
+    if not isinstance(statistics, list | tuple):
+        raise UsageError(f"statistics={show(statistics)} must be a function, or a list or dict of functions.")
+    names = [name_of(function) for function in statistics]
+    return {
+        name if name and names.count(name) == 1 else f"statistics[{index}]": function
+        for index, (name, function) in enumerate(zip(names, statistics, strict=True))
+    }

@@ -1,0 +1,114 @@
+"""Maps, fitted on a pilot sample, that put quantities on a common bounded scale.
+
+Arrays are `(quantities, rows)`. A poor fit costs power only: any fixed bounded function gives a valid test.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+Floats = NDArray[Any]
+
+LIMIT = 3.2
+"""Scores are clipped here, because a bet is limited by the worst case."""
+
+_LEVELS = np.linspace(-3.0, 3.0, 25)
+_MASSES = np.exp(-(_LEVELS**2) / 2) / np.exp(-(_LEVELS**2) / 2).sum()
+_FIT_ROWS = 8192
+_ROUNDING = 1e-13
+
+
+def clipped(values: Floats, limit: float = LIMIT) -> Floats:
+    """Clip in place, and send NaN to an end."""
+    return np.fmin(np.fmax(values, -limit, out=values), limit, out=values)
+
+
+def _knots(pilot: Floats) -> Floats:
+    ordered = np.sort(pilot[:, :_FIT_ROWS], axis=1)
+    return ordered[:, (ndtr(_LEVELS) * ordered.shape[1]).astype(int)]
+
+
+class Standardised:
+    """Linear scores, for quantities with light tails such as log densities and sums of scores."""
+
+    def __init__(self, pilot: Floats, least_scale: float = 1e-3) -> None:
+        knots = _knots(np.nan_to_num(pilot[:, :_FIT_ROWS], posinf=0, neginf=0))
+        self.centre = knots @ _MASSES
+        self.scale = np.maximum(np.sqrt((knots - self.centre[:, None]) ** 2 @ _MASSES), least_scale)
+
+    def __call__(self, values: Floats) -> Floats:
+        return clipped((values - self.centre[:, None]) / self.scale[:, None])
+
+
+class NormalScores:
+    """Each quantity's quantile, as the standard normal value that has the same quantile.
+
+    A spread below `noise` is rounding error, and must not be magnified into a signal.
+    """
+
+    def __init__(self, pilot: Floats, noise: float = 0.0) -> None:
+        knots = self._knots = _knots(pilot)
+        self.centre = knots[:, len(_LEVELS) // 2]
+        self.scale = (knots - self.centre[:, None]) @ (_MASSES * _LEVELS)
+        constant = self.scale <= np.maximum(_ROUNDING * abs(self.centre), noise)
+        self.scale[constant] = np.maximum(abs(self.centre[constant]), 1)
+        # A search costs ten times a subtraction, so quantities that look normal skip it.
+        misfit = ((knots - self.centre[:, None]) / self.scale[:, None] - _LEVELS) ** 2 @ _MASSES
+        curved = (misfit > 0.004) & ~constant
+        self._tables = {int(row): _table(knots[row]) for row in np.flatnonzero(curved)}
+
+    def __call__(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            scores = values - self.centre[:, None]
+            scores /= self.scale[:, None]
+        for row, table in self._tables.items():
+            scores[row] = np.interp(values[row], *table)
+        return clipped(scores)
+
+    def value(self, row: int, scores: Floats) -> Floats:
+        """The values of one quantity that have these scores."""
+        if row in self._tables:
+            return np.interp(scores, *self._tables[row][::-1])
+        return self.centre[row] + self.scale[row] * scores
+
+    def stretch_response(self) -> Floats:
+        """How fast each mean squared score grows with the log of the spread. It is 2 for a normal law."""
+        stretched = self.centre[:, None] + 1.02 * (self._knots - self.centre[:, None])
+        return (self(stretched) ** 2 - self(self._knots) ** 2) @ _MASSES / 0.02
+
+
+def _table(knots: Floats) -> tuple[Floats, Floats]:
+    """Points to interpolate between. Knots that tie, or differ by rounding, share their mean score."""
+    starts = np.flatnonzero(np.diff(knots, prepend=-np.inf) > _ROUNDING * abs(knots) + 1e-300)
+    scores = np.add.reduceat(_MASSES * _LEVELS, starts) / np.add.reduceat(_MASSES, starts)
+    values = knots[starts]
+    gaps = np.diff(values) if len(values) > 1 else np.ones(1)
+    return (
+        np.concatenate([[values[0] - gaps[0]], values, [values[-1] + gaps[-1]]]),
+        np.concatenate([[-LIMIT], scores, [LIMIT]]),
+    )
+
+
+def decorrelating(pilot: Floats, scores: NormalScores) -> Floats | None:
+    """Directions that undo the pilot's correlation, then its widest and narrowest axes: `(d + 2, d)`.
+
+    They apply to values less `scores.centre`. None if there is no correlation to speak of.
+    """
+    # Far rows are given little weight, so that heavy tails do not decide the fit.
+    unit = clipped((pilot[:, :_FIT_ROWS] - scores.centre[:, None]) / scores.scale[:, None], 1e100)
+    radius = np.einsum("ij,ij->j", unit, unit) + 1e-100
+    weights = np.minimum(1, 3 * np.partition(radius, top := len(radius) * 9 // 10)[top] / radius)
+    unit = (unit - (unit @ weights / weights.sum())[:, None]) * np.sqrt(weights / weights.sum())
+    covariance = unit @ unit.T
+    spread = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+    correlation = covariance / np.outer(spread, spread)
+    if abs(np.triu(correlation, 1)).max() < 0.15:
+        return None
+    variances, axes = np.linalg.eigh(correlation)
+    # A constraint, such as a sum of 1, leaves an axis that holds only rounding error.
+    kept = variances > 1e-12 * variances[-1]
+    axes = axes[:, kept]
+    whitening = (axes / np.sqrt(variances[kept])).T
+    return np.vstack([axes @ whitening, whitening[-1], whitening[0]]) / (spread * scores.scale)

@@ -1,0 +1,203 @@
+"""`for_all`: run a test on generated arguments, and shrink a failure to a simple, clear one."""
+
+import functools
+import inspect
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.control import current_build_context
+from hypothesis.core import encode_failure
+from hypothesis.errors import DidNotReproduce, InvalidArgument
+
+from verify import scope
+from verify.arguments import show
+from verify.errors import Failure, Undecided, UsageError
+from verify.result import Result
+
+EXAMPLES = 20
+SHRINK_CALLS = 60
+_SETTINGS, _EXAMPLES = "_hypothesis_internal_use_settings", "hypothesis_explicit_examples"
+
+Test = Callable[..., None]
+
+
+def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
+    """Like `hypothesis.given`, for tests that call checks.
+
+    Each example gets its own seed, which the run's seed determines. `hypothesis.settings(max_examples=)`
+    sets how many run. An example on which a kernel never moves is set aside, since a correct kernel can
+    be stuck on a target that does not suit its step size; the test fails if it moves on none.
+    """
+    if not strategies:
+        raise UsageError(
+            "for_all got no strategies. Name them, as in for_all(target=verify.targets.smooth())."
+        )
+    for name, strategy in strategies.items():
+        if not isinstance(strategy, st.SearchStrategy):
+            remedy = "Call it" if callable(strategy) else "For one fixed value use hypothesis.strategies.just"
+            raise UsageError(f"{name}={show(strategy)} is not a Hypothesis strategy. {remedy}.")
+
+    def decorate(test: Test) -> Test:
+        signature = inspect.signature(test)
+        if missing := strategies.keys() - signature.parameters.keys():
+            raise UsageError(
+                f"for_all names {min(missing)!r}, but {test.__name__}{signature} does not. Add it."
+            )
+
+        @functools.wraps(test)
+        def run(*args: Any, **kwargs: Any) -> None:
+            __tracebackhide__ = True
+            _Search(functools.partial(test, *args, **kwargs), strategies, run).run()
+
+        # pytest must see the fixtures, and only those.
+        kept = [parameter for name, parameter in signature.parameters.items() if name not in strategies]
+        own = settings(
+            getattr(test, _SETTINGS, None) or settings(max_examples=EXAMPLES),
+            suppress_health_check=[HealthCheck.function_scoped_fixture, *_suppressed(test)],
+        )
+        # The rest is what Hypothesis's pytest plugin expects of a test that carries its decorators.
+        vars(run).update(
+            {_SETTINGS: own},
+            __signature__=signature.replace(parameters=kept),
+            is_hypothesis_test=True,
+            hypothesis=SimpleNamespace(inner_test=run),
+        )
+        return run
+
+    return decorate
+
+
+def _suppressed(test: Test) -> list[HealthCheck]:
+    return list(getattr(test, _SETTINGS, settings()).suppress_health_check)
+
+
+class _Search:
+    """One run of a `for_all` test."""
+
+    def __init__(self, test: Test, strategies: dict[str, st.SearchStrategy[Any]], decorated: Test) -> None:
+        self._test, self._strategies = test, strategies
+        self._decorated = decorated
+        self._scope = scope.current() or scope.Scope(scope.fresh_seed(), decorated.__qualname__)
+        # Two for_all tests called from one pytest test must not share their seeds.
+        self._seed = scope.derive_seed(self._scope.seed, self._scope.key, next(self._scope.calls))
+        self._failures: dict[str, tuple[Exception, list[Result]]] = {}
+        self._stuck: list[tuple[Exception, list[Result]]] = []
+        self._passes = 0
+        self._shrink_calls = 0
+
+    def run(self) -> None:
+        __tracebackhide__ = True
+        try:
+            self._generate()
+        except DidNotReproduce:
+            pass  # the replayed example passes now
+        except Exception as error:
+            for failure, results in self._failures.values():
+                if failure is error:
+                    self._record(results)
+            if isinstance(error, Failure | Undecided):
+                error.__notes__ = []  # the message has the example and the replay already
+            raise
+        finally:
+            for _, results in self._stuck[not self._passes and not self._failures :]:
+                self._record([_set_aside(result) for result in results])
+        if self._stuck and not self._passes:
+            failure, results = self._stuck[0]
+            self._record(results)
+            raise failure
+
+    def _generate(self) -> None:
+        __tracebackhide__ = True
+
+        def example(**arguments: Any) -> None:
+            __tracebackhide__ = True
+            self._try(arguments)
+
+        setattr(example, _EXAMPLES, getattr(self._decorated, _EXAMPLES, []))
+        given: settings = getattr(self._decorated, _SETTINGS)
+        test = settings(
+            given,
+            deadline=None,
+            database=None,
+            derandomize=False,
+            print_blob=False,
+            report_multiple_bugs=False,
+            phases=[
+                phase for phase in given.phases if phase in (Phase.explicit, Phase.generate, Phase.shrink)
+            ],
+            # Timing depends on the machine's load, so it would flake.
+            suppress_health_check=[HealthCheck.too_slow, *given.suppress_health_check],
+        )(hypothesis.given(**self._strategies)(example))
+        if self._scope.example is None:
+            hypothesis.seed(self._seed)(test)()
+            return
+        version, _, choices = self._scope.example.partition(":")
+        try:
+            hypothesis.reproduce_failure(version, choices.encode())(test)()
+        except (InvalidArgument, DidNotReproduce) as error:
+            if self._passes or self._stuck or self._failures:
+                raise
+            raise UsageError(
+                f"--verify-example={self._scope.example} is not an example of this test. Copy the whole replay "
+                f"command, and run it with the same strategies and version of Hypothesis. ({error})"
+            ) from None
+
+    def _try(self, arguments: dict[str, Any]) -> None:
+        """Run one example. Hypothesis keeps it as the failing one if this raises."""
+        __tracebackhide__ = True
+        if any(isinstance(value, st.DataObject) for value in arguments.values()):
+            raise UsageError("for_all cannot replay st.data(). Build the arguments with st.composite.")
+        case = ", ".join(f"{name}={arguments[name]!r}" for name in self._strategies)
+        # The choices that built an example name it exactly, and replay it without any generation.
+        # An explicit example has none, and runs every time.
+        choices = current_build_context().data.choices
+        token = f"{hypothesis.__version__}:{encode_failure(choices).decode()}" if choices else ""
+        key = token or case
+        if key in self._failures:
+            raise self._failures[key][0]
+        shrinking = bool(self._failures)
+        self._shrink_calls += shrinking
+        if self._shrink_calls > SHRINK_CALLS:
+            return
+        results: list[Result] = []
+        replay = self._scope.replay
+        if replay and token:
+            replay += " " + shlex.quote(f"--verify-example={token}")
+        # An address in an example's text would change its seed from one process to the next.
+        stable = re.sub(r" at 0x[0-9a-fA-F]+", "", key)
+        own = scope.Scope(self._seed, stable, replay, case=case, record=results.append, shrinking=shrinking)
+        try:
+            with scope.entered(own):
+                self._test(**arguments)
+        except hypothesis.errors.UnsatisfiedAssumption:
+            raise
+        except Exception as error:
+            if not (isinstance(error, Failure) and error.result.moves == 0):
+                self._failures[key] = error, results
+                raise
+            if not shrinking:
+                self._stuck.append((error, results))
+        except BaseException:
+            self._record(results)
+            raise
+        else:
+            if not shrinking:
+                self._passes += 1
+                self._record(results)
+
+    def _record(self, results: list[Result]) -> None:
+        for result in results:
+            self._scope.record(result)
+
+
+def _set_aside(result: Result) -> Result:
+    if result.moves != 0:
+        return result
+    return replace(result, verdict="undecided", summary="set aside: the kernel never moves on this example.")
