@@ -1,6 +1,7 @@
 """The pytest plugin. It loads in every pytest run, so it imports nothing heavy."""
 
 import argparse
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -26,6 +27,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--verify-example", metavar="TEXT", help="Run only the for_all example that printed this."
     )
     group.addoption("--verify-report", metavar="DIR", help="Write index.html and results.json into DIR.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    try:
+        return (yield)
+    except Exception as error:
+        # A broken conftest.py ends the run before it starts. The last run's report must not stand for it.
+        if (folder := early_config.known_args_namespace.verify_report) is not None:
+            from verify.plugin.reporting import Reporting
+
+            reporting = Reporting(early_config, folder, fresh_seed())
+            reporting.send(problem=str(error))
+            reporting.finish(pytest.ExitCode.USAGE_ERROR)
+        raise
 
 
 def pytest_configure(config: pytest.Config) -> None:

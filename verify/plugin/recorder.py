@@ -1,6 +1,7 @@
 """Where the run is controlled: gather every test's results for the summary and the report."""
 
 import json
+import re
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 ATTACHMENT = "sampler_verify"
 """The attribute of a pytest report that carries our part of it."""
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Recorder:
@@ -38,12 +40,12 @@ class Recorder:
         if options.verify_report is not None and not options.collectonly:
             from verify.plugin.reporting import Reporting
 
-            self.reporting = Reporting(self.config, self.seed)
+            self.reporting = Reporting(self.config, options.verify_report, self.seed)
             self.config.pluginmanager.register(self.reporting, "sampler-verify-reporting")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if self.reporting and not report.passed and report.nodeid not in self.tests:
-            self.add(report.nodeid, outcome="error" if report.failed else "skipped", message=_message(report))
+            self.add(report.nodeid, outcome="error" if report.failed else "skipped", **_explanation(report))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self.reporting:
@@ -56,7 +58,7 @@ class Recorder:
         if outcome := _outcome(report):
             fields["outcome"] = outcome
         if self.reporting and not report.passed:
-            fields["message"] = _message(report)
+            fields |= _explanation(report)
         self.add(report.nodeid, getattr(report, ATTACHMENT, "{}"), **fields)
 
     @pytest.hookimpl(tryfirst=True)
@@ -75,7 +77,7 @@ class Recorder:
         terminalreporter.line(f"False-alarm bound: {bound} for the whole run.")
         terminalreporter.line(f"Seed: {self.seed} (repeat with --verify-seed={self.seed})")
         if self.reporting:
-            terminalreporter.line(self.reporting.conclusion)
+            terminalreporter.line(f"Report: {self.reporting.folder / 'index.html'}")
 
 
 def _outcome(report: pytest.TestReport) -> str | None:
@@ -88,7 +90,12 @@ def _outcome(report: pytest.TestReport) -> str | None:
     return "passed" if report.passed and report.when == "call" else None
 
 
-def _message(report: pytest.TestReport | pytest.CollectReport) -> str:
+def _explanation(report: pytest.TestReport | pytest.CollectReport) -> run.Record:
     if isinstance(report.longrepr, tuple | list):
-        return report.longrepr[2].removeprefix("Skipped: ")
-    return getattr(report, "wasxfail", report.longreprtext)
+        return {"message": report.longrepr[2].removeprefix("Skipped: ")}
+    if report.skipped:
+        return {"message": getattr(report, "wasxfail", "")}
+    traceback = _COLOURS.sub("", report.longreprtext)
+    crash = getattr(report.longrepr, "reprcrash", None)
+    message = _COLOURS.sub("", crash.message) if crash else traceback.rpartition("\n")[2].removeprefix("E ")
+    return {"message": message, "traceback": traceback}

@@ -25,7 +25,9 @@ class Scopes:
         self.results: list[Result] = []
 
     def _scope(self, key: str) -> scope.Scope:
-        return scope.Scope(self.seed, key, self.command, self.example, self.results.append)
+        return scope.Scope(
+            self.seed, key, replay=self.command, example=self.example, record=self.results.append
+        )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

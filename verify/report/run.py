@@ -16,15 +16,26 @@ OUTCOMES = (*BAD, "unfinished", "xfailed", "skipped", "passed")
 
 def update(tests: dict[str, Record], change: Record) -> None:
     """Fold what one phase of a test found into the test's record."""
-    blank = {"id": "", "sampler": "", "line": 0, "outcome": "unfinished", "message": "", "replay": ""}
-    test = tests.setdefault(change["id"], {**blank, "seconds": 0.0, "results": []})
+    texts = dict.fromkeys(("id", "sampler", "message", "traceback", "replay"), "")
+    blank = {**texts, "outcome": "unfinished", "line": 0, "seconds": 0.0, "results": []}
+    test = tests.setdefault(change["id"], blank)
     for name, value in change.items():
         if name in ("seconds", "results"):
             test[name] += value
-        elif name == "message":
+        elif name in ("message", "traceback"):
             test[name] = f"{test[name]}\n\n{value}".strip()
         elif name != "outcome" or test["outcome"] not in BAD:
             test[name] = value
+
+
+def verdict(exit_status: int | None, tests: Iterable[Record]) -> str:
+    """The run's verdict. It is "passed" only if pytest exited with 0."""
+    bad = {test["outcome"] for test in tests}.intersection(BAD)
+    if exit_status == 0:
+        return "passed"
+    if bad:
+        return "undecided" if bad == {"undecided"} else "failed"
+    return {1: "failed", 5: "empty"}.get(exit_status or 0, "unfinished")
 
 
 def standing(test: Record, result: Record) -> str:

@@ -1,0 +1,12 @@
+"""How a `Result` looks in a notebook."""
+
+import secrets
+
+from verify.report.page import environment
+from verify.result import Result
+
+
+def result_html(result: Result) -> str:
+    """The summary and the pictures, as a fragment that leaves the notebook's own styles alone."""
+    template = environment().get_template("notebook.html")
+    return template.render(result=vars(result), name=f"sv{secrets.token_hex(4)}")
