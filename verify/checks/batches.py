@@ -1,12 +1,25 @@
 """The batches of a run: their sizes and seeds depend on nothing but the check's arguments."""
 
+import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 _SMALLEST = 16
 _FIRST = 256
+_PIECES = 16
+
+Produce: TypeAlias = Callable[[np.random.Generator, int], Any]
+
+
+class Piece(NamedTuple):
+    """One call of the sampler: a batch, or a part of one."""
+
+    rows: int
+    end: int
+    """How many rows the run has after it."""
+    ends_batch: bool
 
 
 def sizes(done: int, planned: int, limit: int, largest: int) -> Iterator[int]:
@@ -29,15 +42,22 @@ def sizes(done: int, planned: int, limit: int, largest: int) -> Iterator[int]:
         done += size
 
 
+def pieces(done: int, planned: int, limit: int, largest: int, *, slow: bool) -> Iterator[Piece]:
+    """The batches after `done`, which for a slow sampler are cut so that workers can share them."""
+    most = min(max(planned // _PIECES, _SMALLEST), _FIRST) if slow else largest
+    for size in sizes(done, planned, limit, largest):
+        for left in range(math.ceil(size / most), 0, -1):
+            rows = size // left
+            size, done = size - rows, done + rows
+            yield Piece(rows, done, ends_batch=left == 1)
+
+
 def stream(seed: int, index: int) -> np.random.Generator:
-    """The generator of the batch that ends at row `index`. Index 0 is the check's own pilot."""
+    """The generator of the piece that ends at row `index`. Index 0 is the check's own pilot."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
 
 
-def produced(
-    produce: Callable[[np.random.Generator, int], Any], seed: int, done: int, rows: Iterator[int]
-) -> Iterator[tuple[int, Any]]:
-    """Each batch after `done` rows, in order, with its size."""
-    for size in rows:
-        done += size
-        yield size, produce(stream(seed, done), size)
+def make(produce: Produce, seed: int, piece: Piece) -> Any:
+    """The same rows for the same seed, whichever process asks."""
+    __tracebackhide__ = True
+    return produce(stream(seed, piece.end), piece.rows)

@@ -4,15 +4,18 @@ import bisect
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
 
 import numpy as np
 
-from verify import scope
+from verify import progress, scope
 from verify.arguments import require_between, require_count
 from verify.checks import batches
 from verify.checks.experiment import Defect, Experiment, Finding
+from verify.checks.workers import Workers, produced, require_workers
 from verify.errors import UsageError
 from verify.evidence.stopping import EXTENSION
 from verify.result import Result, Verdict
@@ -35,6 +38,8 @@ class Options(TypedDict, total=False):
     """A run with nothing suspicious passes after this many draws or transitions."""
     resolution: float | None
     """In place of `draws`: the shift to rule out, in standard deviations."""
+    workers: Workers
+    """Where the sampler runs: a number of processes, an Executor or a Dask client. Default: here."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Plan:
     seed: int
     draws: int | None
     resolution: float | None
+    workers: int | Executor | None
 
 
 Design = Callable[[np.random.Generator, int | None], Experiment]
@@ -76,7 +82,8 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
         )
 
     try:
-        verdict, finding = trial.decide()
+        with progress.shown(check, trial.progress):
+            verdict, finding = trial.decide()
     except Defect as defect:
         verdict, finding = "failed", defect.finding
     except KeyboardInterrupt:
@@ -99,7 +106,8 @@ def _plan(check: str, options: Options) -> Plan:
         resolution = require_between("resolution", resolution, 0, math.inf, remedy)
     remedy = "It is the chance of a false alarm, such as 1e-9."
     alpha = require_between("alpha", options.get("alpha", ALPHA), 0, 1, remedy)
-    return Plan(alpha, scope.choose_seed(options.get("seed")), draws, resolution)
+    workers = require_workers(options.get("workers"))
+    return Plan(alpha, scope.choose_seed(options.get("seed")), draws, resolution, workers)
 
 
 class _Trial:
@@ -108,7 +116,7 @@ class _Trial:
     def __init__(self, experiment: Experiment, plan: Plan) -> None:
         self.experiment = experiment
         self.plan = plan
-        self.rows = 0
+        self.rows = self.planned = 0
         self.evidence: list[tuple[int, float]] = []
         self.resolution: float | None = None
 
@@ -119,6 +127,9 @@ class _Trial:
     @property
     def spent(self) -> str:
         return f"{self.draws:,} {self.experiment.unit}"
+
+    def progress(self) -> tuple[int, int, str]:
+        return self.draws, self.planned * self.experiment.draws_per_row, self.experiment.unit
 
     def decide(self) -> tuple[Verdict, Finding]:
         __tracebackhide__ = True
@@ -146,17 +157,20 @@ class _Trial:
     def _fails_within(self, planned: int, limit: int) -> bool:
         """Go on until the evidence suffices, or `planned` rows are in and none is suspicious."""
         __tracebackhide__ = True
-        experiment = self.experiment
-        sizes = batches.sizes(self.rows, planned, limit, experiment.largest_batch)
-        for size, batch in batches.produced(experiment.produce, self.plan.seed, self.rows, sizes):
-            self.rows += size
-            experiment.observe(batch)
-            log_evidence = experiment.log_evidence()
-            self.evidence.append((self.draws, round(log_evidence / math.log(10), 2)))
-            if log_evidence >= -math.log(self.plan.alpha):
-                return True
-            if self.rows >= planned and not experiment.is_suspicious(self.rows / planned):
-                break
+        experiment, plan, self.planned = self.experiment, self.plan, planned
+        slow = getattr(experiment.produce, "default_draws", None) is not None
+        pieces = batches.pieces(self.rows, planned, limit, experiment.largest_batch, slow=slow)
+        with closing(produced(experiment.produce, plan.seed, pieces, planned, plan.workers)) as made:
+            for piece, batch in made:
+                self.rows = piece.end
+                experiment.observe(batch)
+                log_evidence = experiment.log_evidence()
+                self.evidence.append((self.draws, round(log_evidence / math.log(10), 2)))
+                if log_evidence >= -math.log(plan.alpha):
+                    return True
+                may_pass = piece.ends_batch and self.rows >= planned
+                if may_pass and not experiment.is_suspicious(self.rows / planned):
+                    break
         return False
 
     def _rows_for(self, resolution: float) -> int:

@@ -1,0 +1,92 @@
+"""Hands pieces to an executor ahead of need, and gives them back in order."""
+
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import loky
+
+from verify.checks.batches import Piece, Produce
+from verify.checks.parcel import Parcel
+
+_RUNNING_ON_EXECUTOR = 64  # an Executor does not say how many workers it has
+_IDLE_SECONDS = 60
+_LONG_RUN_SECONDS = 10
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def produced(
+    produce: Produce, seed: int, pieces: Iterator[Piece], planned: int, workers: int | Executor
+) -> Generator[tuple[Piece, Any], None, None]:
+    __tracebackhide__ = True
+    parcel = Parcel(produce)
+    if isinstance(workers, Executor):
+        yield from _in_order(workers, _RUNNING_ON_EXECUTOR, partial(parcel.make, seed), pieces, planned)
+        return
+    with _processes(workers) as executor:
+        yield from _in_order(executor, workers, partial(parcel.make, seed), pieces, planned)
+
+
+def _in_order(
+    executor: Executor, most_running: int, make: partial[Any], pieces: Iterator[Piece], planned: int
+) -> Generator[tuple[Piece, Any], None, None]:
+    __tracebackhide__ = True
+    sent: deque[tuple[Piece, Future[Any]]] = deque()
+    try:
+        while True:
+            running = [future for _, future in sent if not future.done()]
+            while len(running) < most_running and len(sent) < 4 * most_running:
+                # Most runs end near `planned`, so work far past it would be wasted.
+                if sent and sent[-1][0].end >= 1.5 * max(planned, sent[0][0].end):
+                    break
+                if (piece := next(pieces, None)) is None:
+                    break
+                running.append(executor.submit(make, piece))
+                sent.append((piece, running[-1]))
+            if not sent:
+                return
+            if sent[0][1] in running:
+                wait(running, return_when=FIRST_COMPLETED)
+            else:
+                piece, future = sent.popleft()
+                yield piece, future.result()
+    finally:
+        for _, future in sent:
+            future.cancel()
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    """Local processes, kept for the next check. They start afresh, so they need no `__main__` guard."""
+    __tracebackhide__ = True
+    threads = str(max(1, loky.cpu_count() // count))
+    executor = loky.get_reusable_executor(
+        count,
+        timeout=_IDLE_SECONDS,
+        kill_workers=True,
+        initializer=_prepare,
+        initargs=(list(sys.path), os.getcwd()),
+        env={name: os.environ.get(name, threads) for name in _THREAD_LIMITS},
+    )
+    started = time.monotonic()
+    try:
+        yield executor
+    except BaseException as ending:
+        # A piece that has started cannot be cancelled, and Python would wait for it on the way out.
+        if not isinstance(ending, GeneratorExit) or time.monotonic() - started > _LONG_RUN_SECONDS:
+            executor.shutdown(kill_workers=True)
+        raise
+
+
+def _prepare(path: list[str], folder: str) -> None:
+    """Runs in each new process. loky replaces the processes when these arguments change."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    sys.path[:] = path
+    os.chdir(folder)
