@@ -1,0 +1,1 @@
+"""The prover: sympy expressions in; proved, refuted or undecided out."""

@@ -1,0 +1,216 @@
+"""Rewrites that keep an expression's value. One that reaches zero is a proof. None is ever forced."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import mpmath as mp
+import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
+from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
+
+from verify.symbolic import balls
+from verify.symbolic.evaluate import evaluate
+from verify.symbolic.landmarks import edges, ordered
+
+_OPAQUE = (
+    sp.Integral,
+    sp.Sum,
+    sp.Product,
+    sp.Limit,
+    sp.Derivative,
+    sp.Subs,
+    sp.Piecewise,
+    sp.Determinant,
+    sp.Trace,
+)
+_GAMMAS = (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial, sp.FallingFactorial)
+_SMOOTH = (
+    sp.exp,
+    sp.log,
+    sp.sin,
+    sp.cos,
+    sp.atan,
+    sp.asin,
+    sp.acos,
+    sp.sinh,
+    sp.cosh,
+    sp.tanh,
+    sp.asinh,
+    sp.erf,
+)
+
+
+def cancels(expression: sp.Expr) -> bool:
+    """Zero as a rational function of its parts. This much needs no second opinion."""
+    if expression == 0 or not expression.is_commutative:
+        return expression.expand() == 0
+    numerator, _ = _masked(expression).as_numer_denom()
+    return numerator.expand() == 0
+
+
+def tidy(expression: Any) -> Any:
+    """Factor what stands inside functions and roots, which shows its sign and makes equal parts look equal."""
+
+    def factor_inside(node: Any) -> Any:
+        if isinstance(node, sp.exp):
+            return sp.exp(sp.cancel(node.exp))
+        if node.is_Pow:
+            base = (
+                sp.trigsimp(node.base)
+                if node.base.has(sp.sin, sp.cos) and not node.has(*_OPAQUE)
+                else node.base
+            )
+            return sp.expand_power_base(_factor(base) ** sp.cancel(node.exp), deep=False)
+        rebuilt = node.func(*map(_factor, node.args))
+        return sp.expand_log(rebuilt) if isinstance(node, sp.log) else rebuilt
+
+    def has_inside(node: Any) -> bool:
+        if node.is_Pow:
+            return not node.exp.is_Integer and not node.is_Matrix
+        return isinstance(node, sp.Function) and all(isinstance(x, sp.Expr) for x in node.args)
+
+    with suppress(sp.PolynomialError):
+        return expression.replace(has_inside, factor_inside)
+    return expression
+
+
+def _factor(expression: sp.Expr) -> sp.Expr:
+    return expression if expression.is_Atom or expression.has(*_OPAQUE) else sp.factor(expression)
+
+
+def known_sign(expression: sp.Expr) -> int | None:
+    """1 or -1 if the symbols' assumptions settle it."""
+    for rewrite in (lambda same: same, lambda raw: _factor(tidy(raw))):
+        form = rewrite(expression)
+        if form.is_extended_positive or form.is_extended_negative:
+            return 1 if form.is_extended_positive else -1
+    return None
+
+
+def vanishes(expression: sp.Expr, patient: bool) -> bool:
+    """Whether some rewrite reaches zero. The `patient` ones can take seconds."""
+    if cancels(expression):
+        return True
+    if not expression.is_commutative:
+        return False
+    masked = _masked(expression)
+    for tactic in _PATIENT if patient else _QUICK:
+        with suppress(Exception):  # sympy raises almost anything on input that it cannot handle
+            if tactic(masked):
+                return True
+    return False
+
+
+def _masked(expression: sp.Expr) -> sp.Expr:
+    """Hide what sympy would evaluate unchecked, such as sums whose index `simplify` lets escape."""
+    return expression.xreplace({node: sp.Dummy() for node in ordered(expression.atoms(*_OPAQUE))})
+
+
+def _tidied(expression: sp.Expr) -> bool:
+    return cancels(tidy(expression))
+
+
+def _ratio_is_one(expression: sp.Expr) -> bool:
+    """Two products of powers, such as densities, are compared through their exponents."""
+    if len(terms := sp.Add.make_args(expression)) != 2:
+        return False
+    ratio = tidy(sp.powsimp(tidy(-terms[0] / terms[1])))
+    return cancels(ratio - 1) or bool(ratio.is_positive and cancels(tidy(sp.log(ratio))))
+
+
+def _as_exponentials(expression: sp.Expr) -> bool:
+    kinds = (TrigonometricFunction, HyperbolicFunction)
+    if not expression.has(*kinds, InverseHyperbolicFunction):
+        return False
+    logs = expression.replace(lambda x: isinstance(x, InverseHyperbolicFunction), lambda x: x.rewrite(sp.log))
+    rewritten = logs.replace(lambda x: isinstance(x, kinds), lambda x: x.rewrite(sp.exp))
+    return cancels(rewritten.expand(multinomial=False)) or _tidied(rewritten)
+
+
+def _special_functions(expression: sp.Expr) -> bool:
+    if not expression.has(*_GAMMAS, sp.erfc):
+        return False
+    rewritten = sp.expand_func(expression.rewrite(_GAMMAS, sp.gamma).rewrite(sp.erfc, sp.erf))
+    return _tidied(rewritten) or _ratio_is_one(rewritten)
+
+
+def _simplified(expression: sp.Expr) -> bool:
+    return any(sp.simplify(form, doit=False) == 0 for form in _forms(expression))
+
+
+def _forms(expression: sp.Expr) -> Iterator[sp.Expr]:
+    forms = (
+        lambda: expression,
+        lambda: sp.expand_trig(sp.expand_func(tidy(expression))).expand(),
+        lambda: expression.rewrite(InverseTrigonometricFunction, sp.log),
+        lambda: (
+            sp.expand_complex(expression)
+            if expression.has(sp.re, sp.im, sp.Abs, sp.conjugate)
+            else expression
+        ),
+    )
+    seen = set()
+    for build in forms:
+        if (form := build()) not in seen:
+            seen.add(form)
+            yield form
+
+
+def _equal_squares(expression: sp.Expr) -> bool:
+    """Two quantities of one sign are equal if their squares are."""
+    terms = sp.Add.make_args(expression)
+    for term in terms:
+        rest = term - expression
+        roots = term.has(sp.Abs) or any(not power.exp.is_integer for power in term.atoms(sp.Pow))
+        same_sign = (term.is_nonnegative and rest.is_nonnegative) or (
+            term.is_nonpositive and rest.is_nonpositive
+        )
+        if roots and same_sign and (_tidied(term**2 - rest**2) or _simplified(term**2 - rest**2)):
+            return True
+    return False
+
+
+def _exact_number(expression: sp.Expr) -> bool:
+    """An algebraic number by its minimal polynomial; a tiny angle by its tangent."""
+    if not expression.is_number:
+        return False
+    if not expression.has(InverseTrigonometricFunction):
+        return sp.minimal_polynomial(expression, polys=True).is_monomial
+    angle, _ = expression.as_numer_denom()
+    with mp.workdps(30):
+        mid, radius = balls.ball(evaluate(angle, {}))
+    turns, rest = angle.as_independent(InverseTrigonometricFunction, as_Add=True)
+    factors = [
+        (sp.cos(part) + sp.I * sp.sin(part)) ** count
+        for count, part in (term.as_coeff_Mul() for term in sp.Add.make_args(rest))
+        if count.is_Integer
+    ]
+    whole = len(factors) == len(sp.Add.make_args(rest))
+    return (
+        whole
+        and abs(mid) + radius < 1
+        and cancels(sp.Mul(*factors) - sp.exp(-sp.I * turns).expand(complex=True))
+    )
+
+
+def _constant_and_zero(expression: sp.Expr) -> bool:
+    """Smooth along an interval, with zero derivative and one zero value."""
+    smooth = all(isinstance(call, _SMOOTH) and call.args[0].is_real for call in expression.atoms(sp.Function))
+    if not (
+        smooth and expression.has(InverseTrigonometricFunction) and all(map(known_sign, edges(expression)))
+    ):
+        return False
+    for symbol in ordered(expression.free_symbols):
+        if symbol.is_real and not symbol.is_integer and (symbol.is_positive or symbol.is_zero is None):
+            start = expression.subs(symbol, -1 if symbol.is_nonpositive else 1)
+            slope = expression.diff(symbol)
+            return (_tidied(slope) or _simplified(slope)) and (
+                vanishes(start, False) or vanishes(start, True)
+            )
+    return False
+
+
+_Tactic = Callable[[sp.Expr], bool]
+_QUICK: tuple[_Tactic, ...] = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
+_PATIENT: tuple[_Tactic, ...] = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)

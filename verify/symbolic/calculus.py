@@ -1,0 +1,248 @@
+"""Closed forms of integrals, sums and limits. sympy's answer is used only if a second method bears it out."""
+
+import itertools
+from contextlib import suppress
+from typing import Any
+
+import mpmath as mp
+import sympy as sp
+
+from verify.symbolic import balls, cases
+from verify.symbolic.algebra import tidy, vanishes
+from verify.symbolic.balls import Ball, Unclear
+from verify.symbolic.evaluate import Point, evaluate
+from verify.symbolic.inequalities import Facts
+from verify.symbolic.instances import differentiate, instances
+from verify.symbolic.landmarks import landmarks, ordered
+from verify.symbolic.refute import DIGITS, is_moderate, points_in, search
+
+OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
+_TEST_POINTS = 8
+
+
+class Calculus:
+    """Replaces operators by closed forms, and remembers which."""
+
+    def __init__(self, region: Any) -> None:
+        self.region = region
+        self.closed: dict[sp.Expr, sp.Expr] = {}
+        self.doubts: list[str] = []
+
+    def close(self, expression: Any) -> Any:
+        return differentiate(expression.replace(lambda node: isinstance(node, OPERATORS), self._close_nested))
+
+    def holds_at(self, point: Point) -> bool:
+        """Whether the closed forms are borne out at one more point, such as a counterexample."""
+        return all(
+            _borne_out(operator, form, point)
+            for operator, form in self.closed.items()
+            if operator.free_symbols <= point.keys() and not is_indefinite(operator)
+        )
+
+    def _close_nested(self, operator: Any) -> Any:
+        if isinstance(operator, sp.Limit):
+            return self._close_one(operator)
+        expression = operator.function
+        for limit in operator.limits:
+            expression = self._close_one(
+                operator.func(cases.settle(expression, _within(operator, limit)), limit)
+            )
+        return expression
+
+    def _close_one(self, operator: Any) -> Any:
+        if operator in self.closed or not isinstance(operator, OPERATORS):
+            return self.closed.get(operator, operator)
+        try:
+            form = _closed_form(operator)
+        except Exception:  # sympy raises almost anything on input that it cannot handle
+            return operator
+        if form.func == operator.func or form.has(sp.nan, sp.zoo, sp.AccumBounds):
+            return operator
+        if not self._is_right(operator, form):
+            self.doubts.append(f"sympy gives {form} for {operator}, which a second method does not bear out.")
+            return operator
+        self.closed[operator] = form
+        return form
+
+    def _is_right(self, operator: Any, form: sp.Expr) -> bool:
+        if is_indefinite(operator):
+            slope = form.diff(operator.variables[0]) - operator.function
+            return cases.vanishes(slope, self.region, True)
+        if isinstance(operator, (sp.Sum, sp.Product)) and not operator.limits[0].has(sp.oo, -sp.oo):
+            return not search(operator, form, self.region, "thorough")
+        for _, (concrete, value, region) in itertools.islice(
+            instances(sp.Tuple(operator, form, self.region)), 2
+        ):
+            points = filter(is_moderate, points_in(region, sp.Tuple(concrete, value), 8))
+            if not all(_borne_out(concrete, value, point) for point in _spread(list(points))):
+                return False
+        return True
+
+
+def is_indefinite(expression: sp.Basic) -> bool:
+    return any(len(limit) < 3 for integral in expression.atoms(sp.Integral) for limit in integral.limits)
+
+
+def _spread(points: list[Point]) -> list[Point]:
+    """The simplest points, which hold the zeros and the ties, and a few from the rest."""
+    rest = points[_TEST_POINTS:]
+    return points[:_TEST_POINTS] + rest[:: len(rest) // 3 + 1]
+
+
+def _within(operator: Any, limit: sp.Tuple) -> Facts:
+    if len(limit) != 3:
+        return []
+    variable, low, high = limit
+    slack = 0 if isinstance(operator, sp.Integral) else 1
+    if not (variable.is_real and (high - low + slack).is_extended_nonnegative):
+        return []
+    if slack and not variable.is_integer:
+        return []
+    return [fact for fact in (variable - low + slack, high - variable + slack) if fact.is_real]
+
+
+def _closed_form(operator: Any) -> sp.Expr:
+    if not isinstance(operator, sp.Integral) or len(operator.limits[0]) != 3:
+        return operator.doit(deep=False)
+    variable, low, high = operator.limits[0]
+    x = sp.Dummy(real=True) if low.is_extended_real and high.is_extended_real else variable
+    constant, integrand = operator.function.xreplace({variable: x}).as_independent(x, as_Add=False)
+    known = _standard_integral(integrand, x, low, high)
+    if known is not None:
+        return constant * known
+    form = sp.Integral(integrand, (x, low, high)).doit(deep=False)
+    return operator if isinstance(form, sp.Integral) else constant * form
+
+
+def _standard_integral(integrand: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr | None:
+    """Gaussian and gamma integrals, on which sympy is slow and leaves needless cases."""
+    if high is not sp.oo or low not in (0, -sp.oo):
+        return None
+    t = sp.Dummy(positive=True) if low == 0 else x
+    factors = sp.Mul.make_args(sp.expand_power_base(integrand.xreplace({x: t})))
+    exponent = sp.Add(*(factor.exp for factor in factors if isinstance(factor, sp.exp))).as_poly(t)
+    rest = sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
+    if exponent is None or exponent.degree() != (1 if low == 0 else 2):
+        return None
+    rate, *lower = (sp.factor(-coefficient) for coefficient in exponent.all_coeffs())
+    if not rate.is_positive:
+        return None
+    if low == 0:
+        constant, power = sp.powsimp(rest).as_independent(t, as_Add=False)
+        base, shape = (t, sp.S.Zero) if power == 1 else power.as_base_exp()
+        if base != t or shape.has(t) or not (shape + 1).is_positive:
+            return None
+        return constant * sp.exp(-lower[0]) * sp.gamma(shape + 1) / rate ** (shape + 1)
+    centre = -lower[0] / (2 * rate)
+    if (polynomial := rest.subs(t, t + centre).as_poly(t)) is None:
+        return None
+    half = sp.S.Half
+    moments = (
+        c * sp.gamma(half * (k + 1)) / rate ** (half * (k + 1))
+        for (k,), c in polynomial.terms()
+        if k % 2 == 0
+    )
+    return sp.exp(sp.factor(rate * centre**2 - lower[1])) * sp.Add(*moments)
+
+
+def _borne_out(operator: Any, form: sp.Expr, point: Point) -> bool:
+    with mp.workdps(DIGITS):
+        try:
+            claimed = balls.ball(evaluate(form, point))
+        except Unclear:  # undefined here, or infinite: then no finite value may turn up
+            with suppress(TypeError):  # a condition on a value that is undefined
+                return not (_at(form, point) in (sp.oo, -sp.oo) and _estimate(operator, point))
+            return True
+        if estimate := _estimate(operator, point):
+            return not balls.subtract(estimate, claimed).is_nonzero
+        concrete = _at(operator, point)
+        if not _may_escape_numerics(concrete):
+            return False
+        with suppress(Exception):  # sympy's general answer must at least match its answer for these numbers
+            return not balls.ball(balls.subtract(evaluate(concrete.doit(), {}), claimed)).is_nonzero
+    return False
+
+
+def _at(expression: sp.Expr, point: Point) -> sp.Expr:
+    return expression.subs(point, simultaneous=True)
+
+
+def _estimate(operator: Any, point: Point) -> Ball | None:
+    with suppress(Unclear):
+        if isinstance(operator, sp.Limit):
+            term, variable, end, side = operator.args
+            end, way = _at(end, point), -1 if str(side) == "-" else 1
+            steps = [
+                sp.sign(end) * 10**k if end.is_infinite else end + way / sp.Integer(10**k) for k in (12, 18)
+            ]
+            return _settled([evaluate(term, {**point, variable: step}) for step in steps])
+        if isinstance(operator, sp.Integral) or not operator.limits[0].has(sp.oo, -sp.oo):
+            return balls.ball(evaluate(operator, point))
+        partial = [operator.xreplace({sp.oo: sp.Integer(n), -sp.oo: sp.Integer(-n)}) for n in (35, 70)]
+        return _settled([evaluate(series, point) for series in partial])
+    return None
+
+
+def _settled(values: list[Any]) -> Ball | None:
+    early, late = map(balls.ball, values)
+    radius = abs(early.mid - late.mid) + late.radius
+    return Ball(late.mid, radius + 1e-12) if radius < 1e-7 * max(1, abs(late.mid)) else None
+
+
+def _may_escape_numerics(operator: Any) -> bool:
+    """Whether a finite value is believable although no numerical one was found. A pole in the range is not."""
+    if isinstance(operator, sp.Limit) or not isinstance(operator, OPERATORS):
+        return True
+    variable, low, high = operator.limits[0]
+    term = operator.function
+    if not isinstance(operator, sp.Integral):
+        with suppress(Exception):
+            return bool(operator.is_convergent())
+        return False
+    if term.has(sp.DiracDelta, sp.floor, sp.ceiling, sp.frac, sp.Mod):
+        return True
+    if not (low.is_extended_real and high.is_extended_real):
+        return False
+    inside = [mark for mark in landmarks(term, variable) if min(low, high) < mark < max(low, high)]
+    bounded = all(sp.limit(term, variable, mark).is_finite for mark in inside)
+    return (
+        bounded
+        and sp.Tuple(low, high).has(sp.oo, -sp.oo)
+        and term.has(sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc)
+    )
+
+
+def linearised(expression: Any) -> Any:
+    """Split the remaining sums and integrals into terms without constant factors, with one name per index."""
+
+    def split(operator: Any) -> Any:
+        parts = []
+        for term in sp.Add.make_args(tidy(operator.function).expand()):
+            constant, rest = term.as_independent(*operator.variables, as_Add=False)
+            inner = operator.func(rest, *operator.limits)
+            parts.append(
+                constant * (inner.doit() if rest == 1 and not inner.has(sp.oo, -sp.oo) else inner.as_dummy())
+            )
+        return sp.Add(*parts)
+
+    return expression.replace(lambda node: isinstance(node, (sp.Sum, sp.Integral)), split)
+
+
+def by_induction(expression: sp.Expr) -> bool:
+    """Zero for the least value of a sum's upper limit, and unchanged by each further term."""
+    sums = expression.atoms(sp.Sum)
+    for n in ordered({n for total in sums for n in total.limits[-1][2].free_symbols}):
+        growing = {total for total in sums if total.has(n)}
+        simple = all(
+            len(s.limits) == 1
+            and not sp.Tuple(s.function, s.limits[0][1]).has(n)
+            and (s.limits[0][2] - n).is_Integer
+            for s in growing
+        )
+        if n.is_integer and n.is_nonnegative and simple:
+            longer = {s: s + s.function.subs(s.variables[0], s.limits[0][2] + 1) for s in growing}
+            marks = {s: sp.Dummy() for s in growing}
+            after = expression.xreplace(marks).subs(n, n + 1).xreplace({marks[s]: longer[s] for s in growing})
+            first = expression.subs(n, 1 if n.is_positive else 0).doit()
+            return vanishes(first, True) and vanishes(after - expression, True)
+    return False

@@ -1,0 +1,67 @@
+"""`verify.identity`: two expressions are equal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from verify import scope
+from verify.errors import UsageError
+from verify.result import Result, Verdict
+from verify.symbolic import inputs, typeset
+from verify.symbolic.decide import decide
+from verify.symbolic.verdicts import Finding, judge
+
+
+def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = inputs.DEFAULT_SECONDS) -> Result:
+    """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
+
+    A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are
+    defined, and `Result.details` lists what that needs, such as a denominator that must not vanish.
+    A symbol without assumptions is complex. `assuming` adds comparisons, such as `[x > 0, x < 1]`.
+
+    Raises `Failure` with a counterexample, or `Undecided` if neither turns up within `seconds`.
+    """
+    __tracebackhide__ = True
+    return scope.conclude(judge("identity", Equation.of(lhs, rhs, assuming), inputs.require_seconds(seconds)))
+
+
+@dataclass(frozen=True)
+class Equation:
+    lhs: Any
+    rhs: Any
+    region: Any
+
+    @classmethod
+    def of(cls, lhs: Any, rhs: Any, assuming: Any = ()) -> "Equation":
+        sides = [inputs.require_expression("lhs", lhs), inputs.require_expression("rhs", rhs)]
+        region = inputs.require_region(assuming)
+        inputs.require_distinct_names(*sides, region)
+        shapes = [side.shape if side.is_Matrix else () for side in sides]
+        if set(shapes) == {(), (1, 1)}:
+            sides = [side[0, 0] if side.is_Matrix else side for side in sides]
+        elif shapes[0] != shapes[1]:
+            raise UsageError(
+                f"lhs has shape {shapes[0]} and rhs has shape {shapes[1]}. "
+                "Compare matrices of one shape; a list counts as a column, and sympy.zeros makes a zero matrix."
+            )
+        return cls(sides[0], sides[1], region)
+
+    def title(self) -> str:
+        return f"{typeset.title(self.lhs)} = {typeset.title(self.rhs)}"
+
+    def formulas(self) -> dict[str, str]:
+        return {"Identity": typeset.equation(self.lhs, self.rhs)}
+
+    def decide(self) -> Finding:
+        finding = decide(self.lhs, self.rhs, self.region)
+        if finding.verdict == "passed" and self.region is not sp.true:
+            return Finding("passed", (f"Assuming {self.region}.", *finding.details))
+        return finding
+
+    def summary(self, verdict: Verdict) -> str:
+        return {
+            "passed": "the identity is proved.",
+            "failed": "the identity is false.",
+            "undecided": "the identity was neither proved nor refuted.",
+        }[verdict]

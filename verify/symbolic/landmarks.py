@@ -1,0 +1,96 @@
+"""Where an expression changes character: its jumps, kinks, poles and peaks."""
+
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import sympy as sp
+
+SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.KroneckerDelta, sp.core.relational.Relational)
+_MOST_PERIODS = 40
+
+
+def ordered(nodes: Any) -> list[Any]:
+    """Simplest first, and in the same order in every run."""
+    return sorted(nodes, key=lambda node: (sp.core.sorting._node_count(node), sp.default_sort_key(node)))
+
+
+def gap_of(switch: Any) -> sp.Expr:
+    """The expression whose sign selects the switch's branch."""
+    if isinstance(switch, (sp.Abs, sp.sign, sp.Heaviside)):
+        return switch.args[0]
+    if isinstance(switch, (sp.Min, sp.Max)):
+        return switch.args[0] - switch.func(*switch.args[1:])
+    return switch.args[0] - switch.args[1]
+
+
+def edges(expression: sp.Basic) -> Iterator[sp.Expr]:
+    """Expressions at whose zeros `expression` may jump, kink, blow up or leave the real line."""
+    for node in sp.preorder_traversal(expression):
+        if isinstance(node, (sp.Min, sp.Max)):
+            yield from (a - b for index, a in enumerate(node.args) for b in node.args[:index])
+        elif isinstance(node, SWITCHES):
+            yield gap_of(node)
+        elif node.is_Pow and not (node.exp.is_integer and node.exp.is_nonnegative):
+            yield node.base
+        elif isinstance(node, (sp.log, sp.atan2, sp.acot, sp.coth, sp.arg)):
+            yield node.args[0]
+        elif isinstance(node, (sp.tan, sp.sec)):
+            yield sp.cos(node.args[0])
+        elif isinstance(node, (sp.cot, sp.csc)):
+            yield sp.sin(node.args[0])
+        elif isinstance(node, (sp.asin, sp.acos, sp.atanh, sp.acosh, sp.erfinv)):
+            yield from (node.args[0] - 1, node.args[0] + 1)
+
+
+def landmarks(expression: sp.Basic, symbol: sp.Symbol, start: float = -7, end: float = 7) -> list[sp.Expr]:
+    """Real values of `symbol` worth a look. Periodic ones are listed from `start` to `end`. May miss some."""
+    sharp = {edge for edge in edges(expression) if edge.free_symbols == {symbol}}
+    # A sum inside a function marks a peak, as in exp(-(x - 1000)**2).
+    inner = {
+        argument
+        for node in expression.atoms(sp.Function, sp.Pow)
+        for argument in node.args
+        if argument.free_symbols == {symbol} and argument.is_Add and argument.is_polynomial(symbol)
+    }
+    found = {root for edge in sharp for root in _roots(edge, symbol, min(start, end), max(start, end))}
+    found.update(root for peak in inner for root in _roots(peak, symbol) + _roots(peak.diff(symbol), symbol))
+    return sorted(found)
+
+
+@functools.lru_cache(maxsize=4096)
+def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) -> tuple[sp.Expr, ...]:
+    x = sp.Dummy(real=True)
+    edge = edge.xreplace({symbol: x})
+    edge = edge.xreplace({number: sp.Rational(str(number)) for number in edge.atoms(sp.Float)})
+    if (
+        edge.is_positive
+        or edge.is_negative
+        or not edge.has(x)
+        or edge.has(sp.Sum, sp.Integral, sp.oo, -sp.oo)
+    ):
+        return ()
+    roots: Any = ()
+    with suppress(Exception):  # a landmark is only a suggestion
+        if edge.is_polynomial(x):
+            polynomial = sp.Poly(edge, x)
+            roots = sp.roots(polynomial, cubics=False, quartics=False) if polynomial.degree() < 9 else ()
+            if not roots and polynomial.degree() < 30:
+                roots = [sp.Rational(str(root)) for root in polynomial.nroots(30) if root.is_real]
+        elif edge.count(x) == 1 or (sp.count_ops(edge) < 8 and edge.has(sp.Abs)):
+            roots = _finite_roots(edge, x, start, end)
+    return tuple(root for root in roots if root.is_comparable and root.is_finite)
+
+
+def _finite_roots(edge: sp.Expr, x: sp.Symbol, start: float, end: float) -> Any:
+    if not edge.has(sp.sin, sp.cos, sp.tan):
+        roots = sp.solveset(edge, x, sp.S.Reals)
+        return roots if roots.is_FiniteSet else ()
+    period = sp.periodicity(edge, x)
+    roots = sp.solve(edge, x)
+    if not period or not (end - start) / period < _MOST_PERIODS:
+        return roots
+    turns = range(math.floor(start / period) - 1, math.ceil(end / period) + 1)
+    return [root + turn * period for root in roots for turn in turns]

@@ -1,0 +1,192 @@
+"""A change of one variable: cut the range into pieces on which the transform is smooth and monotone.
+
+Each piece maps onto an interval. The density of the result is the sum of p / |slope| over the pieces that
+reach a point. If that equals the target everywhere and the source has mass 1, so has the target.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import mpmath as mp
+import sympy as sp
+
+from verify.symbolic import balls, cases
+from verify.symbolic.calculus import Calculus
+from verify.symbolic.change import PROVED, Change, Range, combined, is_piecewise_smooth, undecided
+from verify.symbolic.evaluate import evaluate
+from verify.symbolic.inequalities import linear_root, sign_given
+from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
+from verify.symbolic.refute import DIGITS
+from verify.symbolic.verdicts import Finding
+
+_GRID = [sp.Rational(k, 23) for k in range(1, 23)]
+
+
+class _Stuck(Exception):
+    """The pieces cannot be found. The argument is the finding to report."""
+
+
+@dataclass(frozen=True)
+class _Piece:
+    span: Range
+    transform: sp.Expr
+    source: sp.Expr
+    direction: int
+    image: tuple[sp.Expr, sp.Expr]
+
+
+def check(change: Change) -> Finding:
+    (span,), (support,) = change.over, change.onto
+    if not is_piecewise_smooth(change.transform, [span.variable]):
+        return undecided("The transform calls a function that is not known to be smooth.")
+    try:
+        pieces = list(_pieces(change, span, change.transform[0], change.source))
+        compare = functools.partial(_compare, change)
+        key = functools.cmp_to_key(compare)
+        ends = sorted([support.low, support.high, *(end for piece in pieces for end in piece.image)], key=key)
+    except _Stuck as stuck:
+        return stuck.args[0]
+    findings = [PROVED]
+    for low, high in itertools.pairwise(ends):
+        if compare(low, high):
+            cell = Range(support.variable, low, high)
+            arrivals = [p for p in pieces if key(p.image[0]) <= key(low) and key(high) <= key(p.image[1])]
+            if key(support.low) <= key(low) and key(high) <= key(support.high):
+                findings.append(_on_cell(change, cell, arrivals))
+            elif arrivals:
+                findings.append(Finding("failed", (f"Support: draws land in {cell}, outside {support}.",)))
+    return combined(findings)
+
+
+def _on_cell(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding:
+    target = cases.settle(change.target, change.facts([cell]))
+    if len(arrivals) == 1 and not any(map(functools.partial(_compare, change), arrivals[0].image, cell[1:])):
+        (piece,) = arrivals
+        return change.jacobian(piece.source, _carried_back(target, cell, piece), change.inside([piece.span]))
+    if arrivals and not target.has(*SWITCHES) and _share_equally(change, target, cell, arrivals):
+        return PROVED
+    return _by_inverses(change, cell, arrivals)
+
+
+def _carried_back(target: sp.Expr, cell: Range, piece: _Piece) -> sp.Expr:
+    slope = piece.direction * piece.transform.diff(piece.span.variable)
+    return target.subs(cell.variable, piece.transform) * slope
+
+
+def _share_equally(change: Change, target: sp.Expr, cell: Range, arrivals: list[_Piece]) -> bool:
+    """A symmetric or periodic transform needs no inverse: each piece brings the same part of the density."""
+    return all(
+        change.jacobian(
+            len(arrivals) * piece.source, _carried_back(target, cell, piece), change.inside([piece.span])
+        ).verdict
+        == "passed"
+        for piece in arrivals
+    )
+
+
+def _by_inverses(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding:
+    density = sp.S.Zero
+    for piece in arrivals:
+        inverse = change.inverse(sp.Tuple(piece.transform), change.inside([piece.span]))
+        if inverse is None:
+            return undecided(f"No inverse of the transform was found for {piece.span}.")
+        slope = piece.direction * inverse[0].diff(cell.variable)
+        density += piece.source.subs(piece.span.variable, inverse[0]) * slope
+    sentence = "Jacobian: {} the draws have density {}, but the target density is {}."
+    if not arrivals:
+        where = str(cell).replace("{", "{{").replace("}", "}}")
+        sentence = f"Support: no draw lands in {where}, but {{0}} the target density is {{2}}."
+    return change.densities_agree(density, change.target, change.inside([cell]), sentence)
+
+
+@functools.lru_cache(maxsize=256)
+def _compare(change: Change, one: sp.Expr, other: sp.Expr) -> int:
+    if one == other:
+        return 0
+    if one.is_infinite or other.is_infinite:
+        return 1 if one is sp.oo or other is -sp.oo else -1
+    if sign := sign_given(one - other, change.facts()):
+        return sign
+    if cases.vanishes(one - other, change.region, True):
+        return 0
+    raise _Stuck(undecided(f"It is not known whether {one} is below or above {other}."))
+
+
+def _pieces(change: Change, span: Range, transform: sp.Expr, source: sp.Expr) -> Iterator[_Piece]:
+    u = span.variable
+    switches = [s for s in ordered(sp.Tuple(transform, source).atoms(*SWITCHES)) if s.has(u)]
+    if source == 0:
+        return
+    slope = transform.diff(u)
+    if slope == 0 and not switches:
+        raise _Stuck(
+            Finding("failed", (f"The transform is constant for {span}, so the draws have no density.",))
+        )
+    watched = (
+        [*ordered(set(edges(gap_of(switches[0])))), gap_of(switches[0])]
+        if switches
+        else [*ordered(set(edges(transform))), slope]
+    )
+    for edge in watched:
+        if edge.has(u) and (cut := _first_zero(change, span, edge)) is not None:
+            yield from _pieces(change, Range(u, span.low, cut), transform, source)
+            yield from _pieces(change, Range(u, cut, span.high), transform, source)
+            return
+    if transform.subs(u, span.point()).is_extended_real is False and not switches:
+        raise _Stuck(Finding("failed", (f"The transform is not real at {u} = {span.point()}.",)))
+    sign = sign_given(watched[-1].subs(u, span.point()), change.facts())
+    if sign is None:
+        raise _Stuck(undecided(f"The sign of {watched[-1]} for {span} is not known."))
+    if switches:
+        chosen = {switches[0]: cases.outcome(switches[0], sign)}
+        yield from _pieces(change, span, *sp.Tuple(transform, source).xreplace(chosen))
+    else:
+        ends = _limit(change, transform, u, span.low, "+"), _limit(change, transform, u, span.high, "-")
+        yield _Piece(span, transform, source, sign, ends if sign > 0 else (ends[1], ends[0]))
+
+
+def _first_zero(change: Change, span: Range, edge: sp.Expr) -> sp.Expr | None:
+    """A zero of `edge` inside the range, or None if it has none."""
+    u, facts = span.variable, change.facts([span])
+    if sign_given(edge, facts):
+        return None
+    for factor in sp.Mul.make_args(sp.factor_terms(sp.together(edge)).as_numer_denom()[0]):
+        base = factor.base if factor.is_Pow else factor
+        if not base.has(u) or isinstance(base, sp.exp) or sign_given(base, facts):
+            continue
+        line = linear_root(base, u)
+        for zero in [line[0]] if line else _zeros(base, span):
+            if _compare(change, span.low, zero) < 0 and _compare(change, zero, span.high) < 0:
+                return zero
+    return None
+
+
+def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
+    stuck = _Stuck(undecided(f"The zeros of {edge} for {span} were not found."))
+    if sp.Tuple(edge, *span).free_symbols != {span.variable}:
+        raise stuck
+    zeros = sp.solveset(edge, span.variable, sp.Interval.open(span.low, span.high))
+    if zeros.is_empty:
+        with mp.workdps(DIGITS):  # solveset can miss zeros
+            signs = {balls.sign(evaluate(edge, {span.variable: span.point(step)})) for step in _GRID}
+        if signs in ({1}, {-1}):
+            return []
+    elif zeros.is_FiniteSet:
+        return ordered(zeros)
+    raise stuck
+
+
+def _limit(change: Change, transform: sp.Expr, u: sp.Symbol, end: sp.Expr, side: str) -> sp.Expr:
+    # The transform is continuous up to an end at which none of its edges vanishes.
+    if end.is_finite and all(edge.subs(u, end).is_nonzero for edge in edges(transform)):
+        return transform.subs(u, end)
+    limit = Calculus(change.region).close(sp.Limit(transform, u, end, side))
+    if limit.has(sp.oo, -sp.oo) and not limit.has(sp.Limit):
+        scale = limit.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})
+        sign = sign_given(cases.settle(scale, change.facts()), change.facts()) if not limit.is_Add else None
+        limit = sign * sp.oo if sign else sp.nan
+    if limit.has(sp.Limit, sp.nan):
+        raise _Stuck(undecided(f"The limit of the transform at {u} = {end} was not found."))
+    return limit

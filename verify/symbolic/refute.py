@@ -1,0 +1,109 @@
+"""The search for a counterexample."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import mpmath as mp
+import sympy as sp
+
+from verify.symbolic import balls
+from verify.symbolic.balls import Unclear, Value
+from verify.symbolic.evaluate import Point, evaluate
+from verify.symbolic.instances import entries, instances
+from verify.symbolic.landmarks import ordered
+from verify.symbolic.points import simple_points, varied_points
+
+Effort = Literal["glance", "thorough", "deep"]
+DIGITS = 60
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    point: Point
+    left: Value
+    right: Value
+    gap: Value
+    choices: tuple[str, ...] = ()
+    entry: str = ""
+
+    @property
+    def where(self) -> str:
+        values = [*self.choices, *(f"{symbol} = {value}" for symbol, value in self.point.items())]
+        return f"at {', '.join(values)}" if values else ""
+
+    def __str__(self) -> str:
+        left, right = balls.show(self.left), balls.show(self.right)
+        sides = f"left side is {left} and the right side is {right}{self.entry}"
+        text = f"A{self.where[1:]} the {sides}" if self.where else f"The {sides}"
+        return f"{text}; they differ by {balls.show(self.gap, 3)}."
+
+
+def search(
+    lhs: sp.Basic,
+    rhs: sp.Basic,
+    region: sp.Basic,
+    effort: Effort,
+    confirm: Callable[[Point], bool] = lambda point: True,
+) -> Counterexample | None:
+    """A point of the region where both sides are defined and differ by far more than their rounding error."""
+    for choices, (left, right, where) in instances(sp.Tuple(lhs, rhs, region)):
+        pairs = [pair for pair in entries(left, right) if pair[1] != pair[2]]
+        for entry, one, other in pairs:
+            for point in _points(sp.Tuple(one, other), where, effort):
+                found = _compare(one, other, point, 1200 if effort == "deep" else DIGITS)
+                if found and confirm(point):
+                    return Counterexample(point, *found, tuple(choices), entry)
+    return None
+
+
+def points_in(region: sp.Basic, expression: sp.Basic, count: int = 60) -> Iterator[Point]:
+    """Distinct points that meet the symbols' assumptions and lie in the region."""
+    both = sp.Tuple(expression, region)
+    symbols = ordered(both.free_symbols)
+    candidates = itertools.chain(simple_points(symbols), varied_points(both, symbols, count))
+    return _distinct(point for point in candidates if _holds(region, point))
+
+
+def _points(sides: sp.Tuple, region: sp.Basic, effort: Effort) -> Iterable[Point]:
+    points = points_in(region, sides)
+    if sides.has(sp.Integral):  # quadrature is slow, and unreliable at extreme values
+        moderate = (point for point in points if is_moderate(point))
+        return itertools.islice(moderate, {"glance": 1, "thorough": 0, "deep": 24}[effort])
+    return itertools.islice(points, {"glance": 4, "thorough": None, "deep": 12}[effort])
+
+
+def is_moderate(point: Point) -> bool:
+    return all(value == 0 or 0.05 < abs(complex(value)) < 50 for value in point.values())
+
+
+def _distinct(points: Iterable[Point]) -> Iterator[Point]:
+    seen = set()
+    for point in points:
+        if (key := tuple(point.values())) not in seen:
+            seen.add(key)
+            yield point
+
+
+def _holds(region: sp.Basic, point: Point) -> bool:
+    with suppress(Unclear), mp.workdps(DIGITS):
+        return region is sp.true or bool(evaluate(region, point))
+    return False
+
+
+def _compare(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> tuple[Value, Value, Value] | None:
+    """Both values and their gap, if the gap shows at this precision and is the same at twice as much."""
+    gaps = []
+    for careful in (False, True):
+        try:
+            with mp.workdps(digits * (1 + careful)):
+                left, right = (evaluate(side, point, careful=careful) for side in (lhs, rhs))
+                gaps.append(balls.subtract(left, right))
+                if not balls.ball(gaps[-1]).is_nonzero:
+                    return None
+        except Unclear:
+            return None
+    first, second = (balls.ball(gap).mid for gap in gaps)
+    return (left, right, gaps[-1]) if abs(first - second) < abs(second) / 100 else None

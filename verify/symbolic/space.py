@@ -1,0 +1,105 @@
+"""A change of several variables.
+
+If the transform is smooth and one-to-one, stays in the target's support, and p(u) = q(T(u)) |det J(u)|, then
+its draws have density q on its image. If both densities have mass 1, the target has none elsewhere.
+"""
+
+import sympy as sp
+
+from verify.symbolic.change import PROVED, Change, combined, is_piecewise_smooth, undecided
+from verify.symbolic.inequalities import sign_given
+from verify.symbolic.landmarks import edges
+from verify.symbolic.refute import search
+from verify.symbolic.verdicts import Finding, attempt
+
+
+def check(change: Change) -> Finding:
+    variables = [span.variable for span in change.over]
+    facts, inside = change.facts(change.over), change.inside(change.over)
+    if not is_piecewise_smooth(change.transform, variables) or not all(
+        sign_given(edge, facts) for edge in edges(change.transform) if edge.has(*variables)
+    ):
+        return combined(
+            [_support(change), undecided("The transform is not known to be smooth on its whole range.")]
+        )
+    jacobian = sp.Matrix(change.transform).jacobian(variables)
+    determinant = sp.factor(sp.trigsimp(jacobian.det(method="berkowitz").expand()))
+    if determinant == 0:
+        return Finding("failed", ("Jacobian: its determinant is 0, so the draws have no density.",))
+    sign = sign_given(determinant, facts)
+    moved = {span.variable: part for span, part in zip(change.onto, change.transform, strict=True)}
+    carried_back = change.target.subs(moved, simultaneous=True) * (
+        sign * determinant if sign else abs(determinant)
+    )
+    affine = not jacobian.has(*variables)
+    if affine or (sign and _is_one_to_one(change)):
+        findings = [_support(change), change.jacobian(change.source, carried_back, inside)]
+    else:
+        # Other points with the same image could only add density, so too much of it is still a fault.
+        excess = search(change.source, carried_back, inside & (change.source > carried_back), "thorough")
+        found = (
+            change.jacobian(change.source, carried_back, inside & (change.source > carried_back))
+            if excess
+            else PROVED
+        )
+        findings = [_support(change), found, undecided("The transform is not known to be one-to-one.")]
+    onto_everything = affine and sign and not any(span.facts() for span in change.over)
+    if not onto_everything and combined(findings).verdict != "failed":
+        findings.append(attempt(lambda: change.mass("target")))
+    return combined(findings)
+
+
+def _support(change: Change) -> Finding:
+    facts, drawn = change.facts(change.over), change.inside(change.over) & sp.Ne(change.source, 0)
+    findings = [PROVED]
+    for span, part in zip(change.onto, change.transform, strict=True):
+        radicands = [p.base for p in part.atoms(sp.Pow) if not p.exp.is_integer] + [
+            log.args[0] for log in part.atoms(sp.log)
+        ]
+        if part.has(sp.I) or any(sign_given(radicand, facts) != 1 for radicand in radicands):
+            findings.append(undecided(f"It is not known that {part} is real."))
+        for margin in (fact.subs(span.variable, part) for fact in span.facts()):
+            if sign_given(margin, facts) == 1:
+                continue
+            if found := search(abs(margin), margin, drawn, "thorough"):
+                return Finding("failed", (f"Support: {found.where} the draw lands outside {span}.",))
+            findings.append(undecided(f"It is not known that the draws stay in {span}."))
+    return combined(findings)
+
+
+def _is_one_to_one(change: Change) -> bool:
+    """For a smooth transform on a box, whose determinant has no zero."""
+    if _is_triangular(change) or _is_polar(change):
+        return True
+    solvable = not change.transform.has(sp.sin, sp.cos)  # solve takes minutes over these
+    return solvable and change.inverse(change.transform, change.inside(change.over)) is not None
+
+
+def _is_triangular(change: Change) -> bool:
+    """Each part brings in one more variable, in which it is monotone because the determinant has no zero."""
+    unknown = {span.variable for span in change.over}
+    for _ in change.over:
+        new = next(
+            (found for part in change.transform if len(found := part.free_symbols & unknown) == 1), None
+        )
+        if new is None:
+            return False
+        unknown -= new
+    return True
+
+
+def _is_polar(change: Change) -> bool:
+    """A linear image of radius(u) (cos, sin), with an angle that is linear in v and makes at most one turn."""
+    angles = {call.args[0] for call in change.transform.atoms(sp.sin, sp.cos)}
+    variables = [span.variable for span in change.over]
+    angles = {angle for angle in angles if angle.has(*variables)}
+    if len(change.over) != 2 or len(angles) != 1:
+        return False
+    (angle,), (c, s) = angles, sp.symbols("c s", cls=sp.Dummy, real=True)
+    v, low, high = next(span for span in change.over if angle.has(span.variable))
+    plane = sp.Matrix(change.transform.xreplace({sp.cos(angle): c, sp.sin(angle): s}))
+    axes = plane.jacobian([c, s])
+    radius = next(entry for entry in axes if entry != 0)
+    constants = sp.Tuple(*(axes / radius).applyfunc(sp.cancel), *plane.subs({c: 0, s: 0}), angle.diff(v))
+    turns = abs(angle.diff(v)) * (high - low) / (2 * sp.pi)
+    return not (axes.has(c, s, v) or constants.has(*variables)) and bool((1 - turns).is_nonnegative)
