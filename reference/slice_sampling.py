@@ -29,8 +29,7 @@ def kernel(log_density: Function, width: float, max_steps: int = 16) -> Step:
             return log_density(x[chains] + offsets[:, None] * axes[chains]) >= log_level[chains]
 
         # The window and the budget of steps are both split at random, or the move is not reversible.
-        left: Array = -width * rng.random(n)
-        steps_left: Array = rng.integers(max_steps, size=n)
+        left, steps_left = -width * rng.random((n,)), rng.integers(max_steps, size=(n,))
         right = _step_out(in_slice, left + width, width, max_steps - 1 - steps_left)
         left = _step_out(in_slice, left, -width, steps_left)
         return x + _shrink(rng, in_slice, left, right)[:, None] * axes

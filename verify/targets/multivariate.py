@@ -8,7 +8,7 @@ from scipy.special import gammaln, xlogy
 
 from verify.states import Array
 
-_ROUNDING = 1e-5
+ROUNDING = 1e-5
 """How far a state may lie from a simplex, a sphere or the symmetric matrices. It allows for float32."""
 
 
@@ -62,11 +62,11 @@ def log_densities(law: Any, x: Array) -> Array:
 def _in_support(law: Any, x: Array) -> Array | bool:
     match name(law):
         case "dirichlet":
-            return (x >= 0).all(axis=1) & (abs(x.sum(axis=1) - 1) <= _ROUNDING)
+            return (x >= 0).all(axis=1) & (abs(x.sum(axis=1) - 1) <= ROUNDING)
         case "uniform_direction" | "vonmises_fisher":
-            return abs(np.linalg.norm(x, axis=1) - 1) <= _ROUNDING
+            return abs(np.linalg.norm(x, axis=1) - 1) <= ROUNDING
         case "wishart" | "invwishart":
-            slack = _ROUNDING * abs(x).max(axis=(1, 2))
+            slack = ROUNDING * abs(x).max(axis=(1, 2))
             return (abs(x - x.mT).max(axis=(1, 2)) <= slack) & (np.linalg.eigvalsh(x)[:, 0] > -slack)
         case "multivariate_hypergeom" | "dirichlet_multinomial" | "random_table" | "multinomial":
             return ((x >= 0) & (x == np.round(x))).all(axis=tuple(range(1, x.ndim)))
