@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from verify.errors import UsageError
-from verify.plugin.replay import Launch, program
+from verify.plugin.replay import Launch
 
 _SUITE = Path(__file__).parent / "suite"
 # Without a cache and rewritten asserts, pytest writes nothing into the installed package.
@@ -35,8 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return pytest.main([*arguments, *passed_on], plugins=[Launch(passed_on)])
     _forget_current_folder()
     tests = _SUITE / (options.only or ("demo.py" if options.demo else ""))
-    launch = Launch(passed_on, bundled=[*program("sampler-verify", "verify"), "--only"])
-    return pytest.main([str(tests), *_BUNDLED, *arguments, *passed_on], plugins=[launch])
+    return pytest.main([str(tests), *_BUNDLED, *arguments, *passed_on], plugins=[Launch(passed_on, _SUITE)])
 
 
 def _parser() -> argparse.ArgumentParser:

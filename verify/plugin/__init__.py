@@ -2,10 +2,12 @@
 
 import argparse
 from collections.abc import Generator
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
 
+from verify import progress
 from verify.plugin.recorder import Recorder
 from verify.plugin.replay import Replay, plan_replay
 from verify.plugin.scopes import Scopes
@@ -54,6 +56,9 @@ def pytest_configure(config: pytest.Config) -> None:
         shared = {"seed": fresh_seed() if seed is None else seed, "replay": tuple(plan_replay(config))}
         recorder = Recorder(config, shared["seed"])
         config.pluginmanager.register(recorder, "sampler-verify-recorder")
+        terminal = ExitStack()
+        terminal.enter_context(progress.past_capture())
+        config.add_cleanup(terminal.close)
     config.stash[_SHARED] = shared
     scopes = Scopes(shared["seed"], Replay(*shared["replay"]), config.getoption("verify_example"), recorder)
     config.pluginmanager.register(scopes, "sampler-verify-scopes")

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 ATTACHMENT = "sampler_verify"
 """The attribute of a pytest report that carries our part of it."""
+# Options that run no tests, and so leave the last report alone.
+_LISTINGS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "cacheshow")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -35,12 +37,12 @@ class Recorder:
             self.reporting.send(test=change)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
         options = self.config.option
-        if options.verify_report is not None and not options.collectonly:
+        if options.verify_report is not None and not any(getattr(options, name, 0) for name in _LISTINGS):
             from verify.plugin.reporting import Reporting
 
-            self.reporting = Reporting(self.config, options.verify_report, self.seed)
+            self.reporting = Reporting(self.config, options.verify_report, self.seed, session)
             self.config.pluginmanager.register(self.reporting, "sampler-verify-reporting")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

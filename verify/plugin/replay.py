@@ -25,8 +25,8 @@ class Launch(NamedTuple):
 
     arguments: Sequence[str]
     """What the user passed on to pytest."""
-    bundled: Sequence[str] = ()
-    """For bundled tests, the words that go before a test's name to run it."""
+    suite: Path | None = None
+    """The folder of the bundled tests, if they are what runs."""
 
 
 class Replay(NamedTuple):
@@ -51,12 +51,14 @@ def plan_replay(config: pytest.Config) -> Replay:
     launch = next(launches, Launch([str(argument) for argument in invocation.args]))
     kept = _kept_options(launch.arguments, config.getoption("file_or_dir") or ())
     options = "".join(f"{shlex.quote(option)} " for option in kept)
-    if launch.bundled:
-        return Replay(shlex.join(launch.bundled), str(config.rootpath), options)
-    return Replay(shlex.join(program("pytest", "pytest")), str(invocation.dir), options)
+    if launch.suite:
+        return Replay(
+            shlex.join([*_program("sampler-verify", "verify"), "--only"]), str(launch.suite), options
+        )
+    return Replay(shlex.join(_program("pytest", "pytest")), str(invocation.dir), options)
 
 
-def program(script: str, module: str) -> list[str]:
+def _program(script: str, module: str) -> list[str]:
     """The words that start a program of this environment in the way that this run was started."""
     installed = Path(sysconfig.get_path("scripts"), script)
     # `python -m` makes the current folder importable, and tests may rely on that.

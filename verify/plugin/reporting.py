@@ -18,11 +18,13 @@ from verify.report.run import Record
 
 
 class Reporting:
-    def __init__(self, config: pytest.Config, folder: str, seed: int) -> None:
+    def __init__(
+        self, config: pytest.Config, folder: str, seed: int, session: pytest.Session | None = None
+    ) -> None:
         self.folder = config.invocation_params.dir / os.path.expanduser(folder)
         _prepare(self.folder)
         self.started = time.monotonic()
-        self.session: pytest.Session | None = None
+        self.session = session
         self.crashed = False
         # -P keeps the user's modules out of the writer, and its own session keeps Ctrl-C out.
         self.writer = subprocess.Popen(
@@ -44,9 +46,6 @@ class Reporting:
         self.send(end={"exit_status": int(exit_status), "seconds": time.monotonic() - self.started})
         self.writer.communicate()
         return self.writer.returncode == 0
-
-    def pytest_collection(self, session: pytest.Session) -> None:
-        self.session = session
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.send(problem=str(excrepr))
@@ -71,8 +70,9 @@ class Reporting:
 
     def pytest_unconfigure(self) -> None:
         # Other plugins may change the exit status until now.
-        status = self.session.exitstatus if self.session else pytest.ExitCode.INTERNAL_ERROR
-        if not self.finish(status or self.crashed) and self.session:
+        assert self.session
+        status = self.session.exitstatus
+        if not self.finish(status or self.crashed):
             self.session.exitstatus = status or pytest.ExitCode.INTERNAL_ERROR
 
 

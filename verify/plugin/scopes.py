@@ -69,6 +69,8 @@ class Scopes:
                 if (result["summary"], result["seed"]) == (cause.summary, cause.seed):
                     result["raised"] = True
                     break
+            else:  # from another thread or process, where there was no scope
+                results.append({**vars(cause), "raised": True})
         marker = item.get_closest_marker("sampler")
         attachment = {
             "sampler": str(next(iter([*marker.args, *marker.kwargs.values()]), "")) if marker else "",

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -53,22 +54,26 @@ def _label(text: str, width: int, lines: int = 2) -> str:
     return textwrap.fill(printable, width, max_lines=lines, placeholder="…")
 
 
-def _axes(figure: Figure, x_label: str, y_label: str, *, left: float = 0.95, height: float = 3.0) -> Axes:
+def _axes(figure: Figure, x_label: str, y_label: str, *, left: float = 0.95, height: float = 2.0) -> Axes:
     # Margins are fixed, in inches, because a layout engine would triple the time.
-    figure.set_figheight(height)
-    axes = figure.add_axes((left / WIDTH, 0.66 / height, 1 - (left + 0.2) / WIDTH, 1 - 1.16 / height))
-    figure.text((left + WIDTH - 0.2) / 2 / WIDTH, 0.38 / height, _label(x_label, 44), ha="center", va="top")
+    x_label = _label(x_label, 48, 4)
+    below = 0.17 * (x_label.count("\n") + 1)
+    bottom, top = below + 0.32, 0.42
+    total = bottom + height + top
+    figure.set_figheight(total)
+    axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + 0.2) / WIDTH, height / total))
+    figure.text(0.55, below / total, x_label, ha="center", va="top")
     figure.text(0.01, 0.53, _label(y_label, 32), rotation=90, ha="left", va="center", ma="center")
     axes.locator_params(nbins=5)
     return axes
 
 
-def _legend(figure: Figure, handles: Sequence[object], labels: Sequence[str]) -> None:
+def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
     in_one_row = sum(len(label) + 6 for label in labels) <= 66
     columns = len(labels) if in_one_row else math.ceil(len(labels) / 2)
     width = 60 if in_one_row else 60 // columns - 4
     shown = [_label(label, max(width, 8), 1) for label in labels]
-    figure.legend(handles, shown, loc="upper center", ncols=columns, borderaxespad=0, labelspacing=0.1)  # type: ignore[arg-type]
+    figure.legend(handles, shown, loc="upper center", ncols=columns, borderaxespad=0, labelspacing=0.1)
 
 
 def _series(data: Record) -> dict[str, np.ndarray]:
@@ -103,7 +108,7 @@ def _rows(figure: Figure, labels: Sequence[str], x_label: str, y_label: str, inc
     shown = [_label(label, 22) for label in labels]
     widest = max((len(line) for label in shown for line in label.splitlines()), default=0)
     left = 0.2 + 0.085 * widest + (0.3 if y_label else 0)
-    axes = _axes(figure, x_label, y_label, left=left, height=1.16 + max(inches * len(labels), 0.8))
+    axes = _axes(figure, x_label, y_label, left=left, height=max(inches * len(labels), 0.8))
     axes.set_yticks(range(len(labels)), shown)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
