@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 import shlex
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from types import SimpleNamespace
@@ -22,7 +23,7 @@ from verify.errors import Failure, Undecided, UsageError
 from verify.result import Result
 
 EXAMPLES = 20
-SHRINK_CALLS = 60
+SHRINK_CALLS, SHRINK_SECONDS = 300, 20
 _SETTINGS, _EXAMPLES = "_hypothesis_internal_use_settings", "hypothesis_explicit_examples"
 
 Test = Callable[..., None]
@@ -91,6 +92,7 @@ class _Search:
         self._stuck: list[tuple[Exception, list[Result]]] = []
         self._passes = 0
         self._shrink_calls = 0
+        self._first_failed = 0.0
 
     def run(self) -> None:
         __tracebackhide__ = True
@@ -163,8 +165,7 @@ class _Search:
         if key in self._failures:
             raise self._failures[key][0]
         shrinking = bool(self._failures)
-        self._shrink_calls += shrinking
-        if self._shrink_calls > SHRINK_CALLS:
+        if shrinking and self._shrinking_is_spent():
             return
         results: list[Result] = []
         replay = self._scope.replay
@@ -181,6 +182,7 @@ class _Search:
         except Exception as error:
             if not (isinstance(error, Failure) and error.result.moves == 0):
                 self._failures[key] = error, results
+                self._first_failed = self._first_failed or time.monotonic()
                 raise
             if not shrinking:
                 self._stuck.append((error, results))
@@ -191,6 +193,11 @@ class _Search:
             if not shrinking:
                 self._passes += 1
                 self._record(results)
+
+    def _shrinking_is_spent(self) -> bool:
+        """The clock may choose which failing example is shown, never whether the test fails."""
+        self._shrink_calls += 1
+        return self._shrink_calls > SHRINK_CALLS or time.monotonic() - self._first_failed > SHRINK_SECONDS
 
     def _record(self, results: list[Result]) -> None:
         for result in results:

@@ -15,7 +15,7 @@ EXTENSION = 64
 
 _ALERTS = 1.0  # expected number of statistics above their line at `draws`, for a correct sampler
 _MARGIN = 1.6  # a mean this far above the first line stays above all later ones 9 times in 10
-_RISE = 0.4  # the lines' slope, as a share of the drift that they are to catch
+_RISE = 0.45  # the lines' slope, as a share of the drift that they are to catch
 
 
 def _first_line(weight: ArrayLike) -> NDArray[np.float64]:

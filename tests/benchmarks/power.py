@@ -1,0 +1,121 @@
+"""Draws and time to catch each fault, against the yardstick: python -m tests.benchmarks.power"""
+
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.stats import gmean, uniform
+
+import verify
+from tests.benchmarks import faults_chains, faults_direct, yardstick
+from tests.benchmarks.faults_chains import KernelFault, PosteriorFault, VectorFault
+
+FAULTS = [*faults_chains.TUNED, *faults_direct.TUNED]
+CEILING = 3e6
+
+
+@dataclass(frozen=True)
+class Cost:
+    passing: float
+    failing: float
+    seconds: float
+    """Of one run that catches the fault."""
+
+
+def group(fault):
+    return {KernelFault: "kernel", PosteriorFault: "posterior"}.get(type(fault), "direct")
+
+
+def ours(check):
+    """A check as the metric calls it. Draws are counted at the sampler, so that none are missed."""
+
+    def run(sampler, effort, rng):
+        spent = 0
+
+        def counted(rng, x, *data):
+            nonlocal spent
+            spent += x if isinstance(x, int) else len(x)
+            return sampler(rng, x, *data)
+
+        try:
+            check(counted, draws=effort, alpha=yardstick.ALPHA, seed=int(rng.integers(2**32)))
+        except verify.Failure:
+            return True, spent
+        return False, spent
+
+    return run
+
+
+def our_runs(fault):
+    if isinstance(fault, PosteriorFault):
+        return {"posterior": ours(partial(verify.posterior, **fault.model))}
+    if group(fault) == "kernel":
+        checks = verify.invariance, verify.detailed_balance
+        return {check.__name__: ours(partial(check, target=fault.target)) for check in checks}
+    law = fault.target if isinstance(fault, VectorFault) else fault.law
+    return {"distribution": ours(partial(verify.distribution, law=law))}
+
+
+def as_chain(fault):
+    """What the baseline needs: a way to make a step of a sampler, exact draws, and its statistics."""
+    if not isinstance(fault, PosteriorFault):
+        direct = isinstance(fault, VectorFault)
+        return (
+            lambda sampler: (lambda rng, x: sampler(rng, len(x))) if direct else sampler,
+            fault.target.sample,
+            lambda x: np.c_[x, fault.target.log_density(x)],
+        )
+    prior, simulate, log_likelihood = fault.model.values()
+    theta = prior(rng := np.random.default_rng(0), 2)
+    data, size = simulate(rng, theta), theta.shape[1]
+
+    def split(x):
+        return x[:, :size], x[:, size:].reshape(len(x), *data.shape[1:]).astype(data.dtype)
+
+    return (
+        lambda step: lambda rng, x: np.c_[step(rng, *split(x)), x[:, size:]],
+        lambda rng, n: np.c_[(theta := prior(rng, n)), simulate(rng, theta).reshape(n, -1)],
+        lambda x: np.c_[x[:, :size], log_likelihood(*split(x))],
+    )
+
+
+def baseline_runs(fault):
+    if isinstance(fault, faults_direct.DirectFault):
+        law = fault.law
+        if hasattr(law, "pmf"):  # Kolmogorov-Smirnov needs a continuous law, so ties are broken at random
+            return [lambda sample, n, rng: yardstick.iid(partial(smoothed, sample, law), uniform, rng, n)]
+        return [lambda sample, n, rng: yardstick.iid(sample, law, rng, n)]
+    as_step, sample, statistics = as_chain(fault)
+    return [
+        lambda sampler, n, rng, test=test, thin=thin: test(as_step(sampler), sample, statistics, rng, n, thin)
+        for thin in ((1,) if isinstance(fault, VectorFault) else (25, 5, 1))
+        for test in (yardstick.two_sample, yardstick.rank)
+    ]
+
+
+def smoothed(sample, law, rng, n):
+    draws = sample(rng, n)
+    values, index = np.unique(draws, return_inverse=True)
+    return law.cdf(values)[index] - rng.random(n) * law.pmf(values)[index]
+
+
+def measure(run, fault, ceiling=CEILING):
+    passing, failing, effort = yardstick.cost(run, fault, ceiling)
+    if not effort:
+        return Cost(np.inf, np.inf, np.inf)
+    rng, seconds = np.random.default_rng(1), []
+    while len(seconds) < 5:
+        started = time.process_time()
+        if run(fault.bad, effort, rng)[0]:
+            seconds.append(time.process_time() - started)
+    return Cost(passing, failing, float(np.mean(seconds)))
+
+
+def baseline_cost(fault):
+    """The baseline's best choice of test and thinning. Past the ceiling it is credited with the ceiling."""
+    best = Cost(CEILING, np.nan, np.nan)
+    for run in baseline_runs(fault):
+        best = min(best, measure(run, fault, best.passing), key=lambda cost: cost.passing)
+    return best

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+import verify
+from tests.checks.helpers import failure
+
+
+def sample_variance(ddof):
+    return lambda rng, n: rng.standard_normal((n, 20)).var(axis=1, ddof=ddof)
+
+
+def importance(normalise):
+    def estimate(rng, n):
+        x = rng.random((n, 10))
+        weights = 2 * x
+        return (weights * x).sum(axis=1) / (weights.sum(axis=1) if normalise else 10)
+
+    return estimate
+
+
+def test_a_variance_that_divides_by_n():
+    assert verify.estimator(sample_variance(1), mean=1, variance=2 / 19, seed=1).passed
+    assert (
+        "below the mean of 1"
+        in failure(verify.estimator, sample_variance(0), mean=1, variance=2 / 19).details[0]
+    )
+
+
+def test_self_normalised_importance_sampling_is_biased():
+    assert verify.estimator(importance(normalise=False), mean=2 / 3, bounds=(0, 2), seed=1).passed
+    failure(verify.estimator, importance(normalise=True), mean=2 / 3, bounds=(0, 2))
+
+
+def test_a_rare_event_that_never_happens():
+    assert verify.estimator(lambda rng, n: rng.random(n) < 1e-4, mean=1e-4, bounds=(0, 1), seed=1).passed
+    failure(verify.estimator, lambda rng, n: np.zeros(n), mean=1e-4, bounds=(0, 1))
+
+
+@pytest.mark.parametrize("limit", [{"variance": 1e-40}, {"bounds": (0.3, 1)}])
+def test_rounding_is_not_bias(limit):
+    assert verify.estimator(lambda rng, n: np.full(n, 0.1 + 0.2), mean=0.3, seed=1, **limit).passed
+
+
+def test_an_understated_variance_does_not_frame_the_estimator():
+    assert verify.estimator(lambda rng, n: rng.normal(0, 100, n), mean=0, variance=1, seed=1).passed
+
+
+def test_estimates_outside_the_bounds_or_nan():
+    assert (
+        "outside"
+        in failure(verify.estimator, lambda rng, n: rng.normal(size=n), mean=0, bounds=(-1, 1)).summary
+    )
+    assert "NaN" in failure(verify.estimator, lambda rng, n: np.full(n, np.nan), mean=0, variance=1).summary
+
+
+@pytest.mark.parametrize(
+    ("claim", "message"),
+    [
+        ({"mean": 1}, "needs variance="),
+        ({"mean": 1, "variance": -1}, "variance=-1"),
+        ({"mean": np.nan, "variance": 1}, "mean=nan"),
+        ({"mean": 1, "bounds": (0, np.inf)}, "pass variance="),
+        ({"mean": 3, "bounds": (0, 2)}, "mean=3 between"),
+        ({"mean": 1, "bounds": 2}, "a pair"),
+    ],
+)
+def test_misuse(claim, message):
+    with pytest.raises(verify.UsageError, match=message):
+        verify.estimator(sample_variance(1), **claim)
+
+
+def test_one_average_in_place_of_many_estimates():
+    with pytest.raises(verify.UsageError, match="not their average"):
+        verify.estimator(lambda rng, n: rng.random(n).mean(), mean=0.5, bounds=(0, 1))
