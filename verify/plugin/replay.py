@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,12 @@ import pytest
 _DROPPED_FLAGS = "-q -v -x -s -l --quiet --verbose --exitfirst --pyargs --lf --last-failed --ff --nf --sw"
 _DROPPED_WITH_VALUE = (
     "-k -n -r --numprocesses --dist --maxfail --tb --color --durations --junitxml --junit-xml "
-    "--verify-seed --verify-example --verify-report"
+    "--benchmark-save --benchmark-json --html --verify-seed --verify-example --verify-report"
 )
 
 
-class Launch(NamedTuple):
+@dataclass(eq=False)
+class Launch:
     """How `sampler-verify` was started. It hands this to pytest among the plugins."""
 
     arguments: Sequence[str]

@@ -1,5 +1,6 @@
 """Folds a run's tests and results into the entries that a reader sees."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,14 +52,19 @@ class Entry:
     @property
     def headline(self) -> str:
         if self.result:
-            return self.result["summary"]
+            return sentence(self.result["summary"])
         if self.state == "unfinished":
-            return "the run ended during this test."
+            return "The run ended during this test."
         return self.test["message"].partition("\n")[0]
 
     @property
     def draws(self) -> int:
         return sum(example["draws"] for example in self.examples)
+
+
+def sentence(text: str) -> str:
+    """Capitalise a first word, but not a name such as x[0]."""
+    return text[0].upper() + text[1:] if re.match(r"(a|[a-z]{2,})[ ,]", text) else text
 
 
 def fold(tests: list[Record]) -> list[Entry]:

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from verify.report import grid, mathml, run
-from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry, fold
+from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry, fold, sentence
 from verify.report.run import Record
 
 Item = TypeVar("Item")
@@ -63,7 +63,7 @@ def environment() -> jinja2.Environment:
         "duration": _duration,
         "mathml": mathml.sanitize,
         "property": grid.property_of,
-        "sentence": _sentence,
+        "sentence": sentence,
     }
     templates.globals |= {"pictures": _pictures, "chart": _chart, "standing": run.standing}
     return templates
@@ -122,11 +122,6 @@ def _clip(text: str, most: int = 2000) -> str:
     if len(text) <= most:
         return text
     return f"{text[: most * 2 // 3]} […] {text[-most // 3 :]}"
-
-
-def _sentence(text: str) -> str:
-    """Capitalise a first word, but not a name such as x[0]."""
-    return text[0].upper() + text[1:] if re.match(r"(a|[a-z]{2,})[ ,]", text) else text
 
 
 def _duration(seconds: float) -> str:

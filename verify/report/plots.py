@@ -63,7 +63,7 @@ def _axes(figure: Figure, x_label: str, y_label: str, *, left: float = 0.95, hei
     figure.set_figheight(total)
     axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + 0.2) / WIDTH, height / total))
     figure.text(0.55, below / total, x_label, ha="center", va="top")
-    figure.text(0.01, 0.53, _label(y_label, 32), rotation=90, ha="left", va="center", ma="center")
+    figure.text(0.01, 0.53, _label(y_label, 29), rotation=90, ha="left", va="center", ma="center")
     axes.locator_params(nbins=5)
     return axes
 
@@ -174,6 +174,6 @@ def _benchmarks(rows: Sequence[Record], figure: Figure) -> None:
         else:
             handles["this run"] = axes.barh(place, row["seconds"], 0.6, color=ACCENT)
         if (saved := row["saved_seconds"]) is not None:
-            (handles["saved run"],) = axes.plot(saved, place, "|", color=INK, markersize=22, mew=2)
+            (handles["saved run"],) = axes.plot(saved, place, "|", color=INK, markersize=19, mew=2)
     axes.xaxis.set_major_formatter(EngFormatter(unit="s"))
     _legend(figure, list(handles.values()), list(handles))

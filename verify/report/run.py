@@ -29,13 +29,13 @@ def update(tests: dict[str, Record], change: Record) -> None:
 
 
 def verdict(exit_status: int | None, tests: Iterable[Record]) -> str:
-    """The run's verdict. It is "passed" only if pytest exited with 0."""
-    bad = {test["outcome"] for test in tests}.intersection(BAD)
-    if exit_status == 0:
-        return "passed"
-    if bad:
+    """The run's verdict. It is "passed" only if pytest exited with 0 and no test says otherwise."""
+    outcomes = {test["outcome"] for test in tests}
+    if bad := outcomes.intersection(BAD):
         return "undecided" if bad == {"undecided"} else "failed"
-    return {1: "failed", 5: "empty"}.get(exit_status or 0, "unfinished")
+    if exit_status is None or "unfinished" in outcomes:
+        return "unfinished"
+    return {0: "passed", 1: "failed", 5: "empty"}.get(exit_status, "unfinished")
 
 
 def standing(test: Record, result: Record) -> str:
