@@ -1,0 +1,158 @@
+"""A law as cells, with the band in which a correct sampler's cdf must lie."""
+
+import numpy as np
+
+from verify.checks.univariate import cutting, quadrature, tolerance
+from verify.checks.univariate.tolerance import Rounding
+from verify.errors import UsageError
+from verify.states import Array
+
+GROSS = 1e-3
+"""A law whose functions disagree by more than this cannot judge a sampler."""
+
+_UNCONFIRMED = 1e-5  # how far a cdf is trusted where the density is too noisy to confirm it
+_IQR_OF_NORMAL = 1.349
+
+
+class Cells:
+    """Cell i is (edges[i - 1], edges[i]]. The first and the last are unbounded."""
+
+    def __init__(self, rounding: Rounding) -> None:
+        self.rounding = rounding
+        self.law = law = rounding.law
+        start = cutting.landmarks(law)
+        self.disagreement = ""
+        """What the cross-check found, if anything."""
+        self.doubt = 0.0
+        """The most by which the law's own functions leave its cdf uncertain."""
+        self.is_cross_checked = law.cdf is None
+        self._cdf = law.cdf or self._integrated(start)
+        self.edges, self.below = cutting.cut(self._cdf, rounding, start)
+        if not len(self.edges):
+            raise self.unusable("its cdf gives no probability at any point tried")
+        self.masses = np.diff(self.below, prepend=0, append=1)
+        self.middles = np.r_[self.edges[0], self.edges[:-1] / 2 + self.edges[1:] / 2, self.edges[-1]]
+        if law.is_discrete:
+            self.middles += np.r_[0, np.full(len(self.edges) - 1, 0.5), 1]
+        self.lowest, self.highest = self._rounded()
+        self._widen(tolerance.cdf_error(self.below) + self.doubt)
+
+    def _integrated(self, start: Array) -> quadrature.IntegratedCdf:
+        cdf = quadrature.IntegratedCdf(self.law, start)
+        if not cdf.error < GROSS:
+            raise self.unusable(
+                f"its density adds up to {cdf.total:.6g}, give or take {cdf.error:.1g}, not 1"
+            )
+        self.doubt = cdf.error
+        return cdf
+
+    def unusable(self, reason: str) -> UsageError:
+        return UsageError(
+            f"the functions of the law {self.law.name} disagree: {reason}. This says nothing about the "
+            "sampler. Mend the law, or pass one that is computed accurately at these parameters."
+        )
+
+    def cdf(self, x: Array) -> Array:
+        inside = (x >= self.law.low) & (x < self.law.high)
+        below = (x >= self.law.high).astype(float)
+        if inside.any():
+            below[inside] = quadrature.quietly(self._cdf, x[inside])
+        return below
+
+    def _rounded(self) -> tuple[Array, Array]:
+        """The cdf at each edge, if every draw were rounded up or down."""
+        error, gaps = self.rounding.error(self.edges), np.diff(self.edges, prepend=-np.inf, append=np.inf)
+        felt = error > 1e-9 * np.minimum(gaps[:-1], gaps[1:])
+        lowest, highest = self.below.copy(), self.below.copy()
+        lowest[felt] = np.nan_to_num(self.cdf((self.edges - error)[felt]), nan=0)
+        highest[felt] = np.nan_to_num(self.cdf((self.edges + error)[felt]), nan=1)
+        return np.minimum(lowest, self.below), np.maximum(highest, self.below)
+
+    def _widen(self, by: Array) -> None:
+        self.lowest, self.highest = np.maximum(self.lowest - by, 0), np.minimum(self.highest + by, 1)
+
+    def cross_check(self) -> None:
+        """Compare the cdf with the integral of the density, and widen the band to hold both."""
+        self.is_cross_checked = True
+        if len(self.edges) < 2:
+            return
+        starts, mass, error = quadrature.adaptive(self.law, self.edges[:-1], self.edges[1:], budget=256)
+        cell = np.searchsorted(self.edges, starts, side="right") - 1
+        mass, error, stated = np.bincount(cell, mass), np.bincount(cell, error), self.masses[1:-1]
+        noise = np.median((error / np.maximum(mass, 1e-300))[stated >= np.median(stated)])
+        blur = (self.highest - self.lowest - 2 * tolerance.cdf_error(self.below)).clip(0)
+        error = np.nan_to_num(8 * (error + noise * np.maximum(mass, stated)), nan=1) + blur[1:] + blur[:-1]
+        clear = np.abs(mass - stated) > error
+        drift = np.cumsum(np.r_[0, np.where(clear, mass - stated, 0)])
+        gap = np.maximum(np.abs(drift), np.abs(drift[-1] - drift))
+        unconfirmed = min(float(np.abs(mass - stated)[~clear].sum()), _UNCONFIRMED)
+        self._widen(gap + unconfirmed)
+        self.doubt = float(gap.max())
+        if self.doubt > tolerance.ABSOLUTE:
+            worst = int(np.argmax(np.abs(np.diff(drift))))
+            density = "pmf" if self.law.is_discrete else "pdf"
+            self.disagreement = (
+                f"{self.span(worst + 1, worst + 2)} has probability {stated[worst]:.4g} by its cdf "
+                f"and {mass[worst]:.4g} by its {density}"
+            )
+
+    def highest_mean(self, values: Array) -> Array:
+        """The highest mean of functions of the cells, one to a row, for any cdf in the band."""
+        steps = np.diff(values)
+        return values @ self.masses + self.slack(np.maximum(steps, 0), np.maximum(-steps, 0))
+
+    def slack(self, rises: Array, falls: Array) -> Array:
+        """What the band can add to the mean of a function with these steps at the edges."""
+        return rises @ (self.below - self.lowest) + falls @ (self.highest - self.below)
+
+    def bounds(self, first: Array, stop: Array) -> tuple[Array, Array]:
+        """The least and the most probability of the cells from `first` up to, but without, `stop`."""
+        lowest, highest = (np.concatenate([[0], side, [1]]) for side in (self.lowest, self.highest))
+        return np.maximum(lowest[stop] - highest[first], 0), np.minimum(highest[stop] - lowest[first], 1)
+
+    def rounding_mass(self, x: Array) -> Array:
+        """The most probability that rounding can gather at each value."""
+        error, largest = self.rounding.error(x), self.rounding.largest
+        above = np.where(x >= largest, np.inf, np.maximum(x + error, -largest))
+        below = np.where(x <= -largest, -np.inf, np.minimum(x - error - self.law.is_discrete, largest))
+        ends = self.cdf(np.r_[below, above]).reshape(2, -1)
+        return np.nan_to_num(ends[1] - ends[0], nan=1).clip(0, 1)
+
+    def quantile(self, probability: float) -> float:
+        return float(np.interp(probability, self.below, self.edges))
+
+    def spread(self) -> tuple[float, bool]:
+        """The standard deviation and True, or for heavy tails a normal's with these quartiles and False."""
+        squares = self.masses * (self.middles - self.masses @ self.middles) ** 2
+        far = np.r_[self.below < 1e-5, False] | np.r_[False, self.below > 1 - 1e-5]
+        by_quartiles = (self.quantile(0.75) - self.quantile(0.25)) / _IQR_OF_NORMAL
+        if squares[far].sum() < 0.1 * squares.sum() < np.inf or by_quartiles == 0:
+            return float(np.sqrt(squares.sum())), True
+        return by_quartiles, False
+
+    def nearest_edges(self, probabilities: Array) -> Array:
+        """The indices of the edges closest to some quantiles, without repeats."""
+        return np.unique(np.abs(self.below - probabilities[:, None]).argmin(axis=1))
+
+    def span(self, first: int, stop: int) -> str:
+        """The cells from `first` up to, but without, `stop`, as a condition on x."""
+        law, edges = self.law, self.edges
+        if law.is_discrete:
+            low = edges[first - 1] + 1 if first else law.low
+            high = edges[stop - 1] if stop <= len(edges) else law.high
+            if low >= high:
+                return f"x = {law.show(high)}"
+        if first == 0:
+            return f"x <= {self.show(stop - 1)}"
+        if stop > len(edges):
+            return f"x >= {law.show(low)}" if law.is_discrete else f"x > {self.show(first - 1)}"
+        start = f"{law.show(low)} <=" if law.is_discrete else f"{self.show(first - 1)} <"
+        return f"{start} x <= {self.show(stop - 1)}"
+
+    def show(self, index: int) -> str:
+        """An edge, with enough digits to tell it from its neighbours."""
+        edge = self.edges[index]
+        gap = np.diff(self.edges[max(index - 1, 0) : index + 2]).min(initial=np.inf)
+        if abs(edge) < 1e-6 * gap < np.inf and 0 < index < len(self.edges) - 1 and not self.law.is_discrete:
+            return "0"
+        return self.law.show(edge, int(np.clip(np.log10(abs(edge) / gap + 1) + 2, 3, 17)))

@@ -1,0 +1,108 @@
+"""Probabilities from a law's density alone, with an estimate of their error."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verify.states import Array
+from verify.targets.univariate import Law
+
+# Lobatto's 4-point rule and its Kronrod extension. They use the ends, so no jump goes unseen.
+_NODES = (1 + np.array([-1, -((2 / 3) ** 0.5), -(0.2**0.5), 0, 0.2**0.5, (2 / 3) ** 0.5, 1])) / 2
+_FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 2940
+_COARSE = np.array([1, 0, 5, 0, 5, 0, 1]) / 12
+_SUMMED = 256  # integers in a panel that is summed term by term
+_ACCURACY = 1e-9
+_MISSING = 1e-8
+
+
+def quietly(function: Callable[[Array], Any], x: Array) -> Array:
+    """A law's function far out in its tails, where scipy warns. NaN where it gives up."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        try:
+            return np.asarray(function(x), dtype=float)
+        except (ArithmeticError, RuntimeError, ValueError):
+            return np.full(x.shape, np.nan)
+
+
+def masses(law: Law, starts: Array, ends: Array) -> tuple[Array, Array]:
+    """The mass of each panel (start, end] by one rule, and its error."""
+    widths = ends - starts
+    mass, error = np.zeros(len(widths)), np.zeros(len(widths))
+    summed = (widths <= _SUMMED) & law.is_discrete
+    if summed.any():
+        panel, offset = np.nonzero(np.arange(_SUMMED) < widths[summed, None])
+        terms = quietly(law.density, starts[summed][panel] + 1 + offset)
+        mass[summed] = np.bincount(panel, terms, minlength=summed.sum())
+    if not summed.all():
+        heights = _heights(law, starts[~summed, None] + widths[~summed, None] * _NODES)
+        mass[~summed] = heights @ _FINE * widths[~summed]
+        error[~summed] = np.abs(heights @ (_FINE - _COARSE)) * widths[~summed]
+    known = np.isfinite(mass)
+    return np.where(known, mass, 0), np.where(known, error, np.inf)
+
+
+def _heights(law: Law, x: Array) -> Array:
+    if not law.is_discrete:
+        return quietly(law.density, x.ravel()).reshape(x.shape)
+    # A sum over (a, b] is the integral of the interpolated terms from a + 1/2 to b + 1/2.
+    left, share = np.divmod(np.clip(x + 0.5, law.low, law.high), 1)
+    terms = quietly(law.density, np.minimum([left, left + 1], law.high).ravel()).reshape(2, *x.shape)
+    return terms[0] * (1 - share) + terms[1] * share
+
+
+def adaptive(law: Law, starts: Array, ends: Array, budget: int) -> Array:
+    """Rows of start, mass and error for panels, in order, that cover the given ones.
+
+    The roughest are split until all are accurate or `budget` more have been tried.
+    """
+    panels = np.array([starts, ends, *masses(law, starts, ends)])
+    while budget > 0:
+        start, end, _, error = panels
+        divisible = end - start > 64 * np.spacing(np.maximum(np.abs(start), np.abs(end)))
+        rough = np.flatnonzero((error > _ACCURACY) & divisible & (end - start > _SUMMED * law.is_discrete))
+        if not len(rough):
+            break
+        rough = rough[np.argsort(-error[rough], kind="stable")[: budget // 4 + 1]]
+        cuts = np.linspace(start[rough], end[rough], 5)
+        cuts = np.floor(cuts) if law.is_discrete else cuts
+        starts, ends = cuts[:-1].ravel(), cuts[1:].ravel()
+        panels = np.c_[np.delete(panels, rough, axis=1), np.array([starts, ends, *masses(law, starts, ends)])]
+        budget -= max(len(starts), 32)
+    return panels[[0, 2, 3]][:, np.argsort(panels[0])]
+
+
+class IntegratedCdf:
+    """A cdf for a law that has only a density. `error` bounds its error, as far as quadrature can."""
+
+    def __init__(self, law: Law, landmarks: Array) -> None:
+        self._law = law
+        low, high = law.low - law.is_discrete, law.high
+        centre = np.floor(np.median(landmarks)) if law.is_discrete else np.median(landmarks)
+        unit = 1.0 if law.is_discrete else float(np.ptp(landmarks)) or law.scale
+        ladder = unit * 2.0 ** np.arange(1000)
+        covered, pieces = np.array([centre]), []
+        for reach in (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960):
+            cuts = np.unique(
+                np.clip(np.r_[centre - ladder[:reach], landmarks, centre + ladder[:reach]], low, high)
+            )
+            cuts = cuts if pieces else np.union1d(cuts, covered)
+            cuts = cuts[(cuts >= centre - ladder[reach]) & (cuts <= centre + ladder[reach])]
+            new = (cuts[:-1] < covered[0]) | (cuts[1:] > covered[-1])
+            pieces.append(adaptive(law, cuts[:-1][new], cuts[1:][new], budget=2048))
+            covered = cuts
+            if sum(piece[1].sum() for piece in pieces) > 1 - _MISSING:
+                break
+        panels = np.concatenate(pieces, axis=1)
+        self._starts, mass, error = panels[:, np.argsort(panels[0])]
+        self._before, self._end = np.cumsum(mass) - mass, covered[-1]
+        self.total = float(mass.sum())
+        # A panel that ends at a pole has no mass of its own here, so it shows in the total.
+        self.error = abs(1 - self.total) + float(error[np.isfinite(error)].sum())
+
+    def __call__(self, x: Array) -> Array:
+        x = np.clip(x, self._starts[0], self._end)
+        panel = np.searchsorted(self._starts, x, side="right") - 1
+        return self._before[panel] + masses(self._law, self._starts[panel], x)[0]

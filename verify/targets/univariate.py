@@ -1,0 +1,159 @@
+"""One face for scipy's one-dimensional laws, frozen or new in style, continuous or discrete."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.stats._distn_infrastructure import rv_sample
+from scipy.stats._distribution_infrastructure import DiscreteDistribution, _ProbabilityDistribution
+
+from verify.states import Array
+from verify.targets.laws import describe
+
+Function = Callable[[Array], Array]
+
+_CIRCULAR = {"vonmises": -math.pi, "wrapcauchy": 0.0}  # where one turn starts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Law:
+    """A law on the reals, or on the integers that number the values of a discrete law."""
+
+    name: str
+    low: float
+    high: float
+    density: Function
+    cdf: Function | None
+    """None where scipy would only sum or integrate the density, one point at a time."""
+    landmarks: Function
+    """Points in the bulk of the law, at the given probabilities if that is cheap. They may be wrong."""
+    is_discrete: bool
+    is_scipys_own: bool
+    loc: float = 0.0
+    scale: float = 1.0
+    values: Array | None = None
+    """The values of a law that is given as a table. Otherwise integer k stands for `loc + k`."""
+    is_circular: bool = False
+
+    def show(self, point: float, digits: int | None = None) -> str:
+        """A point as the user knows it, by default in full."""
+        if self.is_discrete:
+            point, digits = point + self.loc if self.values is None else self.values[int(point)], None
+        return f"{point:.{digits}g}" if digits else repr(float(point)).removesuffix(".0")
+
+
+def as_law(law: Any) -> Law:
+    """Wrap anything for which `laws.is_univariate` holds."""
+    if isinstance(law, _ProbabilityDistribution):
+        return _random_variable(law)
+    family = getattr(law, "dist", law)
+    args, keywords = getattr(law, "args", ()), dict(getattr(law, "kwds", {}))
+    placement = dict(zip(("loc", "scale"), args[family.numargs :], strict=False)) | keywords
+    loc, scale = placement.get("loc", 0), float(placement.get("scale", 1))
+    if isinstance(family, rv_sample):
+        return _table(describe(law), family.xk + loc, family.pk)
+    if isinstance(family, stats.rv_discrete):
+        keywords.pop("loc", None)
+        return replace(_discrete(describe(law), family, args[: family.numargs], keywords), loc=loc)
+    return _continuous(law, family, float(loc), scale)
+
+
+def _is_scipys_own(family: object) -> bool:
+    return type(family).__module__.startswith("scipy.") and type(family).__name__ != "CustomDistribution"
+
+
+def _defines(family: object, method: str) -> bool:
+    generic = stats.rv_discrete if isinstance(family, stats.rv_discrete) else stats.rv_continuous
+    return getattr(type(family), method) is not getattr(generic, method)
+
+
+def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
+    low, high = law.support()
+    is_circular = _is_scipys_own(family) and family.name in _CIRCULAR
+    if is_circular:
+        low = loc + scale * _CIRCULAR[family.name]
+        high = low + scale * math.tau
+    return Law(
+        name=describe(law),
+        low=float(low),
+        high=float(high),
+        density=law.pdf,
+        cdf=law.cdf if _defines(family, "_cdf") else None,
+        landmarks=law.ppf if _defines(family, "_ppf") else lambda _: law.ppf([0.25, 0.5, 0.75]),
+        is_discrete=False,
+        is_scipys_own=_is_scipys_own(family),
+        loc=loc,
+        scale=scale,
+        is_circular=is_circular,
+    )
+
+
+def _discrete(name: str, family: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Law:
+    def bound(method: Callable[..., Array]) -> Function:
+        return lambda k: method(k, *args, **keywords)
+
+    def landmarks(probabilities: Array) -> Array:
+        # A discrete ppf is a search that need not end.
+        if not _defines(family, "_stats"):
+            return np.empty(0)
+        return _as_if_normal(*family.stats(*args, **keywords), probabilities)
+
+    is_hypergeometric = isinstance(family, type(stats.hypergeom))
+    low, high = family.support(*args, **keywords)
+    return Law(
+        name=name,
+        low=float(low),
+        high=float(high),
+        density=bound(_hypergeometric_pmf if is_hypergeometric else family.pmf),
+        cdf=bound(family.cdf) if _defines(family, "_cdf") and not is_hypergeometric else None,
+        landmarks=landmarks,
+        is_discrete=True,
+        is_scipys_own=_is_scipys_own(family),
+    )
+
+
+def _hypergeometric_pmf(k: Array, M: int, n: int, N: int) -> Array:
+    """One binomial given the sum of two. scipy's own pmf takes time in proportion to M."""
+    binomial = functools.partial(stats.binom.pmf, p=N / M)
+    return binomial(k, n) * binomial(N - k, M - n) / binomial(N, M)
+
+
+def _as_if_normal(mean: float, variance: float, probabilities: Array) -> Array:
+    return np.append(mean + np.sqrt(variance) * stats.norm.ppf(probabilities[::8]), mean)
+
+
+def _table(name: str, values: Array, masses: Array) -> Law:
+    values, masses = values[masses > 0].astype(float), masses[masses > 0] / masses.sum()
+    below = np.cumsum(masses)
+    return Law(
+        name=name,
+        low=0,
+        high=len(values) - 1,
+        density=lambda k: masses[k.astype(int)],
+        cdf=lambda k: below[k.astype(int)],
+        landmarks=lambda probabilities: np.searchsorted(below, probabilities),
+        is_discrete=True,
+        is_scipys_own=False,
+        values=values,
+    )
+
+
+def _random_variable(law: Any) -> Law:
+    is_discrete = isinstance(law, DiscreteDistribution)
+    low, high = law.support()
+    return Law(
+        name=describe(law),
+        low=float(low),
+        high=float(high),
+        density=law.pmf if is_discrete else law.pdf,
+        cdf=law.cdf,
+        landmarks=(lambda u: _as_if_normal(law.mean(), law.variance(), u)) if is_discrete else law.icdf,
+        is_discrete=is_discrete,
+        is_scipys_own=_is_scipys_own(law),
+        loc=float(getattr(law, "loc", 0)),
+        scale=abs(float(getattr(law, "scale", 1))),
+    )
