@@ -13,7 +13,7 @@ _TOLERABLE_REJECTIONS = 0.02
 
 
 class AdaptiveRejection:
-    """Draws from a log-concave density on `support`, and tightens its envelope where it rejects.
+    """Draws from a log-concave density on `support`, and adds knots where its last batch was rejected.
 
     `log_density` and its `derivative` map `(n,)` to `(n,)`. Where the support is unbounded, a knot
     must lie on that side of the mode. A density that is seen not to be log-concave is a ValueError.
@@ -32,9 +32,12 @@ class AdaptiveRejection:
         if not (len(points) and self.low <= points[0] <= points[-1] <= self.high and self.low < self.high):
             raise ValueError(f"knots={knots!r} must be one or more points inside support={support}.")
         self._set_knots(points)
+        self._rejected: tuple[Array, Array] | None = None
 
     def sample(self, rng: Generator, n: int) -> Array:
         def attempt(size: int) -> Array:
+            if self._rejected:
+                self._refine(*self._rejected)
             z, log_envelope = self.envelope.sample(rng, size)
             heights = self.log_density(z)
             try:
@@ -43,8 +46,8 @@ class AdaptiveRejection:
                 raise ValueError(
                     f"the density is not log-concave, or its derivative is wrong: {error}"
                 ) from None
-            if size - np.count_nonzero(accepted) > _TOLERABLE_REJECTIONS * size:
-                self._refine(z[~accepted], heights[~accepted])
+            is_loose = size - np.count_nonzero(accepted) > _TOLERABLE_REJECTIONS * size
+            self._rejected = (z[~accepted], heights[~accepted]) if is_loose else None
             return z[accepted]
 
         return collect(n, attempt)

@@ -9,7 +9,7 @@ from reference._common import Array, normal_parameters
 
 def transform(z: Array, mean: Array, covariance: Array) -> Array:
     """y = mean + L z for each row z, where L L' = covariance."""
-    return mean + z @ np.linalg.cholesky(covariance).T
+    return mean + (np.linalg.cholesky(covariance) @ z.T).T
 
 
 def sample(rng: Generator, n: int, mean: ArrayLike, covariance: ArrayLike) -> Array:

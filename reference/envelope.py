@@ -43,13 +43,17 @@ class Envelope:
         self.rates, self.widths = abs(slopes), edges[1:] - edges[:-1]
         self.log_heights = heights + slopes * (self.peaks - knots) + rounding
         log_masses = segment_log_mass(self.log_heights, self.rates, self.widths)
-        masses = np.exp(log_masses - log_masses.max())
-        self.probabilities = masses / masses.sum()
+        masses = np.exp(log_masses - log_masses.max()).cumsum()
+        self.thresholds = masses[:-1, None] / masses[-1]
 
     def sample(self, rng: Generator, n: int) -> tuple[Array, Array]:
         """Draws from the envelope, and its log at each."""
-        # Independent choices of a segment by its mass, at a fraction of the cost of `rng.choice`.
-        i = rng.permutation(np.arange(len(self.peaks)).repeat(rng.multinomial(n, self.probabilities)))
+        # Choose segments by mass. With so few, counting is several times faster than `rng.choice`.
+        i = (
+            (self.thresholds <= rng.random(n))
+            .sum(axis=0, dtype=np.min_scalar_type(len(self.peaks)))
+            .astype(int)
+        )
         rates = self.rates[i]
         t = segment_quantile(rng.random(n), rates, self.widths[i])
         return self.peaks[i] + self.directions[i] * t, self.log_heights[i] - rates * t

@@ -17,6 +17,7 @@ def fixed_scan(conditionals: Sequence[Step]) -> Step:
     """Update every coordinate in turn. The sweep keeps the target, but is not reversible."""
 
     def gibbs_sweep(rng: Generator, x: Array) -> Array:
+        _require_one_each(conditionals, x)
         for i, conditional in enumerate(conditionals):
             x = _replace(x, i, conditional(rng, x))
         return x
@@ -28,11 +29,19 @@ def random_scan(conditionals: Sequence[Step]) -> Step:
     """Update one coordinate, which each chain picks for itself. This is reversible (11.49)."""
 
     def gibbs_update(rng: Generator, x: Array) -> Array:
+        _require_one_each(conditionals, x)
         chosen = rng.integers(len(conditionals), size=len(x))
         draws = np.stack([conditional(rng, x) for conditional in conditionals], axis=1)
         return np.where(chosen[:, None] == np.arange(len(conditionals)), draws, x)
 
     return gibbs_update
+
+
+def _require_one_each(conditionals: Sequence[Step], x: Array) -> None:
+    if x.shape[1:] != (len(conditionals),):
+        raise ValueError(
+            f"x has shape {x.shape}, but there are {len(conditionals)} conditionals: one a column."
+        )
 
 
 def _replace(x: Array, i: int, values: Array) -> Array:

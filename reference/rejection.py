@@ -9,7 +9,7 @@ from scipy.special import xlog1py
 from reference import cauchy
 from reference._common import Array, Function, Sampler, require_count
 
-_BATCH = 2**14  # fits in cache
+_BATCH = 2**13  # fits in cache
 _PATIENCE = 10**7
 
 

@@ -1,6 +1,7 @@
 """Samplers that transform uniform numbers: PRML section 11.1.1, and ancestral sampling."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pytest
@@ -69,7 +70,7 @@ def test_multivariate_normal(target: targets.Gaussian) -> None:
 @example(first=0.8, second=-0.5)
 @verify.for_all(first=st.floats(-2, 2), second=st.floats(-2, 2))
 def test_linear_gaussian_network(first: float, second: float) -> None:
-    network = {  # children first, so that the sampler has to find the order
+    network: dict[str, Any] = {  # children first, so that the sampler has to find the order
         "c": (["b", "a"], lambda rng, n, b, a: rng.normal(second * b + a)),
         "b": (["a"], lambda rng, n, a: rng.normal(first * a)),
         "a": ([], lambda rng, n: rng.normal(size=n)),
@@ -79,5 +80,5 @@ def test_linear_gaussian_network(first: float, second: float) -> None:
         values = ancestral.sample(rng, n, network)
         return np.column_stack([values[name] for name in "abc"])
 
-    response = np.linalg.inv([[1, 0, 0], [-first, 1, 0], [-1, -second, 1]])
+    response = np.linalg.inv(np.array([[1, 0, 0], [-first, 1, 0], [-1, -second, 1]]))
     verify.distribution(ancestral_sampling, stats.multivariate_normal(cov=response @ response.T))

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_the_partition_ratio_is_unbiased(target: targets.Gaussian, size: int) ->
 
 # Self-normalised weights are biased. On three states the bias is known exactly, so that is what is checked.
 P, Q = np.array([0.6, 0.3, 0.1]), np.array([0.2, 0.3, 0.5])
-POOL = {
+POOL: dict[str, Any] = {
     "log_density": lambda z: np.log(P[z]) - 1000,
     "propose": lambda rng, n: rng.choice(3, n, p=Q),
     "log_proposal": lambda z: np.log(Q[z]) + 1000,
@@ -113,7 +114,7 @@ def _expected_weights(size: int) -> Array:
 @verify.for_all(size=st.integers(2, 20))
 def test_self_normalised_weights_have_their_exact_bias(size: int) -> None:
     estimate = partial(importance.self_normalised, f=np.square, size=size, **POOL)
-    verify.estimator(estimate, mean=_expected_weights(size) @ [0, 1, 4], bounds=(0, 4))
+    verify.estimator(estimate, mean=float(_expected_weights(size) @ [0, 1, 4]), bounds=(0, 4))
 
 
 @pytest.mark.sampler("importance_resampling")
