@@ -81,11 +81,20 @@ def _factor(expression: sp.Expr) -> sp.Expr:
 
 def known_sign(expression: sp.Expr) -> int | None:
     """1 or -1 if the symbols' assumptions settle it."""
-    for rewrite in (lambda same: same, lambda raw: _factor(tidy(raw))):
+    for rewrite in (lambda same: same, lambda raw: _factor(_beyond_one(tidy(raw)))):
         form = rewrite(expression)
         if form.is_extended_positive or form.is_extended_negative:
             return 1 if form.is_extended_positive else -1
     return None
+
+
+def _beyond_one(expression: sp.Expr) -> sp.Expr:
+    """Keep only on which side of 1 each exponential lies, a fact that sympy does not use."""
+    known = {}
+    for power in ordered(expression.atoms(sp.exp)):
+        if power.exp.is_positive or power.exp.is_negative:
+            known[power] = (1 + sp.Dummy(positive=True)) ** (1 if power.exp.is_positive else -1)
+    return expression.xreplace(known)
 
 
 def vanishes(expression: sp.Expr, patient: bool) -> bool:

@@ -10,14 +10,15 @@ import sympy as sp
 from verify.symbolic import balls, cases
 from verify.symbolic.algebra import tidy, vanishes
 from verify.symbolic.balls import Ball, Unclear
+from verify.symbolic.conditions import strict_facts
 from verify.symbolic.evaluate import Point, evaluate
-from verify.symbolic.inequalities import Facts
+from verify.symbolic.inequalities import Facts, sign_given
 from verify.symbolic.instances import differentiate, instances
 from verify.symbolic.landmarks import landmarks, ordered
 from verify.symbolic.refute import DIGITS, is_moderate, points_in, search
 
 OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
-_TEST_POINTS = 8
+_TEST_POINTS = 6
 
 
 class Calculus:
@@ -53,7 +54,7 @@ class Calculus:
         if operator in self.closed or not isinstance(operator, OPERATORS):
             return self.closed.get(operator, operator)
         try:
-            form = _closed_form(operator)
+            form = _closed_form(operator, strict_facts(self.region))
         except Exception:  # sympy raises almost anything on input that it cannot handle
             return operator
         if form.func == operator.func or form.has(sp.nan, sp.zoo, sp.AccumBounds):
@@ -101,36 +102,39 @@ def _within(operator: Any, limit: sp.Tuple) -> Facts:
     return [fact for fact in (variable - low + slack, high - variable + slack) if fact.is_real]
 
 
-def _closed_form(operator: Any) -> sp.Expr:
+def _closed_form(operator: Any, facts: Facts) -> sp.Expr:
     if not isinstance(operator, sp.Integral) or len(operator.limits[0]) != 3:
         return operator.doit(deep=False)
     variable, low, high = operator.limits[0]
     x = sp.Dummy(real=True) if low.is_extended_real and high.is_extended_real else variable
     constant, integrand = operator.function.xreplace({variable: x}).as_independent(x, as_Add=False)
-    known = _standard_integral(integrand, x, low, high)
+    known = _standard_integral(integrand, x, low, high, facts)
     if known is not None:
         return constant * known
     form = sp.Integral(integrand, (x, low, high)).doit(deep=False)
     return operator if isinstance(form, sp.Integral) else constant * form
 
 
-def _standard_integral(integrand: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr | None:
+def _standard_integral(
+    integrand: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts
+) -> sp.Expr | None:
     """Gaussian and gamma integrals, on which sympy is slow and leaves needless cases."""
     if high is not sp.oo or low not in (0, -sp.oo):
         return None
     t = sp.Dummy(positive=True) if low == 0 else x
     factors = sp.Mul.make_args(sp.expand_power_base(integrand.xreplace({x: t})))
-    exponent = sp.Add(*(factor.exp for factor in factors if isinstance(factor, sp.exp))).as_poly(t)
+    exponent = sp.Add(*(factor.exp for factor in factors if isinstance(factor, sp.exp)))
     rest = sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
-    if exponent is None or exponent.degree() != (1 if low == 0 else 2):
+    degree = 1 if low == 0 else 2
+    if not exponent.is_polynomial(t) or sp.degree(exponent, t) != degree:
         return None
-    rate, *lower = (sp.factor(-coefficient) for coefficient in exponent.all_coeffs())
-    if not rate.is_positive:
+    rate, *lower = (-exponent.diff(t, k).subs(t, 0) / sp.factorial(k) for k in range(degree, -1, -1))
+    if sign_given(rate, facts) != 1:
         return None
     if low == 0:
         constant, power = sp.powsimp(rest).as_independent(t, as_Add=False)
         base, shape = (t, sp.S.Zero) if power == 1 else power.as_base_exp()
-        if base != t or shape.has(t) or not (shape + 1).is_positive:
+        if base != t or shape.has(t) or sign_given(shape + 1, facts) != 1:
             return None
         return constant * sp.exp(-lower[0]) * sp.gamma(shape + 1) / rate ** (shape + 1)
     centre = -lower[0] / (2 * rate)

@@ -90,7 +90,7 @@ class Change:
 
     def mass(self, which: str, *, numerically: bool = False) -> Finding:
         density, ranges = (self.source, self.over) if which == "source" else (self.target, self.onto)
-        total = sp.Integral(density, *ranges)
+        total = sp.Integral(density, *reversed(ranges))  # later variables tend to depend on earlier ones
         if numerically:
             outcome = search(total, sp.S.One, self.region, "glance") or PROVED
         else:
@@ -152,11 +152,3 @@ def _about(what: str, finding: Finding) -> Finding:
     if finding.verdict == "undecided":
         return replace(finding, details=(f"The step that is open is {what}.", *finding.details))
     return finding
-
-
-def combined(findings: list[Finding]) -> Finding:
-    """The worst verdict, with everything that led to it."""
-    verdict = min((finding.verdict for finding in findings), key=["failed", "undecided", "passed"].index)
-    worst = [finding for finding in findings if finding.verdict == verdict]
-    details = dict.fromkeys(detail for finding in worst for detail in finding.details)
-    return Finding(verdict, tuple(details), next((finding.hint for finding in worst if finding.hint), ""))

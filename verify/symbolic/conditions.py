@@ -42,7 +42,11 @@ def divisors(expression: Any, bound: frozenset[sp.Symbol] = frozenset()) -> Iter
 
 def _divisor(node: Any) -> sp.Expr | None:
     if isinstance(node, sp.MatPow):
-        return sp.Determinant(node.base) if node.exp.is_negative else None
+        return (
+            sp.Determinant(node.base.arg if isinstance(node.base, sp.Transpose) else node.base)
+            if node.exp.is_negative
+            else None
+        )
     if node.is_Pow:
         return None if node.exp.is_nonnegative else node.base
     if isinstance(node, (sp.tan, sp.sec, sp.cot, sp.csc)):
@@ -66,7 +70,7 @@ def conditions(sides: sp.Basic, region: Any) -> list[str]:
     factors = {
         factor.base if factor.is_Pow and factor.exp.is_positive else factor
         for divisor in set(divisors(sides))
-        for factor in sp.Mul.make_args(divisor)
+        for factor in sp.Mul.make_args(sp.factor_terms(divisor))
     }
     needs = [
         f"{factor} != 0"

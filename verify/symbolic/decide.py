@@ -58,7 +58,7 @@ def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
     left, right, within = sp.Tuple(lhs, rhs, region).xreplace(decimals(sp.Tuple(lhs, rhs, region)))
     if (divisor := nowhere_defined(sp.Tuple(left, right), within)) is not None:
         return Finding("undecided", (f"One side is nowhere defined, because {divisor} is always 0.",))
-    if not given.has(sp.oo, -sp.oo, *OPERATORS) and all(map(algebra.cancels, _gaps(left, right))):
+    if not given.has(sp.oo, -sp.oo, *OPERATORS) and _cancel(left, right):
         return _proved(given, given, within)
     if found := search(lhs, rhs, region, "thorough"):
         return found
@@ -104,21 +104,30 @@ def _gaps(lhs: Any, rhs: Any) -> list[Any]:
     return [lhs - rhs]
 
 
+def _cancel(lhs: Any, rhs: Any) -> bool:
+    """Equal by the rules of arithmetic alone, for numbers or for matrices."""
+    if sp.Tuple(lhs, rhs).has(sp.MatrixSymbol):
+        if sp.Tuple(lhs, rhs).has(sp.Derivative):
+            return lhs == rhs
+        lhs, rhs = map(_multiplied_out, (lhs, rhs))
+        if lhs.is_Matrix:
+            return bool((lhs - rhs).doit().is_ZeroMatrix) or lhs == rhs
+    elif has_small_matrices(sp.Tuple(lhs, rhs)):
+        lhs, rhs = explicit(lhs), explicit(rhs)
+    return all(map(algebra.cancels, _gaps(lhs, rhs)))
+
+
 def _equal(lhs: Any, rhs: Any, region: Any) -> bool:
     problem = sp.Tuple(lhs, rhs, region)
     real = {s: sp.Dummy(s.name, **s.assumptions0, real=True) for s in compared_symbols(problem)}
     lhs, rhs, region = _with_named_extremes(problem.xreplace(real))
-    if problem.has(sp.MatrixSymbol, sp.MatMul, sp.MatAdd, sp.MatPow, sp.Determinant, sp.Trace, sp.Identity):
-        if problem.has(sp.Derivative, *OPERATORS):
-            return lhs == rhs
+    if problem.has(sp.MatrixSymbol) and problem.has(sp.Derivative, *OPERATORS):
+        return lhs == rhs
+    if has_small_matrices(problem):
+        lhs, rhs = explicit(lhs), explicit(rhs)
+    elif not (isinstance(lhs, sp.MatrixBase) and isinstance(rhs, sp.MatrixBase)):
         lhs, rhs = map(_multiplied_out, (lhs, rhs))
-        if lhs == rhs or (lhs.is_Matrix and (lhs - rhs).doit().is_ZeroMatrix):
-            return True
-        if has_small_matrices(problem):
-            lhs, rhs = explicit(lhs), explicit(rhs)
-        elif lhs.is_Matrix:
-            return False
-    return all(_is_zero(gap, region) for gap in _gaps(lhs, rhs))
+    return all(not gap.is_Matrix and _is_zero(gap, region) for gap in _gaps(lhs, rhs))
 
 
 def _multiplied_out(side: Any) -> Any:

@@ -40,7 +40,11 @@ def explicit(expression: Any) -> Any:
     def write_out(node: Any) -> Any:
         if isinstance(node, sp.MatrixSymbol):
             return sp.ImmutableMatrix(*node.shape, lambda i, j: sp.Symbol(f"{node.name}[{i}, {j}]"))
-        done = node.doit(deep=False)
+        if isinstance(node, sp.Determinant):
+            return node.arg.det(method="laplace")  # the other methods simplify, which is slow
+        if isinstance(node, sp.MatPow) and node.exp == -1:
+            return node.base.adjugate(method="laplace") / node.base.det(method="laplace")
+        done = node if isinstance(node, sp.MatrixBase) else node.doit(deep=False)
         return done.as_explicit() if isinstance(done, sp.MatrixExpr) else done
 
     kinds = (sp.MatrixExpr, sp.Determinant, sp.Trace, sp.matrices.expressions.matexpr.MatrixElement)

@@ -56,7 +56,9 @@ def landmarks(expression: sp.Basic, symbol: sp.Symbol, start: float = -7, end: f
         if argument.free_symbols == {symbol} and argument.is_Add and argument.is_polynomial(symbol)
     }
     found = {root for edge in sharp for root in _roots(edge, symbol, min(start, end), max(start, end))}
-    found.update(root for peak in inner for root in _roots(peak, symbol) + _roots(peak.diff(symbol), symbol))
+    for peak in inner:
+        slope = peak.diff(symbol)
+        found.update(_roots(slope if slope.has(symbol) else peak, symbol))
     return sorted(found)
 
 
@@ -76,6 +78,8 @@ def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) 
     with suppress(Exception):  # a landmark is only a suggestion
         if edge.is_polynomial(x):
             polynomial = sp.Poly(edge, x)
+            if polynomial.degree() == 1 and polynomial.domain.is_Numerical:
+                return tuple(root for root in [-polynomial.TC() / polynomial.LC()] if root.is_real)
             roots = sp.roots(polynomial, cubics=False, quartics=False) if polynomial.degree() < 9 else ()
             if not roots and polynomial.degree() < 30:
                 roots = [sp.Rational(str(root)) for root in polynomial.nroots(30) if root.is_real]

@@ -14,12 +14,12 @@ import sympy as sp
 
 from verify.symbolic import balls, cases
 from verify.symbolic.calculus import Calculus
-from verify.symbolic.change import PROVED, Change, Range, combined, is_piecewise_smooth, undecided
+from verify.symbolic.change import PROVED, Change, Range, is_piecewise_smooth, undecided
 from verify.symbolic.evaluate import evaluate
 from verify.symbolic.inequalities import linear_root, sign_given
 from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
 from verify.symbolic.refute import DIGITS
-from verify.symbolic.verdicts import Finding
+from verify.symbolic.verdicts import Finding, combined
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
 

@@ -56,8 +56,8 @@ def varied_points(expression: sp.Basic, symbols: Sequence[sp.Symbol], count: int
         yield from (
             dict(zip(symbols, values, strict=True)) for values in itertools.islice(corners, 4 * count)
         )
-    if len(symbols) == 1:
-        yield from ({symbols[0]: value} for value in pools[0])
+    if len(symbols) <= 1:
+        yield from (dict(zip(symbols, values, strict=True)) for values in itertools.product(*pools))
         return
     choose = random.Random(0).choice
     joint = ordered({edge for edge in edges(expression) if len(edge.free_symbols) > 1})

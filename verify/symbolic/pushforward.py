@@ -10,9 +10,9 @@ from verify.arguments import show
 from verify.errors import UsageError
 from verify.result import Result, Verdict
 from verify.symbolic import inputs, line, space, typeset
-from verify.symbolic.change import Change, Range, combined
+from verify.symbolic.change import Change, Range
 from verify.symbolic.refute import search
-from verify.symbolic.verdicts import Finding, attempt, judge
+from verify.symbolic.verdicts import Finding, combined, attempt, judge
 
 
 def pushforward(

@@ -14,10 +14,11 @@ from verify.symbolic.balls import Unclear, Value
 from verify.symbolic.evaluate import Point, evaluate
 from verify.symbolic.instances import entries, instances
 from verify.symbolic.landmarks import ordered
-from verify.symbolic.points import simple_points, varied_points
+from verify.symbolic.points import admits, simple_points, varied_points
 
 Effort = Literal["glance", "thorough", "deep"]
 DIGITS = 60
+_Sides = tuple[Value, Value, Value]
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,18 @@ def search(
     confirm: Callable[[Point], bool] = lambda point: True,
 ) -> Counterexample | None:
     """A point of the region where both sides are defined and differ by far more than their rounding error."""
-    for choices, (left, right, where) in instances(sp.Tuple(lhs, rhs, region)):
+    digits = 1200 if effort == "deep" else DIGITS
+    versions = instances(sp.Tuple(lhs, rhs, region))
+    for rank, (choices, (left, right, where)) in enumerate(
+        itertools.islice(versions, 1 if effort == "glance" else None)
+    ):
         pairs = [pair for pair in entries(left, right) if pair[1] != pair[2]]
         for entry, one, other in pairs:
-            for point in _points(sp.Tuple(one, other), where, effort):
-                found = _compare(one, other, point, 1200 if effort == "deep" else DIGITS)
-                if found and confirm(point):
-                    return Counterexample(point, *found, tuple(choices), entry)
+            for point in itertools.islice(_points(sp.Tuple(one, other), where, effort), 12 if rank else None):
+                if _gap(one, other, point, digits):
+                    for choice in (_simplest(one, other, where, point, digits), point):
+                        if (found := _confirmed(one, other, choice, digits)) and confirm(choice):
+                            return Counterexample(choice, *found, tuple(choices), entry)
     return None
 
 
@@ -93,17 +99,31 @@ def _holds(region: sp.Basic, point: Point) -> bool:
     return False
 
 
-def _compare(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> tuple[Value, Value, Value] | None:
-    """Both values and their gap, if the gap shows at this precision and is the same at twice as much."""
-    gaps = []
-    for careful in (False, True):
-        try:
-            with mp.workdps(digits * (1 + careful)):
-                left, right = (evaluate(side, point, careful=careful) for side in (lhs, rhs))
-                gaps.append(balls.subtract(left, right))
-                if not balls.ball(gaps[-1]).is_nonzero:
-                    return None
-        except Unclear:
-            return None
-    first, second = (balls.ball(gap).mid for gap in gaps)
-    return (left, right, gaps[-1]) if abs(first - second) < abs(second) / 100 else None
+def _gap(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int, careful: bool = False) -> _Sides | None:
+    """Both values and their difference, if that is far more than their rounding error."""
+    with suppress(Unclear), mp.workdps(digits):
+        left, right = (evaluate(side, point, careful=careful) for side in (lhs, rhs))
+        if balls.ball(gap := balls.subtract(left, right)).is_nonzero:
+            return left, right, gap
+    return None
+
+
+def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides | None:
+    """The gap must be the same at twice the precision."""
+    first, second = _gap(lhs, rhs, point, digits), _gap(lhs, rhs, point, 2 * digits, careful=True)
+    if first and second and abs(balls.ball(first[2]).mid / balls.ball(second[2]).mid - 1) < 0.01:
+        return second
+    return None
+
+
+def _simplest(lhs: sp.Expr, rhs: sp.Expr, region: sp.Basic, point: Point, digits: int) -> Point:
+    """Move each coordinate to 0 or 1 if the sides still differ there."""
+    for symbol in point:
+        for value in (sp.S.Zero, sp.S.One):
+            moved = {**point, symbol: value}
+            if moved == point or (
+                admits(symbol, value) and _holds(region, moved) and _gap(lhs, rhs, moved, digits)
+            ):
+                point = moved
+                break
+    return point

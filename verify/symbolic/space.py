@@ -6,11 +6,11 @@ its draws have density q on its image. If both densities have mass 1, the target
 
 import sympy as sp
 
-from verify.symbolic.change import PROVED, Change, combined, is_piecewise_smooth, undecided
+from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
 from verify.symbolic.inequalities import sign_given
 from verify.symbolic.landmarks import edges
 from verify.symbolic.refute import search
-from verify.symbolic.verdicts import Finding, attempt
+from verify.symbolic.verdicts import Finding, combined, attempt
 
 
 def check(change: Change) -> Finding:

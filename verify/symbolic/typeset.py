@@ -2,6 +2,7 @@
 
 import html
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
@@ -10,8 +11,19 @@ from sympy.printing.mathml import MathMLPresentationPrinter
 _MOST_NODES = 2000
 
 
-def equation(lhs: Any, rhs: Any, sign: str = "=") -> str:
-    return f"<math><mrow>{_markup(lhs)}<mo>{sign}</mo>{_markup(rhs)}</mrow></math>"
+def equation(lhs: Any, rhs: Any) -> str:
+    return f"<math><mrow>{_markup(lhs)}<mo>=</mo>{_markup(rhs)}</mrow></math>"
+
+
+def formula(expression: Any) -> str:
+    return f"<math>{_markup(expression)}</math>"
+
+
+def stack(formulas: Iterable[str]) -> str:
+    rows = (
+        f"<mtr><mtd>{text.removeprefix('<math>').removesuffix('</math>')}</mtd></mtr>" for text in formulas
+    )
+    return f"<math><mtable>{''.join(rows)}</mtable></math>"
 
 
 def title(expression: Any, length: int = 60) -> str:

@@ -18,6 +18,14 @@ class Finding:
     hint: str = ""
 
 
+def combined(findings: list[Finding]) -> Finding:
+    """The worst verdict, with everything that led to it."""
+    verdict = min((finding.verdict for finding in findings), key=["failed", "undecided", "passed"].index)
+    worst = [finding for finding in findings if finding.verdict == verdict]
+    details = dict.fromkeys(detail for finding in worst for detail in finding.details)
+    return Finding(verdict, tuple(details), next((finding.hint for finding in worst if finding.hint), ""))
+
+
 class Statement(Protocol):
     def title(self) -> str: ...
     def formulas(self) -> dict[str, str]: ...
