@@ -7,9 +7,7 @@ from verify.checks.univariate.tolerance import Rounding
 from verify.errors import UsageError
 from verify.states import Array
 
-GROSS = 1e-3
-"""A law whose functions disagree by more than this cannot judge a sampler."""
-
+_GROSS = 1e-3  # a law whose functions disagree by more than this cannot convict a sampler
 _UNCONFIRMED = 1e-5  # how far a cdf is trusted where the density is too noisy to confirm it
 _IQR_OF_NORMAL = 1.349
 
@@ -25,11 +23,13 @@ class Cells:
         """What the cross-check found, if anything."""
         self.doubt = 0.0
         """The most by which the law's own functions leave its cdf uncertain."""
-        self.is_cross_checked = law.cdf is None
+        self.is_disputed = False
+        """Whether they disagree too much to allow for."""
+        self._is_cross_checked = law.cdf is None
         self._cdf = law.cdf or self._integrated(start)
         self.edges, self.below = cutting.cut(self._cdf, rounding, start)
         if not len(self.edges):
-            raise self.unusable("its cdf gives no probability at any point tried")
+            raise self._unusable("its cdf gives no probability at any point tried")
         self.masses = np.diff(self.below, prepend=0, append=1)
         self.middles = np.r_[self.edges[0], self.edges[:-1] / 2 + self.edges[1:] / 2, self.edges[-1]]
         if law.is_discrete:
@@ -39,14 +39,14 @@ class Cells:
 
     def _integrated(self, start: Array) -> quadrature.IntegratedCdf:
         cdf = quadrature.IntegratedCdf(self.law, start)
-        if not cdf.error < GROSS:
-            raise self.unusable(
+        if not cdf.error < _GROSS:
+            raise self._unusable(
                 f"its density adds up to {cdf.total:.6g}, give or take {cdf.error:.1g}, not 1"
             )
         self.doubt = cdf.error
         return cdf
 
-    def unusable(self, reason: str) -> UsageError:
+    def _unusable(self, reason: str) -> UsageError:
         return UsageError(
             f"the functions of the law {self.law.name} disagree: {reason}. This says nothing about the "
             "sampler. Mend the law, or pass one that is computed accurately at these parameters."
@@ -61,7 +61,7 @@ class Cells:
 
     def _rounded(self) -> tuple[Array, Array]:
         """The cdf at each edge, if every draw were rounded up or down."""
-        error, gaps = self.rounding.error(self.edges), np.diff(self.edges, prepend=-np.inf, append=np.inf)
+        error, gaps = self.rounding.error(self.edges), np.r_[0, np.diff(self.edges), 0]
         felt = error > 1e-9 * np.minimum(gaps[:-1], gaps[1:])
         lowest, highest = self.below.copy(), self.below.copy()
         lowest[felt] = np.nan_to_num(self.cdf((self.edges - error)[felt]), nan=0)
@@ -72,29 +72,47 @@ class Cells:
         self.lowest, self.highest = np.maximum(self.lowest - by, 0), np.minimum(self.highest + by, 1)
 
     def cross_check(self) -> None:
-        """Compare the cdf with the integral of the density, and widen the band to hold both."""
-        self.is_cross_checked = True
-        if len(self.edges) < 2:
+        """Compare the cdf with the integral of the density, once, and widen the band to hold both."""
+        if self._is_cross_checked or len(self.edges) < 2:
             return
-        starts, mass, error = quadrature.adaptive(self.law, self.edges[:-1], self.edges[1:], budget=256)
-        cell = np.searchsorted(self.edges, starts, side="right") - 1
-        mass, error, stated = np.bincount(cell, mass), np.bincount(cell, error), self.masses[1:-1]
-        noise = np.median((error / np.maximum(mass, 1e-300))[stated >= np.median(stated)])
-        blur = (self.highest - self.lowest - 2 * tolerance.cdf_error(self.below)).clip(0)
-        error = np.nan_to_num(8 * (error + noise * np.maximum(mass, stated)), nan=1) + blur[1:] + blur[:-1]
+        self._is_cross_checked = True
+        stated, (mass, error) = self.masses[1:-1], self._by_density()
         clear = np.abs(mass - stated) > error
         drift = np.cumsum(np.r_[0, np.where(clear, mass - stated, 0)])
         gap = np.maximum(np.abs(drift), np.abs(drift[-1] - drift))
-        unconfirmed = min(float(np.abs(mass - stated)[~clear].sum()), _UNCONFIRMED)
-        self._widen(gap + unconfirmed)
-        self.doubt = float(gap.max())
-        if self.doubt > tolerance.ABSOLUTE:
+        if gap.max() > tolerance.ABSOLUTE:
             worst = int(np.argmax(np.abs(np.diff(drift))))
-            density = "pmf" if self.law.is_discrete else "pdf"
             self.disagreement = (
                 f"{self.span(worst + 1, worst + 2)} has probability {stated[worst]:.4g} by its cdf "
-                f"and {mass[worst]:.4g} by its {density}"
+                f"and {mass[worst]:.4g} by its {'pmf' if self.law.is_discrete else 'pdf'}"
             )
+        if gap.max() <= _GROSS:
+            self.doubt = float(gap.max())
+            self._widen(gap + min(np.abs(mass - stated)[~clear].sum(), _UNCONFIRMED))
+        elif drift[-1] > _GROSS:  # a density that adds up to more than 1 is the one at fault
+            self.doubt = _UNCONFIRMED
+            self._widen(np.array(_UNCONFIRMED))
+        else:
+            self.is_disputed = True
+
+    def _by_density(self) -> tuple[Array, Array]:
+        """The mass of each bounded cell, and a generous bound on its error."""
+        starts, mass, error = quadrature.adaptive(self.law, self.edges[:-1], self.edges[1:], budget=256)
+        cell = np.searchsorted(self.edges, starts, side="right") - 1
+        mass, error, stated = np.bincount(cell, mass), np.bincount(cell, error), self.masses[1:-1]
+        # A density that is computed with cancellation is noisy everywhere, even where it looks smooth by luck.
+        noise = np.median((error / np.maximum(mass, 1e-300))[stated >= np.median(stated)])
+        # Next to a pole, mass hides between neighbouring floats. Elsewhere a jump in the cdf is an error.
+        blur = (self.highest - self.lowest - 2 * tolerance.cdf_error(self.below)).clip(0)
+        plausible = 1e6 * mass * self.rounding.error(self.edges[1:]) / np.diff(self.edges)
+        hidden = np.minimum(blur[1:] + blur[:-1], plausible)
+        return mass, np.nan_to_num(8 * (error + noise * np.maximum(mass, stated)) + hidden, nan=1)
+
+    def require_undisputed(self) -> None:
+        """To be called before blaming the sampler."""
+        self.cross_check()
+        if self.is_disputed:
+            raise self._unusable(self.disagreement)
 
     def highest_mean(self, values: Array) -> Array:
         """The highest mean of functions of the cells, one to a row, for any cdf in the band."""

@@ -15,6 +15,7 @@ _TAIL = 5.25  # normal scores beyond this hold less mass than the tolerance
 _BULK_CELLS = 128
 _TAIL_STEP = 0.15
 _EACH_VALUE = 512  # a discrete law with up to this many likely values gets a cell for each
+_NOISE = 5e-8  # by which a cdf may turn back, well within the tolerance
 _ROUNDS = 40
 _MOST_PIECES = 16
 
@@ -70,13 +71,13 @@ def _limits(rounding: Rounding) -> tuple[float, float]:
 
 def _increasing(edges: Array, below: Array) -> tuple[Array, Array]:
     """Without the points where the cdf is NaN or turns back, going outwards from the median."""
-    usable = (below > -1e-9) & (below < 1 + 1e-9)
+    usable = (below > -_NOISE) & (below < 1 + _NOISE)
     edges, below = edges[usable], np.clip(below[usable], 0, 1)
     if not len(edges):
         return edges, below
     middle = np.argmin(np.abs(below - 0.5))
     steady = np.r_[np.minimum.accumulate(below[middle::-1])[:0:-1], np.maximum.accumulate(below[middle:])]
-    keep = np.abs(below - steady) < 1e-9
+    keep = np.abs(below - steady) < _NOISE
     return edges[keep], steady[keep]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from verify.arguments import name_of
 from verify.checks.experiment import Defect, Experiment, Finding
 from verify.checks.univariate import screening
-from verify.checks.univariate.cells import GROSS, Cells
+from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.intervals import Intervals, Pattern
 from verify.checks.univariate.neighbours import Neighbours
 from verify.checks.univariate.reach import Reach
@@ -90,7 +90,9 @@ class CountedExperiment(Experiment):
 
     def __init__(self, sample: Callable[[np.random.Generator, int], Any], law: Law) -> None:
         self.produce = functools.partial(_draw, sample)
-        self.default_draws = getattr(sample, "default_draws", _DEFAULT_DRAWS)
+        self.default_draws = getattr(sample, "default_draws", None) or _DEFAULT_DRAWS
+        # The driver cuts the batches of a sampler that says it is slow into pieces.
+        vars(self.produce).update(default_draws=getattr(sample, "default_draws", None))
         self.subject, self.target = name_of(sample), law.name
         self._law = law
         self._log_evidence = 0.0
@@ -105,25 +107,25 @@ class CountedExperiment(Experiment):
         exact, between = screening.on_scale(batch, cells.rounding)
         in_order = exact.astype(float, copy=False)
         ascending = np.sort(in_order)
-        if finding := screening.defect(batch, ascending, between, cells):
+        try:
+            screening.screen(batch, ascending, between, cells)
+        except Defect as defect:
             panel.tally.add(panel.tally.count(ascending[~np.isnan(ascending)]))
-            raise Defect(replace(finding, figure=panel.intervals.picture()))
+            raise Defect(replace(defect.finding, figure=panel.intervals.picture())) from None
         draws = Draws(exact, in_order, ascending, panel.tally.count(ascending), panel.tally.total)
         for watch in panel.watches:
             watch.observe(draws)
         panel.tally.add(draws.counts)
         self._log_evidence = panel.weigh()
-        if self._log_evidence > 0 and not cells.is_cross_checked:
+        if self._log_evidence > 0:
             cells.cross_check()
             self._reach, self._log_evidence = None, panel.weigh()
 
     def _start(self, batch: Array) -> None:
         cells = _cells_for(self._law, batch)
         # scipy's continuous laws can be slow and are seldom wrong, so they wait until there is evidence.
-        if not cells.is_cross_checked and (self._law.is_discrete or not self._law.is_scipys_own):
+        if self._law.is_discrete or not self._law.is_scipys_own:
             cells.cross_check()
-            if cells.doubt > GROSS:
-                raise cells.unusable(cells.disagreement)
         self._panel = _Panel(cells)
 
     def log_evidence(self) -> float:
@@ -144,10 +146,10 @@ class CountedExperiment(Experiment):
         cells = self._panel.cells
         if not cells.disagreement:
             return ()
-        return (
-            f"The law's own functions disagree: {cells.disagreement}. "
-            f"The tolerance in the cdf was widened by up to {cells.doubt:.2g} to allow either.",
-        )
+        remedy = f"The tolerance was widened by up to {cells.doubt:.2g} to allow either."
+        if cells.is_disputed:
+            remedy = "The draws were held against the cdf."
+        return (f"The law's own functions disagree: {cells.disagreement}. {remedy}",)
 
     @np.errstate(all="ignore")
     def explain_failure(self, alpha: float) -> Finding:
@@ -155,7 +157,9 @@ class CountedExperiment(Experiment):
         specific = [leader for leader in leaders if leader[1].is_specific and leader[0] >= -math.log(alpha)]
         _, watch, index = specific[0] if specific else max(leaders, key=lambda leader: leader[0])
         finding, worst = watch.explain(index), intervals.worst()
-        details = finding.details
+        details, cells = finding.details, self._panel.cells
+        if not isinstance(watch, Echo):
+            cells.require_undisputed()
         if finding.summary == WRONG_LAW and not (watch is intervals or watch.is_specific):
             details += intervals.explain(worst).details
         return replace(finding, details=(*details, *self._notes()), figure=intervals.picture(worst))

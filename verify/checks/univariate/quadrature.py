@@ -105,4 +105,4 @@ class IntegratedCdf:
     def __call__(self, x: Array) -> Array:
         x = np.clip(x, self._starts[0], self._end)
         panel = np.searchsorted(self._starts, x, side="right") - 1
-        return self._before[panel] + masses(self._law, self._starts[panel], x)[0]
+        return np.minimum(self._before[panel] + masses(self._law, self._starts[panel], x)[0], 1)

@@ -96,7 +96,7 @@ class Reach:
 
 def _up(value: float) -> float:
     """Rounded up to two digits."""
-    if value < 1e-300:
+    if not 1e-300 < value < 1e300:
         return value
     step = 10.0 ** (math.floor(math.log10(value)) - 1)
     return float(f"{math.ceil(value / step) * step:.2g}")

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import bdtrc
 
-from verify.checks.experiment import Finding
+from verify.checks.experiment import Defect, Finding
+from verify.checks.soundness import require_finite
 from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.tolerance import ULPS, Rounding
-from verify.checks.univariate.watch import share
 from verify.states import Array
 
 _IMPOSSIBLE = 1e-30
@@ -36,32 +36,24 @@ def on_scale(x: Array, rounding: Rounding) -> tuple[Array, Array]:
     return np.where(np.isfinite(real), index, real), x[np.abs(real - nearest) > allowed]
 
 
-def defect(x: Array, ascending: Array, between: Array, cells: Cells) -> Finding | None:
-    """`ascending` is on the scale of the cells. NaN sorts last."""
+def screen(x: Array, ascending: Array, between: Array, cells: Cells) -> None:
+    """Raise `Defect` if a draw is wrong on sight. `ascending` is on the scale of the cells, with NaN last."""
     law = cells.law
-    if np.isnan(ascending[-1]) and np.isnan(x).any():
-        hint = "Often caused by: 0/0 after an underflow, or the log or root of a negative number."
-        return _found("the sampler returns NaN.", x[np.isnan(x)], x, "NaN", hint)
-    if not np.isfinite(ascending[[0, -1]]).all() and _overflows_too_often(x, cells):
-        hint = "Often caused by: log(0), a division by 0, or an overflow on the way to a finite result."
-        return _found("the sampler returns infinities.", x[np.isinf(x)], x, "infinite", hint)
-    outside = "the sampler returns draws outside the support of the law."
+    if not np.isfinite(ascending[[0, -1]]).all() and (
+        np.isnan(ascending[-1]) or _overflows_too_often(x, cells)
+    ):
+        require_finite(x, "the sampler")
     if len(between):
         where = f"not among the law's values, such as {between[0].item()!r}"
-        return _found(
-            outside, between, x, where, "Often caused by: a missing floor, or a wrong table of values."
-        )
+        raise _outside(between, x, where, "a missing floor, or a wrong table of values")
     ends = np.array([law.low, law.high])
-    low, high = ends + [-1, 1] * (
-        cells.rounding.error(ends) + np.abs(ends) * _END_ERROR * (not law.is_discrete)
-    )
+    margins = cells.rounding.error(ends) + np.abs(ends) * (0 if law.is_discrete else _END_ERROR)
+    low, high = law.low - margins[0], law.high + margins[1]
     if ascending[0] < low or ascending[-1] > high:
         wrong = ascending[(ascending < low) | (ascending > high)]
-        furthest = law.show(ascending[0] if ascending[0] < low else ascending[-1])
-        where = f"outside [{law.show(law.low, 15)}, {law.show(law.high, 15)}], as far as {furthest}"
-        hint = "Often caused by: an error of one at an end, a missing truncation, or cancellation."
-        return _found(outside, wrong, x, where, hint)
-    return None
+        furthest = wrong[0] if wrong[0] < low else wrong[-1]
+        where = f"outside [{law.show(law.low, 15)}, {law.show(law.high, 15)}], as far as {law.show(furthest)}"
+        raise _outside(wrong, x, where, "an error of one at an end, a missing truncation, or cancellation")
 
 
 def _overflows_too_often(x: Array, cells: Cells) -> bool:
@@ -72,11 +64,12 @@ def _overflows_too_often(x: Array, cells: Cells) -> bool:
             unseen = min((halfway - (end > 0)) ** 2, 1e-16)
             chance = min(cells.rounding_mass(np.array([end]))[0], cells.masses[-1 if end > 0 else 0]) + unseen
             if not bdtrc(count - 1, len(x), chance) > _IMPOSSIBLE:
+                cells.require_undisputed()
                 return True
     return False
 
 
-def _found(summary: str, wrong: Array, x: Array, what: str, hint: str) -> Finding:
-    verb = "is" if len(wrong) == 1 else "are"
-    line = f"{len(wrong):,} of the {len(x):,} draws of one call ({share(len(wrong) / len(x))}) {verb} {what}."
-    return Finding(summary, (line,), hint)
+def _outside(wrong: Array, x: Array, where: str, cause: str) -> Defect:
+    line = f"{len(wrong):,} of a batch of {len(x):,} {'is' if len(wrong) == 1 else 'are'} {where}."
+    summary = "the sampler returned a draw outside the support."
+    return Defect(Finding(summary, (line,), f"Often caused by: {cause}."))

@@ -79,20 +79,17 @@ def _statistics(cells: Cells) -> list[tuple[Kind, float, Array]]:
     shift, stretch = own_scores(cells)
     stretch_is_shift = standardised(stretch, masses) * standardised(z, masses) @ masses > 0.8
     return [
-        (LOCATION, W[0], shift),
-        (LOCATION, W[1], z),
-        (LOCATION, W[2], u),
-        (LOCATION, W[3], np.sign(u - 0.5)),
-        (LOCATION, W[1], stretch) if stretch_is_shift else (SCALE, W[4], stretch),
-        (SCALE, W[5], z**2),
-        (SCALE, W[6], np.abs(u - 0.5)),
-        (_SKEW, W[7], z.clip(-3.5, 3.5) ** 3 - 3 * z.clip(-3.5, 3.5)),
-        (_TAILS, W[7], z.clip(-3.5, 3.5) ** 4 - 6 * z.clip(-3.5, 3.5) ** 2),
-        *((_RIPPLE, W[8] / order, np.cos(order * np.pi * u)) for order in _WAVES),
+        (LOCATION, 0.2, shift),
+        (LOCATION, 0.1, z),
+        (LOCATION, 0.06, u),
+        (LOCATION, 0.12, np.sign(u - 0.5)),
+        (LOCATION, 0.14, stretch) if stretch_is_shift else (SCALE, 0.03, stretch),
+        (SCALE, 0.02, z**2),
+        (SCALE, 0.008, np.abs(u - 0.5)),
+        (_SKEW, 0.005, z.clip(-3.5, 3.5) ** 3 - 3 * z.clip(-3.5, 3.5)),
+        (_TAILS, 0.005, z.clip(-3.5, 3.5) ** 4 - 6 * z.clip(-3.5, 3.5) ** 2),
+        *((_RIPPLE, 0.006 / order, np.cos(order * np.pi * u)) for order in _WAVES),
     ]
-
-
-W = [0.2, 0.12, 0.12, 0.08, 0.03, 0.02, 0.01, 0.005, 0.006]
 
 
 class Shape(Watch):
