@@ -1,0 +1,207 @@
+"""Every branch of one step from one state, with its probability.
+
+A discrete draw is tried with each of its options. A continuous one is cut into spans: inside a span, every
+branch that follows stays as it is. The ends of a span are found to the last bit.
+"""
+
+import bisect
+import math
+import struct
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verify.exact.isolation import UNREPEATABLE
+from verify.exact.noise import HIGHEST, LOWEST
+from verify.exact.tape import Choices, Fork, Key, Tape
+from verify.exact.verdicts import Obstacle
+
+_SLIVER, _MOST_SLIVERS = 1e-14, 100
+_MOST_KNOWN = 1_024
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_LIBRARIES = ("numpy", "scipy", "verify")
+_CONTINUOUS = (
+    "the result depends on a continuous draw through more than fixed thresholds, "
+    "as when two draws are compared with each other"
+)
+
+Play = Callable[[Choices], Tape]
+
+
+class Leaf(NamedTuple):
+    probability: float
+    tape: Tape
+    """The run at the low end of each span."""
+    tops: dict[Key, float]
+    """The high end of each span."""
+
+    def corners(self) -> list[Choices]:
+        return [self.tape.taken, self.tape.taken | self.tops] if self.tops else [self.tape.taken]
+
+    def covers(self, choices: Choices) -> bool:
+        taken = self.tape.taken
+        return choices.keys() == taken.keys() and all(
+            low <= choices[key] <= self.tops.get(key, low) for key, low in taken.items()
+        )
+
+
+class Explorer:
+    """Walks the trees of one step, and remembers thresholds from one tree to the next."""
+
+    def __init__(self, most_runs: int, probes: int) -> None:
+        self.most_runs = most_runs
+        self.probes = probes
+        """How many levels to try in a span of a draw whose comparisons are out of sight."""
+        self.was_blind = False
+        self._known: list[int] = []
+        self._probed = 0
+
+    def leaves(self, play: Play) -> list[Leaf]:
+        self._play, self._runs = play, 0
+        return self._below(self._run({}), 0, 1)
+
+    def _run(self, choices: Choices) -> Tape:
+        self._runs += 1
+        self._require_room(self._runs)
+        return self._play(choices)
+
+    def _require_room(self, runs: int) -> None:
+        if runs > self.most_runs:
+            raise Obstacle(f"the branches from one state take more than the limit of {self.most_runs:,} runs")
+
+    def _below(self, tape: Tape, depth: int, breadth: int) -> list[Leaf]:
+        """The leaves that share the first `depth` choices of a run, which took the first option ever after."""
+        if depth == len(tape.forks):
+            return [Leaf(1.0, tape, {})]
+        fork = tape.forks[depth]
+        prefix = {earlier.key: tape.taken[earlier.key] for earlier in tape.forks[:depth]}
+        breadth *= sum(weight > 0 for weight in fork.weights) or fork.count or 1
+        self._require_room(breadth)
+
+        def follow(value: float) -> list[Leaf]:
+            run = tape if value == tape.taken[fork.key] else self._run(prefix | {fork.key: value})
+            if run.forks[: depth + 1] != tape.forks[: depth + 1]:
+                raise Obstacle(UNREPEATABLE)
+            return self._below(run, depth + 1, breadth)
+
+        if not fork.count:
+            return list(self._spans(fork, follow))
+        return [
+            Leaf(weight * leaf.probability, leaf.tape, leaf.tops)
+            for option, weight in enumerate(fork.weights or [1 / fork.count] * fork.count)
+            if weight > 0
+            for leaf in follow(option)
+        ]
+
+    def _spans(self, fork: Fork, follow: Callable[[float], list[Leaf]]) -> Iterator[Leaf]:
+        low, slivers, earlier = LOWEST, 0, set()
+        while low <= HIGHEST:
+            leaves = follow(low)
+            high = HIGHEST
+            for leaf in leaves:
+                for corner in leaf.corners():
+                    high = self._reach(partial(self._agrees, leaf, corner, fork.key), low, high, leaf.tape)
+            if any(fork.key not in leaf.tape.notes.seen or leaf.tape.notes.tangled for leaf in leaves):
+                high, conduct = self._reach_blindly(leaves, fork.key, low, high)
+                if conduct in earlier:
+                    raise Obstacle(
+                        "a draw leaves numpy as a plain float and then selects one branch in several "
+                        "separate intervals, so a narrow one could be missed"
+                    )
+                earlier.add(conduct)
+            following = math.nextafter(high, 1)
+            width = (1 if high == HIGHEST else following) - (0 if low == LOWEST else low)
+            slivers += width < _SLIVER
+            if slivers > _MOST_SLIVERS:
+                raise Obstacle(_CONTINUOUS)
+            for leaf in leaves:
+                yield Leaf(width * leaf.probability, leaf.tape, leaf.tops | {fork.key: high})
+            low = following
+
+    def _agrees(self, leaf: Leaf, corner: Choices, key: Key, level: float) -> bool:
+        return self._run({**corner, key: level}).agrees_with(leaf.tape)
+
+    def _reach(self, holds: Callable[[float], bool], low: float, high: float, tape: Tape) -> float:
+        """The last level up to `high` at which `holds`, as it does at `low`."""
+        if high == low or holds(high):
+            return high
+        good, bad = _rank(low), _rank(high)
+        for ranks in (_guesses(tape.notes.thresholds), self._known, range(bad)):
+            start, stop = bisect.bisect_right(ranks, good), bisect.bisect_left(ranks, bad)
+            edge = bisect.bisect_left(ranks, True, start, stop, key=lambda rank: not holds(_level(rank)))
+            good, bad = ranks[edge - 1] if edge > start else good, ranks[edge] if edge < stop else bad
+        if len(self._known) < _MOST_KNOWN:
+            self._known = sorted({*self._known, good, bad})
+        return _level(good)
+
+    def _reach_blindly(self, leaves: list[Leaf], key: Key, low: float, high: float) -> tuple[float, object]:
+        """Shorten a span of a draw that went through `float` or `math.log`, where notes cannot follow.
+
+        The instructions that the step executes stand in for the notes, and probes back them up.
+        Also returns all that can be seen of the step's conduct in the span.
+        """
+        self.was_blind = True
+        conduct = []
+        for leaf in leaves:
+            agrees = partial(self._agrees, leaf, leaf.tape.taken, key)
+            for _ in range(math.ceil(self.probes * (high - low) / len(leaves))):
+                self._probed += 1
+                level = low + (high - low) * (self._probed * _GOLDEN % 1)
+                if not agrees(level):
+                    high = self._reach(agrees, low, level, leaf.tape)
+            path = self._path(leaf.tape.taken)
+            high = self._reach(partial(self._follows, path, leaf.tape.taken, key), low, high, leaf.tape)
+            conduct.append((path, leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers))
+        return high, tuple(conduct)
+
+    def _follows(self, path: int, choices: Choices, key: Key, level: float) -> bool:
+        return self._path({**choices, key: level}) == path
+
+    def _path(self, choices: Choices) -> int:
+        """A digest of the instructions that one run executes outside the libraries."""
+        offsets: list[int] = []
+
+        def note(frame: FrameType, event: str, argument: Any) -> Any:
+            offsets.append(frame.f_lasti)
+            return note
+
+        def enter(frame: FrameType, event: str, argument: Any) -> Any:
+            if frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+                return None
+            frame.f_trace, frame.f_trace_lines, frame.f_trace_opcodes = note, False, True
+            return note
+
+        previous = sys.gettrace()
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 looks for this when tracing starts
+        sys.settrace(enter)
+        try:
+            self._run(choices)
+        finally:
+            sys.settrace(previous)
+        return hash(tuple(offsets))
+
+
+def _guesses(thresholds: list[float]) -> list[int]:
+    """Where a span ends if the draw, or its logarithm, was compared with these numbers."""
+    ranks: set[int] = set()
+    for threshold in thresholds:
+        if not (isinstance(threshold, float) and np.isfinite(threshold)):
+            continue
+        if 0 < threshold < 1:
+            ranks.update(_rank(threshold) + offset for offset in (-1, 0, 1))
+        slack = 2 + int(abs(threshold))
+        ranks.update(_rank(math.exp(-abs(threshold))) + offset for offset in (-slack, slack))
+    return sorted(ranks)
+
+
+def _rank(level: float) -> int:
+    """The number of floats from 0 up to `level`. Bisecting ranks resolves a chance of 1e-200 too."""
+    return struct.unpack("q", struct.pack("d", level))[0]
+
+
+def _level(rank: int) -> float:
+    return struct.unpack("d", struct.pack("q", rank))[0]

@@ -1,0 +1,250 @@
+"""The map from noise to the proposed point, along one route from one state.
+
+Most proposals are affine in their noise, as they stand or after a log or a logit. Such a map is known
+everywhere from a few wide steps, to rounding error. Any other is only known near one point.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, end_of
+from verify.exact.derivatives import differentiate
+from verify.exact.tape import Choices, Key, Tape
+from verify.exact.verdicts import Obstacle
+from verify.states import Array
+
+_ROUNDINGS = 4
+_LEVELS = 12
+_NEWTON_STEPS = 16
+
+
+class Unresolved(Exception):
+    """Rounding hides this move, or too little around it is ever accepted. Another may do."""
+
+
+def _all_links(y: Array) -> Array:
+    return np.stack([y, np.log(abs(y)), special.logit(y)])
+
+
+def _all_slopes(y: Array) -> Array:
+    return np.stack([np.ones_like(y), 1 / y, 1 / (y * (1 - y))])
+
+
+@dataclass(frozen=True)
+class Chart:
+    step: Scripted
+    x: Array
+    noise: Noise
+    route: Choices
+    tape: Tape
+    """The run at the centre of the chart."""
+    keys: list[Key]
+    """The draws that move the point. The others are idle on this route."""
+    spans: Array
+    """For each, a change that stays where proposals can be seen."""
+    links: Array
+    """For each coordinate: 0 as it stands, 1 for its log, 2 for its logit."""
+    jacobian: Array
+    """Of the linked coordinates, `(d, k)`."""
+    jacobian_error: Array
+    error: Array
+    """The rounding of each linked coordinate."""
+    is_affine: bool
+
+    @cached_property
+    def y(self) -> Array:
+        return end_of(self.tape)
+
+    @cached_property
+    def z(self) -> Array:
+        return self.values_in(self.tape)
+
+    @cached_property
+    def moved(self) -> Array:
+        return (self.y != self.x) | self.jacobian.any(axis=1)
+
+    @cached_property
+    def inverse(self) -> Array:
+        """Least squares in units of rounding, which takes out the scale of each coordinate."""
+        scaled = self.jacobian * abs(self.spans) / self.error[:, None]
+        return abs(self.spans)[:, None] * np.linalg.pinv(scaled, rtol=0) / self.error
+
+    def values_in(self, tape: Tape) -> Array:
+        return np.array([tape.shifts[key].value for key in self.keys])
+
+    def log_densities(self, z: Array, tape: Tape | None = None) -> Array:
+        """Of each draw, under the laws that it had in a run."""
+        shifts = [(tape or self.tape).shifts[key] for key in self.keys]
+        pairs = zip(shifts, z.tolist(), strict=True)
+        return np.array([shift.law.log_density(value, *shift.parameters) for shift, value in pairs])
+
+    def linked(self, y: Array) -> Array:
+        if not self.links.any():
+            return y
+        same_sign = (self.links != 1) | (y * np.sign(self.y) >= 0)
+        return np.where(same_sign, self.links.choose(_all_links(y)), np.nan)
+
+    def slopes(self, y: Array) -> Array:
+        return self.links.choose(_all_slopes(y))
+
+    def slack(self, z: Array, y: Array) -> Array:
+        """How far the linked `y` may be from where the chart puts it at `z`."""
+        own = _ROUNDINGS * self.step.rounding * (abs(self.linked(y)) + abs(y * self.slopes(y)))
+        return 2 * self.error + self.jacobian_error @ abs(z - self.z) + own
+
+    def predicts(self, z: Array, y: Array) -> bool:
+        miss = self.linked(y) - self.linked(self.y) - self.jacobian @ (z - self.z)
+        return bool(((abs(miss) <= self.slack(z, y)) | np.isinf(miss)).all())
+
+    def explains(self, tape: Tape) -> bool:
+        return all(key in tape.shifts for key in self.keys) and self.predicts(
+            self.values_in(tape), end_of(tape)
+        )
+
+    def run(self, z: Array, idle: Noise | None = None) -> Tape | None:
+        return _run(self.step, self.x, (idle or self.noise).at(self.keys, z), self.route, self.tape)
+
+    def end(self, z: Array) -> Array:
+        """The proposal at `z`, or NaN where there is none."""
+        tape = self.run(z) if np.isfinite(self.log_densities(z)).all() else None
+        return end_of(tape) if tape else np.nan * self.y
+
+    def solve(self, y: Array) -> Array | None:
+        """The noise that proposes `y`, or None if an affine chart has none, or Newton's method finds none."""
+        if not self.is_affine:
+            return self._newton(y)
+        goal = self.linked(y)
+        z = self.z + self.inverse @ (goal - self.linked(self.y))
+        miss = goal - self.linked(self.y) - self.jacobian @ (z - self.z)
+        slack = self.slack(z, y)
+        if not (
+            np.isfinite(miss).all() and (abs(miss) <= slack + abs(self.jacobian @ self.inverse) @ slack).all()
+        ):
+            return None
+        correction = self.inverse @ (goal - self.linked(self.end(z)))
+        return z + correction if (abs(correction) <= abs(self.inverse) @ slack).all() else z
+
+    def _newton(self, y: Array) -> Array | None:
+        chart, z, end = self, self.z, self.y
+        for _ in range(_NEWTON_STEPS):
+            if (abs(y - end) <= self.error).all():
+                break
+            change, distance = chart.inverse @ (y - end), np.linalg.norm((y - end) / self.error)
+            for share in 0.3 ** np.arange(6):
+                closer = self.end(z + share * change)
+                if (left := np.linalg.norm((y - closer) / self.error)) < distance:
+                    break
+            else:
+                break
+            z, end = z + share * change, closer
+            if left > distance / 100:
+                nudges = self.spans * self.step.rounding**0.4
+                jacobian = np.stack([self.end(z + nudge) - end for nudge in np.diag(nudges)], axis=1) / nudges
+                chart = replace(chart, jacobian=jacobian) if np.isfinite(jacobian).all() else chart
+        return z if (abs(y - end) <= 16 * self.slack(self.z, y)).all() else None
+
+
+def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
+    """The chart around the proposal that this noise makes, or None if it is never accepted."""
+    tape = step.propose(x, noise, route)
+    if tape is None:
+        return None
+    y = end_of(tape)
+    columns = {key: _column(step, x, noise, route, tape, key) for key in tape.shifts}
+    keys = [key for key, (_, end) in columns.items() if (end != y).any()]
+    spans = np.array([columns[key][0] for key in keys])
+    z = np.array([tape.shifts[key].value for key in keys])
+    ends = np.array([columns[key][1] for key in keys]).reshape(len(keys), len(y))
+    if len(keys) > np.count_nonzero((ends != y).any(axis=0)):
+        raise Obstacle(SEVERAL_NOISES)
+
+    rises = _all_links(ends) - _all_links(y)[:, None]  # (link, noise, coordinate)
+    sizes = abs(_all_links(y)) + abs(np.nan_to_num(_all_links(x))) + abs(y * _all_slopes(y))
+    sizes[0] += step.space.scale
+    errors = _ROUNDINGS * step.rounding * (sizes + (1 + abs(z / spans)) @ abs(rises))
+    noise = noise.at(keys, z)
+    plain = Chart(
+        *(step, x, noise, route, tape, keys, spans, np.zeros(len(y), dtype=int)),
+        jacobian=rises[0].T / spans,
+        jacobian_error=2 * errors[0][:, None] / abs(spans) * (rises[0].T != 0),
+        error=errors[0],
+        is_affine=True,
+    )
+    return _resolved(_affine(plain, rises, errors) or _local(plain))
+
+
+def _run(step: Scripted, x: Array, noise: Noise, route: Choices, like: Tape) -> Tape | None:
+    tape = step.propose(x, noise, route)
+    if tape and tape.shifts.keys() != like.shifts.keys():
+        raise Obstacle(REDRAWS)
+    return tape
+
+
+def _column(
+    step: Scripted, x: Array, noise: Noise, route: Choices, tape: Tape, key: Key
+) -> tuple[float, Array]:
+    """A wide change of one draw, and the proposal after it."""
+    law, parameters, value = tape.shifts[key]
+    wide = max((law.quantile(level, *parameters) - value for level in (0.2, 0.8)), key=abs)
+    pinned = {other: shift.value for other, shift in tape.shifts.items()}
+    for span in (wide * (-0.2) ** power for power in range(2 * _LEVELS)):
+        if np.isfinite(law.log_density(value + span, *parameters)):
+            changed = Noise(noise.levels, pinned | {key: value + span})
+            if run := _run(step, x, changed, route, tape):
+                return (value + span) - value, end_of(run)
+    raise Unresolved
+
+
+def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
+    """The chart with the links that make it affine, if there are any."""
+    count = len(plain.keys)
+    if not count:
+        return plain
+    misses = np.zeros_like(errors)
+    mix = plain.step.rng.uniform(0.5, 1, count)
+    # The first probe lies between points that were seen. The second is further out, and may not be.
+    for shares, is_needed in ((0.6 * mix / mix.sum(), True), (0.45 * mix, False)):
+        end = plain.end(plain.z + shares * plain.spans)
+        if is_needed or np.isfinite(end).all():
+            miss = _all_links(end) - _all_links(plain.y) - shares @ rises
+            misses = np.maximum(misses, abs(miss) / (2 + 2 * shares.sum()))
+    fits = (misses <= errors) & np.isfinite(errors)
+    if not fits.any(axis=0).all():
+        return None
+    relative = np.nan_to_num(misses / abs(rises).sum(axis=1)) + [[0], [1], [1]] * np.array(
+        plain.step.rounding
+    )
+    links = np.where(fits, relative, np.inf).argmin(axis=0)
+    jacobian, error = links.choose(rises).T / plain.spans, links.choose(errors)
+    jacobian_error = 2 * error[:, None] / abs(plain.spans) * (jacobian != 0)
+    return replace(plain, links=links, jacobian=jacobian, jacobian_error=jacobian_error, error=error)
+
+
+def _local(plain: Chart) -> Chart:
+    def along(axis: Array) -> tuple[Array, Array]:
+        start = abs(axis @ plain.spans) / 16
+        return differentiate(lambda offset: plain.end(plain.z + offset * axis), start, error / 4, _LEVELS)
+
+    error = _ROUNDINGS * plain.step.rounding * (abs(plain.x) + 2 * abs(plain.y) + plain.step.space.scale)
+    jacobian, jacobian_error = np.transpose([along(axis) for axis in np.eye(len(plain.keys))], (1, 2, 0))
+    if not np.isfinite(jacobian).all():
+        raise Unresolved
+    error = error + _ROUNDINGS * plain.step.rounding * abs(jacobian) @ abs(plain.z)
+    jacobian_error = jacobian_error * (jacobian != 0)
+    return replace(plain, jacobian=jacobian, jacobian_error=jacobian_error, error=error, is_affine=False)
+
+
+def _resolved(chart: Chart) -> Chart:
+    """The chart, if its Jacobian has full rank beyond doubt."""
+    if not (np.isfinite(chart.error).all() and np.isfinite(chart.jacobian).all()):
+        raise Unresolved
+    if chart.keys:
+        scaled = chart.jacobian * abs(chart.spans) / chart.error[:, None]
+        doubt = np.linalg.norm(chart.jacobian_error * abs(chart.spans) / chart.error[:, None])
+        if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * doubt:
+            is_clear = np.linalg.norm(scaled, axis=0).min() > 1e6 * doubt
+            raise Obstacle(SEVERAL_NOISES) if is_clear else Unresolved
+    return chart

@@ -1,0 +1,124 @@
+"""A Gibbs conditional against the joint density."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from verify import figures, states
+from verify.arguments import require_function, show
+from verify.checks.experiment import Defect, Finding
+from verify.errors import UsageError
+from verify.exact.derivatives import roughness
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin
+from verify.exact.verdicts import Obstacle
+from verify.result import Result
+from verify.states import Array, Batch
+from verify.targets.laws import as_target
+from verify.targets.target import Target
+
+_STATES, _VALUES = 24, 24
+_DEPTH = 30
+"""Values this far below the highest log density carry no mass, and their densities may underflow."""
+
+Index = int | str | slice | Sequence[int]
+
+
+def conditional(
+    law_given: Callable[[Batch], Any], target: object, index: Index, *, seed: int | None = None
+) -> Result:
+    """Check that `law_given(x)`, for one state `x`, is the law of `x[index]` given the rest of `x`.
+
+    Its log density and the target's must differ by a constant as `x[index]` varies.
+    """
+    __tracebackhide__ = True
+    require_function("law_given", law_given, "x")
+    inquiry, space = begin("conditional", "verify.invariance on the Gibbs update", law_given, target, seed)
+    columns = _columns(space, index)
+
+    def decide() -> Finding:
+        __tracebackhide__ = True
+        points = space.spread_out()[:_STATES]
+        laws = [as_target(law_given(states.take(space.batch(x[None]), 0))) for x in points]
+        resolution = np.median(
+            [_compare(law, space, x, columns) for law, x in zip(laws, points, strict=True)]
+        )
+        if not resolution < 0.1:
+            raise Obstacle("rounding error hides how the two densities compare")
+        return Finding(
+            f"the conditional is proportional to the joint density at {len(points)} states.",
+            rules_out=f"Rules out a relative error above {resolution:.1g} in its density at a typical value.",
+        )
+
+    return inquiry.conclude(decide)
+
+
+def _columns(space: Space, index: Any) -> Array:
+    """The places of `x[index]` among the flat coordinates."""
+    numbered: Any = np.arange(space.dimension)
+    if isinstance(space.draws, Mapping):
+        sizes = np.cumsum([states.dimension(part) for part in space.draws.values()])
+        numbered = dict(zip(space.draws, np.split(numbered, sizes[:-1]), strict=True))
+    else:
+        numbered = numbered.reshape(space.draws.shape[1:] or 1)
+    try:
+        columns = np.ravel(numbered[index])
+    except (IndexError, KeyError, TypeError):
+        columns = np.array([])
+    if not 0 < len(columns) == len(set(columns)):
+        raise UsageError(
+            f"index={show(index)} does not select coordinates of a state such as "
+            f"{space.describe(space.points[0])}. Pass what you would write in x[index]."
+        )
+    return columns
+
+
+def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
+    """Raise `Defect` unless the two densities are proportional at `x`. Returns a typical tolerance."""
+    own = states.as_batch(law.sample(space.rng, _VALUES), _VALUES, "the conditional's sample")
+    if law.log_density is None or states.dimension(own) != len(columns):
+        raise UsageError(
+            f"law_given returned {law!r}. Return a law with a density, of the {len(columns)} coordinates at `index`."
+        )
+    # Values from other states show mass that the conditional leaves out.
+    others = space.points[space.rng.integers(len(space.points), size=_VALUES)][:, columns]
+    points = np.tile(x, (2 * _VALUES + 1, 1))
+    points[1:, columns] = np.vstack([space.flatten(own), others])
+    points = space.rounded(points)
+    values = points[:, columns]
+    joint = np.nan_to_num(space.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
+    claimed = np.ravel(law.log_density(values.reshape(-1, *own.shape[1:]))).astype(float)
+    base = int(np.where(np.isfinite(joint + claimed), claimed, -np.inf).argmax())
+    sizes = abs(joint) + abs(claimed) + abs(points / space.scale).sum(axis=1) * space.inflation
+    joint, claimed = joint - joint[base], claimed - claimed[base]
+    noise = space.rounding * (sizes + sizes[base] + space.inflation**2 * (1 + abs(joint)))
+    if not space.repeats.any():
+        rough = np.nan_to_num(
+            roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
+        )
+        noise += rough + rough[base]
+    tolerance = np.nan_to_num(MARGIN * noise + CONSTANTS * abs(joint), nan=1, posinf=1)
+    has_mass = (np.fmax(joint, claimed) > -_DEPTH) & (joint < np.inf) & (claimed < np.inf)
+    excess = np.where(has_mass, abs(joint - claimed) / tolerance, 0)
+    excess[0] = np.inf if claimed[0] == -np.inf or np.isnan(claimed[0]) else excess[0]
+    if not np.nanmax(excess) > 1:
+        return float(np.median(tolerance[has_mass]))
+    worst = int(np.nanargmax(excess))
+    order = values[:, 0].argsort() if len(columns) == 1 else joint.argsort()
+    raise Defect(
+        Finding(
+            "the conditional is not proportional to the joint density.",
+            (
+                f"At x = {space.describe(x)}, changing x[index] from {states.describe(values[base])} to "
+                f"{states.describe(values[worst])} changes the joint log density by {joint[worst]:.10g} "
+                f"and the conditional's by {claimed[worst]:.10g}.",
+            ),
+            "Often caused by: a variance for a standard deviation, a rate for a scale, or a term left out.",
+            figure=figures.curves(
+                values[order, 0] if len(columns) == 1 else range(len(order)),
+                {"joint": joint[order], "conditional": claimed[order]},
+                x_label=space.names[columns[0]] if len(columns) == 1 else "values, by their joint density",
+                y_label="log density, up to a constant",
+            ),
+        )
+    )

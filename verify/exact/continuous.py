@@ -1,0 +1,212 @@
+"""A step on a continuous target as a function of its state, its noise and its choices.
+
+Noise is the draws that move the state by a continuous amount. Choices are those that select a branch,
+such as the uniform that accepts or rejects.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from verify import states
+from verify.exact.branches import Explorer, Leaf
+from verify.exact.isolation import UNREPEATABLE
+from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
+from verify.exact.script import scripted_generator
+from verify.exact.space import DOUBLE, SINGLE, Space, rounding_of
+from verify.exact.tape import Choices, Fork, Key, Tape
+from verify.exact.verdicts import Inquiry, Obstacle
+from verify.kernels import PerChain, Step
+from verify.states import Array
+
+MAX_RUNS_A_TREE = 10_000
+REDRAWS = "the step draws again when it dislikes a draw, so several noises lead to one point"
+SEVERAL_NOISES = "several noises lead to one point, so the flux between two points is an integral over them"
+_SURVEY_RUNS = 24
+_NUDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A value for any draw that a step may ask for."""
+
+    levels: Mapping[Key, float]
+    values: Mapping[Key, float] = field(default_factory=dict)
+    """These take the place of the quantiles at `levels`."""
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, spread: float = 1.0, limit: float = 4.0) -> "Noise":
+        """Draws whose normal scores are `spread` times the usual, up to `limit`."""
+        return cls(defaultdict(lambda: level_of(max(-limit, min(spread * rng.standard_normal(), limit)))))
+
+    def at(self, keys: Iterable[Key], values: Array) -> "Noise":
+        return Noise(self.levels, {**self.values, **dict(zip(keys, values.tolist(), strict=True))})
+
+
+def end_of(tape: Tape) -> Array:
+    return np.frombuffer(tape.outcome)
+
+
+class Scripted:
+    """Runs a step on one point at a time."""
+
+    def __init__(self, step: Step, space: Space, inquiry: Inquiry) -> None:
+        self.step, self.space, self.rng, self.inquiry = step, space, space.rng, inquiry
+        self._generator = scripted_generator()
+        self._explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
+        self._uniform_noise: set[Key] = set()
+        self._accepting: dict[Key, float] = {}
+        self._looks_single = True
+        shapes = [array.shape for _, array in states.arrays(space.draws)]
+        # A number of rows that no axis of the noise is likely to share.
+        self._wide = min({3, 5, 7, 11, 13}.difference([space.dimension], *shapes), default=17)
+        self._rows = 1
+
+    @property
+    def rounding(self) -> float:
+        return max(self.space.rounding, SINGLE if self._looks_single else DOUBLE)
+
+    def survey(self) -> None:
+        """Find which uniforms are noise, by ordinary runs: a slice sampler can hang on an extreme value."""
+        __tracebackhide__ = True
+        try:
+            self._run(self.space.points[0], Noise.random(self.rng), {}, self._at_random)
+        except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
+            self._rows = self._wide
+        found: set[Key] = set()
+        tapes = []
+        for index, x in enumerate(self.space.points[:_SURVEY_RUNS]):
+            noise = Noise.random(self.rng, 0.1 ** (index // 2 % 4) if index % 2 else 1.0)
+            tape = self._ordinary_run(x, noise, is_helped=index % 2 == 1)
+            if stays(tape, x):
+                continue
+            tapes.append(tape)
+            untried = [fork.key for fork in tape.forks if not fork.count and fork.key not in found]
+            moving = {key for key in untried if self._moves_with(key, x, noise, tape)}
+            if len(moving) > np.count_nonzero(end_of(tape) != x):
+                raise Obstacle(SEVERAL_NOISES)
+            found |= moving
+        for site in {site for site, _ in found}:
+            if len({sum(key[0] == site for key in tape.taken) for tape in tapes} - {0}) > 1:
+                raise Obstacle(REDRAWS)
+        self._uniform_noise = found
+
+    def _ordinary_run(self, x: Array, noise: Noise, is_helped: bool) -> Tape:
+        """With help, uniforms are as mild as the noise, and the last is pushed to where it accepts."""
+
+        def default(fork: Fork) -> float:
+            return noise.levels[fork.key] if is_helped and not fork.count else self._at_random(fork)
+
+        tape = self._run(x, noise, {}, default)
+        if self._run(x, noise, tape.taken).outcome != tape.outcome:
+            raise Obstacle(UNREPEATABLE)
+        if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
+            return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
+        return tape
+
+    def _at_random(self, fork: Fork) -> float:
+        return fork.at_random(self.rng)
+
+    def _moves_with(self, key: Key, x: Array, noise: Noise, tape: Tape) -> bool:
+        level, ends = tape.taken[key], {tape.outcome}
+        for nudge in (_NUDGE, 2 * _NUDGE):
+            choices = tape.taken | {key: level + math.copysign(nudge, 0.5 - level)}
+            nudged = self._run(x, noise, choices, self._at_random)
+            if nudged.outcome in ends or nudged.taken.keys() != tape.taken.keys():
+                return False
+            ends.add(nudged.outcome)
+        return True
+
+    def tree(self, x: Array, noise: Noise) -> list[Leaf]:
+        """Every branch from `x` with this noise."""
+        leaves = self._explorer.leaves(lambda choices: self._run(x, noise, choices, watch=True))
+        refused = {key for leaf in leaves if stays(leaf.tape, x) for key in list(leaf.tape.taken)[-1:]}
+        for leaf in leaves:
+            if not stays(leaf.tape, x):
+                self._accepting |= {key: value for key, value in route_of(leaf).items() if key in refused}
+        return leaves
+
+    def propose(self, x: Array, noise: Noise, route: Choices) -> Tape | None:
+        """The run along a route with acceptance forced, or None if even that stays put or overflows."""
+        tape = self._run(x, noise, route, self._accept)
+        return None if stays(tape, x) or not np.isfinite(end_of(tape)).all() else tape
+
+    def _accept(self, fork: Fork) -> float:
+        value = self._accepting.get(fork.key)
+        return fork.first() if value is None or 0 < fork.count <= value else value
+
+    def require_independent_rows(self, x: Array, noise: Noise, leaves: list[Leaf]) -> None:
+        """All else is found with one chain, so a sum over the wrong axis would go unseen."""
+        if isinstance(self.step, PerChain):
+            return
+        others = self.space.points[self.rng.integers(len(self.space.points), size=self._wide - 1)]
+        for leaf in [leaf for leaf in leaves if leaf.probability > 1e-3][:4]:
+            for share in (0.02, 0.98):
+                low = leaf.tape.taken
+                inside = low | {key: low[key] + share * (top - low[key]) for key, top in leaf.tops.items()}
+                end = end_of(self._run(x, noise, inside, others=others))
+                slack = self.rounding**0.5 * (abs(end) + abs(x) + self.space.scale)
+                if (abs(end - end_of(leaf.tape)) > slack).any():
+                    raise Obstacle(
+                        "a chain moves differently when other rows are in the batch, as it does after a sum "
+                        "with no axis. Rows must be independent chains"
+                    )
+
+    def _run(
+        self,
+        x: Array,
+        noise: Noise,
+        choices: Choices,
+        default: Callable[[Fork], float] = Fork.first,
+        *,
+        watch: bool = False,
+        others: Array | None = None,
+    ) -> Tape:
+        __tracebackhide__ = True
+
+        def shift(key: Key, law: Law, parameters: tuple[float, ...]) -> float | None:
+            if law.can_decide and key not in self._uniform_noise:
+                return None
+            value = noise.values.get(key)
+            return law.quantile(noise.levels[key], *parameters) if value is None else value
+
+        self.inquiry.draws += 1
+        points = x[None].repeat(self._rows, axis=0) if others is None else np.vstack([x, others])
+        tape = Tape(choices, default, shift, watch, width=len(points) * (len(points) > 1))
+        start = self.space.batch(points)
+        try:
+            moved = tape.play(self.step, self._generator, start)
+        except (AttributeError, TypeError):
+            if not watch:
+                raise
+            # Code that insists on a plain float gets one.
+            return self._run(x, noise, choices, default)
+        end = states.as_batch_like(moved, start, "step")
+        point = self.space.flatten(end)[0]
+        tape.outcome = point.tobytes()
+        if tape.notes.single_precision:
+            self.space.rounding = max(self.space.rounding, SINGLE)
+        if self._looks_single and tape.outcome != x.tobytes():
+            # Float32 arithmetic can hide behind float64 arrays.
+            changed = point[point != x]
+            self._looks_single = bool((changed.astype(np.float32) == changed).all())
+            self.space.rounding = max(self.space.rounding, rounding_of(end))
+        return tape
+
+
+def stays(tape: Tape, x: Array) -> bool:
+    return tape.outcome == x.tobytes() or np.array_equal(end_of(tape), x)
+
+
+def route_of(leaf: Leaf) -> Choices:
+    """Choices that keep to a leaf's branch as far as they can when its thresholds move."""
+    route = dict(leaf.tape.taken)
+    for key, top in leaf.tops.items():
+        if route[key] == LOWEST and top == HIGHEST:
+            del route[key]
+        elif route[key] != LOWEST:
+            route[key] = HIGHEST if top == HIGHEST else (route[key] + top) / 2
+    return route

@@ -1,0 +1,47 @@
+"""Numerical derivatives that know their own error."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from verify.states import Array
+
+_SHRINK = 4.0
+
+
+def differentiate(
+    function: Callable[[float], Array], step: float, noise: Array, levels: int
+) -> tuple[Array, Array]:
+    """The derivative at 0 of `function(offset)`, and an estimate of its error, for each element.
+
+    Central differences over ever smaller steps are extrapolated to fourth order, and each element keeps
+    the step at which its neighbours agree best. `noise` is the rounding error of one value. The error
+    is infinite where the function gave NaN at every step.
+    """
+    slopes: list[Array] = []
+    best, least = np.nan * noise, np.inf + noise
+    for _ in range(levels):
+        slopes.append((function(step) - function(-step)) / (2 * step))
+        if len(slopes) >= 3:
+            coarse, fine = (
+                (_SHRINK**2 * small - large) / (_SHRINK**2 - 1)
+                for large, small in zip(slopes[-3:-1], slopes[-2:], strict=True)
+            )
+            rounding = 2 * noise / step
+            error = abs(coarse - fine) + rounding
+            # Wide steps can agree with each other and still jump over a kink.
+            better = (error < least) | (abs(fine - best) > 8 * (error + least))
+            best, least = np.where(better, fine, best), np.where(better, error, least)
+            if (least < _SHRINK * rounding).all():
+                break
+        step = step / _SHRINK
+    return best, least
+
+
+def roughness(function: Callable[[float], Array]) -> Array:
+    """The rounding error of `function(offset)` near 0, as measured: its types can hide far coarser arithmetic.
+
+    Over offsets this small, a sixth difference cancels whatever is smooth.
+    """
+    values = np.array([function(offset) for offset in 1e-4 * np.arange(-6, 7)])
+    return abs(np.diff(values, n=6, axis=0)).max(axis=0) / 8

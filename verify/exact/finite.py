@@ -1,0 +1,212 @@
+"""The exact transition probabilities of a step on a finite set of states."""
+
+import copy
+import dataclasses
+import itertools
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verify.arguments import name_of, require_function, show
+from verify.errors import UsageError
+from verify.exact.branches import Explorer, Leaf
+from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.script import scripted_generator
+from verify.exact.tape import Choices, Fork, Tape
+from verify.exact.verdicts import Inquiry, Obstacle
+from verify.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
+from verify.states import Array
+
+MAX_STATES = 4_096
+MAX_RUNS_A_STATE = 100_000
+MAX_RUNS = 3_000_000
+NEGLIGIBLE = 1e-14
+"""A branch this rare that raises, or leaves the states, comes from a rounded sum of probabilities."""
+
+_PROBES = 4_096
+_AUDITS = 1_024
+_RUNS_TO_FORECAST = 30_000
+
+
+def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
+    """The matrix of `step(rng, state)`, found by running it through every random branch.
+
+    Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
+    step's randomness cannot be scripted or its branches are too many.
+    """
+    __tracebackhide__ = True
+    listed = list_states(states)
+    inquiry = Inquiry("transition_matrix", "verify.invariance", name_of(step))
+    chain = Chain(one_chain(step), len(listed), inquiry)
+    try:
+        with np.errstate(all="ignore"):
+            return chain.matrix(listed, range(len(listed)))
+    except Obstacle as obstacle:
+        raise inquiry.undecided(obstacle) from None
+
+
+def one_chain(step: AnyKernel) -> Step:
+    if isinstance(step, Kernel | Ensemble):
+        raise UsageError(
+            f"step is a {type(step).__name__}. Pass a function step(rng, state) that moves one chain, "
+            "and list states that hold all that it carries."
+        )
+    step = step.step if isinstance(step, PerChain) else step
+    require_function("step", step, "rng", "state")
+    return step
+
+
+def list_states(states: Iterable[Any]) -> list[Any]:
+    if not isinstance(states, Iterable):
+        raise UsageError(f"states={show(states)} is not a list of states. Pass one, such as range(10).")
+    listed = list(itertools.islice(states, MAX_STATES + 1))
+    if not listed:
+        raise UsageError("states is empty. List every state that the chain can be in.")
+    if len(listed) > MAX_STATES:
+        raise UsageError(
+            f"states holds more than the limit of {MAX_STATES:,}. Check the same code on a smaller "
+            "model, or use verify.exact.detailed_balance, which needs no list."
+        )
+    seen: set[Hashable] = set()
+    for state in listed:
+        if label(state) in seen:
+            raise UsageError(f"states holds {show(label(state))} twice. List each state once.")
+        seen.add(label(state))
+    return listed
+
+
+def label(state: Any) -> Hashable:
+    """What a state holds, whether it comes as an array, a list or a tuple."""
+    if isinstance(state, np.ndarray | np.generic):
+        if state.ndim == 1 and state.dtype != object:
+            return tuple(state.tolist())
+        state = state.tolist()
+    if isinstance(state, list | tuple):
+        return tuple(map(label, state))
+    if isinstance(state, Mapping):
+        return tuple(sorted(((key, label(part)) for key, part in state.items()), key=repr))
+    if isinstance(state, set):
+        return frozenset(state)
+    if isinstance(state, Hashable):
+        return state if state == state else "nan"
+    if dataclasses.is_dataclass(state):
+        return label(vars(state))
+    raise UsageError(
+        f"the state {show(state)} cannot be compared with others. Use numbers, strings, tuples, arrays or dicts."
+    )
+
+
+@dataclass(frozen=True)
+class _Raised:
+    kind: type
+    error: Exception = field(compare=False)
+
+
+class Chain:
+    """Rows of the transition matrix of one step."""
+
+    def __init__(self, step: Step, rows: int, inquiry: Inquiry) -> None:
+        self.step = step
+        self.inquiry = inquiry
+        self.rounding = float(np.finfo(float).eps)
+        """Of the numbers that the step computes its probabilities with."""
+        self._explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
+        self._audits = max(_AUDITS // rows, 4)
+        self._generator = scripted_generator()
+        self._rng = np.random.default_rng(0)
+        self._first_row: tuple[Any, dict[Hashable, float]] | None = None
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if not self._explorer.was_blind:
+            return ()
+        return (
+            "Some comparisons of a draw were out of sight, as after float() or math.log(). Their "
+            "thresholds come from probes and from the instructions that the step executed.",
+        )
+
+    def matrix(self, states: list[Any], rows: Iterable[int]) -> Array:
+        __tracebackhide__ = True
+        columns = {label(state): column for column, state in enumerate(states)}
+        matrix, rows = np.zeros((len(states), len(states))), list(rows)
+        with isolated(self.step):
+            for done, row in enumerate(rows, 1):
+                for end, probability in self.row(states[row]).items():
+                    if end in columns:
+                        matrix[row, columns[end]] = probability
+                    elif probability > NEGLIGIBLE:
+                        self.require_repeatable()
+                        raise _unlisted(states[row], end, probability)
+                runs = self.inquiry.draws
+                if runs > _RUNS_TO_FORECAST and runs / done * len(rows) > MAX_RUNS:
+                    raise Obstacle(
+                        f"the branches from all {len(rows):,} states would take about "
+                        f"{runs // done * len(rows):,} runs, above the limit of {MAX_RUNS:,}"
+                    )
+            self.require_repeatable()
+        return matrix
+
+    def row(self, state: Any) -> dict[Hashable, float]:
+        """The chance of each next state, by its label."""
+        __tracebackhide__ = True
+        leaves = self._explorer.leaves(partial(self._play, state))
+        self._audit(state, leaves)
+        parts: dict[Any, list[float]] = {}
+        for leaf in leaves:
+            parts.setdefault(leaf.tape.outcome, []).append(leaf.probability)
+        row = {end: math.fsum(probabilities) for end, probabilities in parts.items()}
+        for end, probability in row.items():
+            if isinstance(end, _Raised) and probability > NEGLIGIBLE:
+                end.error.add_note(f"From {show(label(state))} this has probability {probability:.3g}.")
+                raise end.error
+        row = {end: probability for end, probability in row.items() if not isinstance(end, _Raised)}
+        self._first_row = self._first_row or (state, row)
+        return row
+
+    def require_repeatable(self) -> None:
+        """A step that adapts has changed since its first row."""
+        if self._first_row and self.row(self._first_row[0]) != self._first_row[1]:
+            raise Obstacle(UNREPEATABLE)
+
+    def _play(self, state: Any, choices: Choices) -> Tape:
+        tape = self._run(state, Tape(choices))
+        # Code that insists on a plain float gets one.
+        return self._run(state, Tape(choices, watch=False)) if isinstance(tape.outcome, _Raised) else tape
+
+    def _run(self, state: Any, tape: Tape) -> Tape:
+        __tracebackhide__ = True
+        self.inquiry.draws += 1
+        start = state.copy() if isinstance(state, np.ndarray) else copy.deepcopy(state)
+        try:
+            end = tape.play(self.step, self._generator, start)
+        except Exception as error:
+            tape.outcome = _Raised(type(error), error)
+        else:
+            tape.outcome = label(end)
+        if tape.notes.single_precision:
+            self.rounding = float(np.finfo(np.float32).eps)
+        return tape
+
+    def _audit(self, state: Any, leaves: list[Leaf]) -> None:
+        """Runs with plain, random draws must end where the tree says."""
+        at_random = partial(Fork.at_random, rng=self._rng)
+        for _ in range(self._audits):
+            tape = self._run(state, Tape({}, at_random, watch=False))
+            if not any(leaf.tape.outcome == tape.outcome and leaf.covers(tape.taken) for leaf in leaves):
+                raise Obstacle(
+                    f"a run from {show(label(state))} ended where none of its branches leads. Either "
+                    f"{UNREPEATABLE}, or it selects a branch by intervals of a draw that cannot be traced"
+                )
+
+
+def _unlisted(start: Any, end: Hashable, probability: float) -> UsageError:
+    if end is None:
+        return UsageError("step returned None. Return the next state, even if it was changed in place.")
+    return UsageError(
+        f"step goes from {show(label(start))} to {show(end)} with probability {probability:.3g}, and that "
+        "is not among the states. Add it, or correct the step."
+    )

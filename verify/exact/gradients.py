@@ -1,0 +1,99 @@
+"""A gradient against its log density."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verify import figures, states
+from verify.arguments import require_function
+from verify.checks.experiment import Defect, Finding
+from verify.exact.derivatives import differentiate, roughness
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
+from verify.exact.verdicts import Obstacle
+from verify.result import Result
+from verify.states import Array, Batch
+
+_POINTS = 128
+_MOST_BARS = 8
+
+
+def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None = None) -> Result:
+    """Check that `grad(x)`, on a batch, is the gradient of the target's log density."""
+    __tracebackhide__ = True
+    require_function("grad", grad, "x")
+    inquiry, space = begin("gradient", "verify.invariance on the kernel that uses it", grad, target, seed)
+    return inquiry.conclude(lambda: compare_gradient(grad, space))
+
+
+def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
+    """What agreement with numerical derivatives rules out. Raises `Defect`, or `Obstacle` if there are none."""
+    if space.repeats.any():
+        raise Obstacle(f"{space.names[space.repeats.argmax()]} is not continuous, so it has no derivative")
+
+    def claim(points: Array) -> Array:
+        batch = space.batch(points)
+        slopes = states.as_batch_like(grad(batch), batch, "grad")
+        space.rounding = max(space.rounding, rounding_of(slopes))
+        return space.flatten(slopes)
+
+    points = space.twins(_POINTS)
+    claimed = claim(points)
+    measured, error = _measure(space, points)
+    error += roughness(lambda offset: claim(points + offset * space.scale))
+    size = abs(measured) + 1 / space.scale
+    tolerance = MARGIN * error + (CONSTANTS + MARGIN * space.rounding * space.inflation) * size
+    excess = np.where(
+        np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
+    )
+    # A kink can spoil the derivative at a point, but not at its twin as well.
+    excess = np.nan_to_num(excess, nan=0, posinf=np.inf)
+    excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
+    excess = np.minimum(*np.split(excess, 2))
+    if excess.max() > 1:
+        row = int(excess.max(axis=1).argmax())
+        raise Defect(_failure(space, points[row], claimed[row], measured[row], excess, row))
+    resolution = np.median(np.nan_to_num(tolerance / size, nan=np.inf), axis=0).max()
+    if not resolution < 0.1:
+        raise Obstacle("the log density is too rough, or too often infinite, to differentiate")
+    return Finding(
+        f"the gradient matches the log density at {len(points):,} points.",
+        rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point.",
+    )
+
+
+def _measure(space: Space, points: Array) -> tuple[Array, Array]:
+    heights = space.log_density(points)
+    noise = space.rounding * (1 + abs(heights) + abs(points / space.scale).sum(axis=1))
+    noise += np.nan_to_num(
+        roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
+    )
+
+    def along(axis: Array) -> tuple[Array, Array]:
+        return differentiate(
+            lambda offset: space.log_density(points + offset * axis), 1 / 8, noise, levels=14
+        )
+
+    slopes, errors = np.transpose([along(axis) for axis in np.diag(space.scale)], (1, 2, 0))
+    return slopes / space.scale, errors / space.scale
+
+
+def _failure(space: Space, point: Array, claimed: Array, measured: Array, excess: Array, row: int) -> Finding:
+    shown = np.argsort(-excess[row], kind="stable")[:_MOST_BARS]
+    worst = shown[0]
+    return Finding(
+        "the gradient does not match the log density.",
+        (
+            f"At {space.describe(point)} the derivative in {space.names[worst]} is {measured[worst]:.10g}, "
+            f"and grad gives {claimed[worst]:.10g}.",
+            f"They differ at {np.count_nonzero(excess.max(axis=1) > 1)} of {len(excess)} points, "
+            f"in {np.count_nonzero(excess.max(axis=0) > 1)} of {space.dimension} coordinates.",
+        ),
+        "Often caused by: a sign, a missing factor or chain rule, or a term left out of one of the two.",
+        figure=figures.bars(
+            [space.names[index] for index in shown],
+            {"grad": claimed[shown], "derivative of the log density": measured[shown]},
+            x_label="coordinate",
+            y_label="slope",
+        ),
+    )

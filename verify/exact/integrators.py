@@ -1,0 +1,200 @@
+"""An integrator of Hamilton's equations: reversibility, volume and order of accuracy."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verify import figures, states
+from verify.arguments import require_between, require_count, require_function, show
+from verify.checks.experiment import Defect, Finding
+from verify.errors import UsageError
+from verify.exact.derivatives import differentiate, roughness
+from verify.exact.space import CONSTANTS, DOUBLE, MARGIN, Space, begin, rounding_of
+from verify.exact.verdicts import Obstacle
+from verify.result import Result
+from verify.states import Array, Batch
+from verify.targets.target import Target
+
+_POINTS = 32
+_HALVINGS = 28
+_SOLVER = 1e-8
+"""What an implicit integrator may leave over when it stops iterating."""
+
+Integrate = Callable[[Batch, Batch, float], Any]
+
+
+def integrator(
+    integrate: Integrate,
+    target: object,
+    *,
+    step_size: float | None = None,
+    order: int = 2,
+    momentum: object = None,
+    seed: int | None = None,
+) -> Result:
+    """Check `integrate(x, p, step_size) -> (x, p)`, which takes a fixed number of steps on a batch.
+
+    It must retrace its path when the momentum is negated, keep volume, and keep the energy to the given
+    order. The momentum is standard normal unless `momentum` gives its law.
+    """
+    __tracebackhide__ = True
+    require_function("integrate", integrate, "x", "p", "step_size")
+    order = require_count("order", order, 1, 12)
+    inquiry, space = begin(
+        "integrator", "verify.invariance on the kernel that uses it", integrate, target, seed
+    )
+    if step_size is None:
+        step_size = float(space.scale.min() / space.inflation) / 2
+    step_size = require_between("step_size", step_size, 0, math.inf, "Pass one that the sampler would use.")
+    flow = _Flow(integrate, space, _momenta(momentum, space))
+
+    def decide() -> Finding:
+        __tracebackhide__ = True
+        miss, stretch = flow.require_reversible(step_size), flow.require_volume(step_size)
+        accuracy = flow.require_order(step_size, order)
+        return Finding(
+            f"the integrator is reversible, keeps volume and is accurate to order {order}.",
+            (accuracy,),
+            rules_out=f"Rules out a miss above {miss:.1g} standard deviations on the way back, and a change of "
+            f"volume above {stretch:.1g}, at a typical point with step_size={step_size:.3g}.",
+        )
+
+    return inquiry.conclude(decide)
+
+
+def _momenta(law: object, space: Space) -> Space:
+    if law is None:
+        law = Target(
+            lambda rng, n: rng.standard_normal((n, space.dimension)), lambda p: -(p * p).sum(axis=1) / 2
+        )
+    momenta = Space(law, space.rng)
+    momenta.require_dimension(space.dimension, "the momentum", "the target")
+    return momenta
+
+
+class _Flow:
+    """The integrator on rows (x, p), in units of their scales."""
+
+    def __init__(self, integrate: Integrate, space: Space, momenta: Space) -> None:
+        self.integrate, self.space, self.momenta = integrate, space, momenta
+        self.scale = np.concatenate([space.scale, momenta.scale])
+        positions = space.twins(_POINTS)
+        kicks = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
+        self.starts = np.hstack([positions, kicks]) / self.scale
+        self.flip = np.repeat([1, -1], space.dimension)
+
+    def move(self, rows: Array, step_size: float) -> Array:
+        given = [self.space.batch(half) for half in np.hsplit(rows * self.scale, 2)]
+        returned = self.integrate(given[0], given[1], step_size)
+        if not (isinstance(returned, tuple | list) and len(returned) == 2):
+            raise UsageError(f"integrate returned {show(returned)}. Return the position and the momentum.")
+        halves = [states.as_batch_like(half, given[0], "integrate") for half in returned]
+        self.space.rounding = max(self.space.rounding, *map(rounding_of, halves))
+        return np.hstack([self.space.flatten(half) for half in halves]) / self.scale
+
+    def noise(self, function: Callable[[Array], Array]) -> Array:
+        measured = roughness(lambda offset: function(self.starts + offset))
+        return measured + self.space.rounding * (1 + abs(self.starts) + abs(function(self.starts)))
+
+    def require_reversible(self, step_size: float) -> float:
+        def there_and_back(rows: Array) -> Array:
+            return self.flip * self.move(self.flip * self.move(rows, step_size), step_size)
+
+        ends = self.move(self.starts, step_size)
+        if np.allclose(ends, self.starts, rtol=4 * DOUBLE, atol=0):
+            raise Defect(Finding("the integrator never moves.", hint="Return the new position and momentum."))
+        misses = abs(there_and_back(self.starts) - self.starts).max(axis=1)
+        rounding = self.noise(there_and_back).max(axis=1) + self.space.rounding * abs(ends).max(axis=1)
+        return self._judge(
+            misses,
+            MARGIN * rounding + _SOLVER,
+            "the integrator is not reversible.",
+            "a run, a flip of the momentum and a second run miss the start by {:.3g} standard deviations",
+            "Often caused by: half steps that are missing or unequal, or a gradient from the old position.",
+        )
+
+    def require_volume(self, step_size: float) -> float:
+        noise = self.noise(lambda rows: self.move(rows, step_size))
+
+        def along(axis: Array) -> tuple[Array, Array]:
+            return differentiate(
+                lambda offset: self.move(self.starts + offset * axis, step_size), 1 / 16, noise, 12
+            )
+
+        jacobian, error = np.transpose([along(axis) for axis in np.eye(len(self.scale))], (1, 2, 3, 0))
+        known = np.isfinite(error).all(axis=(1, 2))
+        jacobian[~known] = np.eye(len(self.scale))
+        doubt = (abs(np.linalg.pinv(jacobian, rtol=0)).mT * error).sum(axis=(1, 2))
+        return self._judge(
+            abs(np.linalg.slogdet(jacobian)[1]),
+            MARGIN / 4 * doubt + _SOLVER,
+            "the integrator does not keep volume.",
+            "the log of its Jacobian determinant is {:.3g} away from 0",
+            "Often caused by: friction, or an update of x or p that depends on that same variable.",
+        )
+
+    def _judge(self, errors: Array, tolerances: Array, summary: str, what: str, hint: str) -> float:
+        """Raise `Defect` where a point and its twin both exceed their tolerance. Returns a typical one."""
+        tolerances = np.where(tolerances < 0.05, tolerances, np.inf)
+        excess = np.minimum(*np.split(np.nan_to_num(errors / tolerances), 2))
+        if excess.max() > 1:
+            row = int(excess.argmax())
+            x, p = map(self.space.describe, np.split(self.starts[row] * self.scale, 2))
+            series = {"error": errors[: len(excess)], "rounding": tolerances[: len(excess)]}
+            figure = figures.curves(range(len(excess)), series, x_label="starting point", y_label="size")
+            details = (f"From x = {x} and p = {p}, {what.format(errors[row])}.",)
+            raise Defect(Finding(summary, details, hint, figure=figure))
+        if not np.isfinite(typical := float(np.median(tolerances))):
+            raise Obstacle(
+                "most trajectories overflow or magnify rounding too much. Pass a smaller step_size"
+            )
+        return typical
+
+    def energies(self, rows: Array) -> Array:
+        """Potential and kinetic, `(2, n)`."""
+        x, p = np.hsplit(rows * self.scale, 2)
+        return -np.array([self.space.log_density(x), self.momenta.log_density(p)])
+
+    def require_order(self, step_size: float, order: int) -> str:
+        """Over a fixed number of steps of size h, a method of order k changes the energy by O(h^(k+1))."""
+        before = self.energies(self.starts)
+        noise = roughness(lambda offset: self.energies(self.starts + offset).sum(axis=0))
+        noise = np.nanmedian(
+            noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
+        )
+        sizes, errors = [], []
+        for size in step_size / 2.0 ** np.arange(_HALVINGS):
+            changes = self.energies(self.move(self.starts, float(size))) - before
+            error = np.median(np.nan_to_num(abs(changes.sum(axis=0)), nan=np.inf))
+            if error < MARGIN * noise + CONSTANTS * np.nanmedian(abs(changes[0])):
+                break
+            sizes.append(size)
+            errors.append(error)
+        if len(errors) < 2:
+            return "Its error in the energy is lost in rounding at half the step size."
+        orders = -np.diff(np.log2(errors)) - 1
+        if orders[-2:].max() > order - 0.5:
+            return f"Observed order of the error in the energy: {orders[-1]:.1f}."
+        if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < 0.4:
+            raise Obstacle("the error in the energy is lost in rounding before its order shows")
+        raise Defect(
+            Finding(
+                f"the integrator is not accurate to order {order}.",
+                (
+                    f"Halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
+                    f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
+                ),
+                "Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",
+                figure=figures.curves(
+                    np.log10(sizes),
+                    {
+                        "observed": np.log10(errors),
+                        f"order {order}": np.log10(errors[0] * np.divide(sizes, sizes[0]) ** (order + 1)),
+                    },
+                    x_label="log10 of the step size",
+                    y_label="log10 of the error in the energy",
+                ),
+            )
+        )

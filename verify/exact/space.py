@@ -1,0 +1,161 @@
+"""A target as flat float64 vectors, with what its draws show about scale and rounding."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verify import scope, states
+from verify.arguments import name_of
+from verify.errors import UsageError
+from verify.exact.verdicts import Inquiry
+from verify.states import Array, Batch
+from verify.targets.laws import as_target
+
+POOL = 512
+MAX_DIMENSION = 300
+DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+MARGIN = 16
+"""A difference counts once it is this many times the estimate of its error."""
+CONSTANTS = SINGLE
+"""Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
+
+
+def rounding_of(batch: Batch) -> float:
+    """The relative rounding error of the coarsest floats in a batch."""
+    floats = [array.dtype for _, array in states.arrays(batch) if array.dtype.kind == "f"]
+    return max([DOUBLE, *(float(np.finfo(dtype).eps) for dtype in floats)])
+
+
+class Space:
+    def __init__(self, law: object, rng: np.random.Generator) -> None:
+        self.target, self.rng = as_target(law), rng
+        if self.target.log_density is None:
+            raise UsageError(
+                f"the target {self.target!r} has no log density, which an exact check needs. Pass "
+                "verify.Target(sample, log_density), or use a statistical check such as verify.detailed_balance."
+            )
+        self._log_density = self.target.log_density
+        self.draws = states.as_batch(self.target.sample(rng, POOL), POOL, "the target's sample")
+        self.dimension = states.dimension(self.draws)
+        if self.dimension > MAX_DIMENSION:
+            raise UsageError(
+                f"the target has {self.dimension:,} coordinates, above the limit of {MAX_DIMENSION} for exact "
+                "checks. Check the same code in a lower dimension."
+            )
+        self.rounding = rounding_of(self.draws)
+        self.names = states.coordinate_names(self.draws)
+        points = self.flatten(self.draws)
+        heights = self.log_density(points)
+        # A draw can round onto the edge of the support.
+        usable = np.isfinite(points).all(axis=1) & np.isfinite(heights)
+        if usable.sum() < POOL // 2:
+            raise UsageError(
+                f"the target's log density is {heights[~usable][0]} at its own draw "
+                f"{self.describe(points[~usable][0])}. Check the target with verify.self_consistency."
+            )
+        self.points, self.heights = points[usable], heights[usable]
+        low, high = np.quantile(self.points, [0.16, 0.84], axis=0)
+        self.scale: Array = np.where(high > low, (high - low) / 2, 1.0)
+
+    def require_dimension(self, dimension: int, name: str, other: str) -> None:
+        if self.dimension != dimension:
+            raise UsageError(
+                f"{name} {self.target!r} has {self.dimension} coordinates and {other} has {dimension}. "
+                "Pass laws of the same dimension."
+            )
+
+    @staticmethod
+    def flatten(batch: Batch) -> Array:
+        """Shape `(n, d)`."""
+        if isinstance(batch, np.ndarray):
+            return batch.reshape(len(batch), -1).astype(float)
+        return states.coordinates(batch).T
+
+    def batch(self, points: Array) -> Batch:
+        """Points `(n, d)` in the layout and the types of the target's draws."""
+        used = 0
+
+        def part(like: Array) -> Array:
+            nonlocal used
+            start, used = used, used + math.prod(like.shape[1:])
+            return points[:, start:used].reshape(len(points), *like.shape[1:]).astype(like.dtype)
+
+        return states.map_arrays(part, self.draws)
+
+    def rounded(self, points: Array) -> Array:
+        """Points as the user's code will see them."""
+        return self.flatten(self.batch(points))
+
+    def log_density(self, points: Array) -> Array:
+        return self.evaluate(self._log_density, points, "log_density")
+
+    def evaluate(self, function: Callable[[Batch], Any], points: Array, source: str) -> Array:
+        """One number for each point."""
+        with np.errstate(all="ignore"):
+            values = states.as_array(function(self.batch(points)), source)
+        if values.size != len(points):
+            raise UsageError(
+                f"{source} returned shape {values.shape} for {len(points)} rows. Return one number for each row."
+            )
+        self.rounding = max(self.rounding, rounding_of(values))
+        return values.astype(float).ravel()
+
+    def describe(self, point: Array) -> str:
+        return states.describe(states.take(self.batch(point[None]), 0))
+
+    def spread_out(self) -> Array:
+        """The points in an order that alternates between typical draws and the most extreme ones."""
+        ranks = self.points.argsort(axis=0)
+        ends = np.concatenate([[self.heights.argmin()], *np.stack([ranks[0], ranks[-1]], axis=1)])
+        rare = np.concatenate([ends, self.heights.argsort()])[: len(ranks) // 2]
+        order = np.stack([np.arange(len(rare)), rare], axis=1).ravel()
+        return self.points[list(dict.fromkeys(order.tolist()))]
+
+    def twins(self, count: int) -> Array:
+        """Points, followed by a close neighbour of each."""
+        points = self.spread_out()[:count]
+        return self.rounded(np.vstack([points, points + 1e-3 * (np.roll(points, 1, axis=0) - points)]))
+
+    @cached_property
+    def repeats(self) -> Array:
+        """Whether each coordinate takes some value with positive probability."""
+        counts = [np.unique(column, return_counts=True)[1].max() for column in self.points.T]
+        return (np.array(counts) > 3) | (self.points == np.round(self.points)).all(axis=0)
+
+    @cached_property
+    def is_discrete(self) -> bool:
+        whole = (self.points == np.round(self.points)).all(axis=0)
+        few = [len(np.unique(column)) <= POOL // 4 for column in self.points.T]
+        return bool((whole | (np.array(few) & (self.rounding == DOUBLE))).all())
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the draws meet a linear constraint, as on a simplex."""
+        return self.condition > 1e12
+
+    slack = 0.0
+
+    @property
+    def inflation(self) -> float:
+        """How much narrower a conditional can be than its marginal."""
+        return 1.0 if self.is_flat else math.sqrt(self.condition)
+
+    @cached_property
+    def condition(self) -> float:
+        """The condition number of the correlations. Whatever inverts them loses that many roundings."""
+        centred = (self.points - np.median(self.points, axis=0)) / self.scale
+        # Shortening far draws keeps heavy tails out of it, and any linear constraint in.
+        centred -= centred[np.abs(centred).sum(axis=1).argmin()]
+        lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+        return float(np.linalg.cond(centred / np.maximum(lengths, np.median(lengths)))) ** 2
+
+
+def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:
+    """The start of a check that draws its points from a law."""
+    inquiry = Inquiry(check, instead, name_of(subject), seed=scope.choose_seed(seed))
+    space = Space(law, np.random.default_rng(inquiry.seed))
+    inquiry.target = repr(space.target)
+    return inquiry, space

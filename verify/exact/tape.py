@@ -1,0 +1,120 @@
+"""The values that a scripted generator hands out in one run of a step, and the record of that run."""
+
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from verify.exact.noise import HIGHEST, LOWEST, Law
+from verify.exact.verdicts import Obstacle
+from verify.exact.watch import Notes
+
+MAX_FORKS = 200
+MAX_DRAWS = 5_000
+
+Key: TypeAlias = tuple[int, int]
+"""Names a draw across runs: the place in the code that asks for it, and how many came from there before."""
+Choices: TypeAlias = Mapping[Key, float]
+
+
+class Fork(NamedTuple):
+    """A draw that selects a branch: one of `count` options, or a uniform level if `count` is 0."""
+
+    key: Key
+    count: int  # type: ignore[assignment]
+    weights: tuple[float, ...]
+    """The probability of each option. Empty if they are equal."""
+
+    def first(self) -> float:
+        if not self.count:
+            return LOWEST
+        return next((option for option, weight in enumerate(self.weights) if weight > 0), 0)
+
+    def at_random(self, rng: np.random.Generator) -> float:
+        """Any value that has a chance, with no regard to the weights, so that rare branches are seen."""
+        level = min(max(rng.random(), LOWEST), HIGHEST)
+        if not self.count:
+            return level
+        possible = [option for option, weight in enumerate(self.weights) if weight > 0]
+        return possible[int(level * len(possible))] if possible else int(level * self.count)
+
+
+class Shift(NamedTuple):
+    """A draw that moves the state by a continuous amount."""
+
+    law: Law
+    parameters: tuple[float, ...]
+    value: float
+
+
+@dataclass(slots=True)
+class Tape:
+    choices: Choices
+    default: Callable[[Fork], float] = Fork.first
+    shift: Callable[[Key, Law, tuple[float, ...]], float | None] | None = None
+    """Gives the value of a continuous draw, or None to make it a fork. Without it, all are forks."""
+    watch: bool = True
+    width: int = 0
+    """The number of rows in the batch, if they are all to get the same draws."""
+
+    forks: list[Fork] = field(default_factory=list)
+    taken: dict[Key, float] = field(default_factory=dict)
+    shifts: dict[Key, Shift] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
+    outcome: Any = None
+    _counts: dict[int, int] = field(default_factory=dict)
+    _caller: FrameType | None = None
+
+    def play(self, step: Callable[..., Any], rng: Any, state: Any) -> Any:
+        __tracebackhide__ = True
+        rng.tape, self._caller = self, sys._getframe()
+        try:
+            return step(rng, state)
+        finally:
+            self._caller = None
+
+    def keys(self, count: int, kind: Hashable) -> list[Key]:
+        """Names for the next `count` draws of the call in progress."""
+        frame: FrameType | None = sys._getframe(2)
+        stack: list[Hashable] = [kind]
+        while frame is not None and frame is not self._caller:
+            stack.append(frame.f_lineno)
+            frame = frame.f_back
+        site = hash(tuple(stack))
+        before = self._counts.get(site, 0)
+        self._counts[site] = before + count
+        if before + count > MAX_DRAWS:
+            raise Obstacle(f"one step draws more than {MAX_DRAWS:,} numbers, as a loop with no bound does")
+        return [(site, index) for index in range(before, before + count)]
+
+    def choose(self, key: Key, count: int, weights: tuple[float, ...] = ()) -> float:
+        if len(self.forks) == MAX_FORKS:
+            raise Obstacle(
+                f"one step makes more than {MAX_FORKS} random choices in a row, "
+                "as a loop that branches without bound does"
+            )
+        fork = Fork(key, count, weights)
+        value = self.choices.get(key)
+        if value is None or (count and value >= count):
+            value = self.default(fork)
+        self.forks.append(fork)
+        self.taken[key] = value
+        return value
+
+    def draw(self, key: Key, law: Law, parameters: tuple[float, ...]) -> float:
+        value = self.shift(key, law, parameters) if self.shift else None
+        if value is None:
+            return law.quantile(self.choose(key, 0), *parameters)
+        self.shifts[key] = Shift(law, parameters, value)
+        return value
+
+    def agrees_with(self, other: "Tape") -> bool:
+        """Whether two runs took the same branch, as far as can be seen."""
+        return (
+            self.outcome == other.outcome
+            and self.notes.answers == other.notes.answers
+            and self.forks == other.forks
+        )

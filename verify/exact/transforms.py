@@ -1,0 +1,182 @@
+"""A transform of uniforms against its law."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import spatial, special
+
+from verify import figures, states
+from verify.arguments import require_function
+from verify.checks.experiment import Defect, Finding
+from verify.errors import UsageError
+from verify.exact.derivatives import differentiate, roughness
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
+from verify.exact.verdicts import Obstacle
+from verify.result import Result
+from verify.states import Array
+from verify.targets.laws import is_univariate
+
+_GRID, _POINTS = 2_048, 256
+_CDF_ERROR = 3e-8
+"""scipy integrates some densities to 1.5e-8."""
+_NOT_ONE_TO_ONE = (
+    "the transform is not one-to-one onto the law's support, so several uniforms may lead to one point"
+)
+_HINT = "Often caused by: a rate for a scale, a missing constant, or the wrong range for an angle."
+
+
+def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = None) -> Result:
+    """Check that `function(u)` follows a scipy.stats law if `u` is uniform on (0, 1).
+
+    `u` has shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    """
+    __tracebackhide__ = True
+    require_function("function", function, "u")
+    inquiry, space = begin("transform", "verify.distribution", function, law, seed)
+    if not hasattr(space.target, "law"):
+        raise UsageError(
+            f"the law {law!r} may not be normalised. Pass a scipy.stats law, or use verify.distribution."
+        )
+
+    def apply(u: Array) -> Array:
+        returned = function(u[:, 0].copy() if is_univariate(law) else u.copy())
+        values = states.as_batch_like(returned, u, "function")
+        space.rounding = max(space.rounding, rounding_of(values))
+        return values.astype(float)
+
+    def decide() -> Finding:
+        __tracebackhide__ = True
+        if is_univariate(law) and (finding := _compare_quantiles(apply, law, space)):
+            return finding
+        if space.repeats.any() or space.is_flat:
+            raise Obstacle("the transform is not monotone, and the law has no density to compare with")
+        return _compare_densities(lambda scores: apply(special.ndtr(scores)) / space.scale, space)
+
+    return inquiry.conclude(decide)
+
+
+def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) -> Finding | None:
+    """A monotone transform must be the quantile function, forwards or backwards. None if it is not monotone."""
+    tail = np.geomspace(1e-7, 1 / _GRID, 16)
+    levels = [(np.arange(_GRID) + space.rng.uniform(0.1, 0.9, _GRID)) / _GRID, tail, 1 - tail]
+    if space.is_discrete:
+        jumps = law.cdf(np.unique(space.points))
+        levels += [side + nudge for side in (jumps, 1 - jumps) for nudge in (-2 * _CDF_ERROR, 2 * _CDF_ERROR)]
+    u = np.unique(np.concatenate(levels))
+    u = u[(u >= tail[0]) & (u <= 1 - tail[0])]
+    y = apply(u[:, None])[:, 0]
+    if np.isnan(y).any():
+        raise Defect(
+            Finding("the transform returned NaN.", (f"It does so at u = {u[np.isnan(y)][0]:.10g}.",))
+        )
+    if not ((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all()):
+        return None
+    expected = u if y[-1] >= y[0] else 1 - u
+    if space.is_discrete and (np.isin(space.points, np.round(space.points))).all():
+        below, above = law.cdf(np.ceil(y) - 1), law.cdf(np.floor(y))
+    else:
+        slack = MARGIN * space.rounding * (abs(np.nan_to_num(y)) + space.scale)
+        below, above = law.cdf(y - slack), law.cdf(y + slack)
+    errors = np.maximum(below - expected, 0) - np.maximum(expected - above, 0)
+    tolerance = _CDF_ERROR + MARGIN * space.rounding
+    worst = int(abs(errors).argmax())
+    if not abs(errors[worst]) > tolerance:
+        return Finding(
+            f"the transform is the quantile function of its law at {len(u):,} points.",
+            rules_out=f"Rules out an error above {tolerance:.1g} in the distribution function at these points, "
+            f"and above {2 / _GRID:.1g} between them.",
+        )
+    raise Defect(
+        Finding(
+            "the transform does not follow its law.",
+            (
+                f"It maps u = {u[worst]:.10g} to {y[worst]:.10g}, so it puts probability {expected[worst]:.10g} "
+                f"below that value. The law puts {expected[worst] + errors[worst]:.10g} there.",
+            ),
+            _HINT,
+            figure=figures.curves(
+                u[::16], {"error": errors[::16]}, x_label="u", y_label="error in probability"
+            ),
+        )
+    )
+
+
+def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding:
+    """Compare the law's density with the one that the Jacobian gives. `apply` takes normal scores.
+
+    Other preimages only add density, so an excess is a fault even if the transform is not one-to-one.
+    """
+    scores = np.clip(1.3 * space.rng.standard_normal((_POINTS, space.dimension)), -4.5, 4.5)
+    scores = np.vstack([scores, scores + 1e-3])  # a jump can spoil a point, but not its twin as well
+    y = apply(scores)
+    if np.isnan(y).any():
+        u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
+        raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
+    noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
+    jacobian, error = _jacobian(apply, scores, noise)
+    made = (
+        -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2
+        - np.linalg.slogdet(jacobian * space.scale[:, None])[1]
+    )
+    wanted = space.log_density(y * space.scale)
+    doubt = (abs(np.linalg.pinv(jacobian, rtol=0)).mT * error).sum(axis=(1, 2))
+    doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
+    tolerance = MARGIN * doubt + CONSTANTS * (1 + abs(made))
+    is_known = (tolerance < 0.05) & np.isfinite(made)
+    excess = np.where(is_known, (made - wanted) / tolerance, 0)
+    confirmed = np.minimum(*np.split(excess, 2))
+    if confirmed.max() > 1:
+        raise Defect(_too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax())))
+    if is_known.mean() < 0.5 or np.maximum(*np.split(excess, 2)).min() < -1 or not _is_onto(apply, space):
+        raise Obstacle(_NOT_ONE_TO_ONE)
+    return Finding(
+        f"the transform has the density of its law at {is_known.sum():,} points, and reaches {_POINTS} draws from it.",
+        rules_out=f"Rules out a relative error above {np.median(tolerance):.1g} in the density at a typical point.",
+    )
+
+
+def _jacobian(apply: Callable[[Array], Array], scores: Array, noise: Array) -> tuple[Array, Array]:
+    def along(axis: Array) -> tuple[Array, Array]:
+        return differentiate(lambda offset: apply(scores + offset * axis), 1 / 16, noise, levels=10)
+
+    jacobian, error = np.transpose([along(axis) for axis in np.eye(scores.shape[1])], (1, 2, 3, 0))
+    return np.nan_to_num(jacobian, posinf=0, neginf=0), error
+
+
+def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
+    """Whether Newton's method, from nearby images, finds a preimage for each of the law's draws."""
+    goals = space.points[:_POINTS] / space.scale
+    starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
+    nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
+    scores, goals = starts[nearest.ravel()], goals.repeat(8, axis=0)
+    nudge = space.rounding**0.4
+    for _ in range(24):
+        y = apply(scores)
+        is_reached = (abs(y - goals) < space.rounding**0.5 * (1 + abs(goals))).all(axis=1)
+        if is_reached.reshape(-1, 8).any(axis=1).all():
+            return True
+        jacobian = (
+            np.stack([apply(scores + axis) - y for axis in nudge * np.eye(space.dimension)], axis=2) / nudge
+        )
+        change = np.linalg.pinv(np.nan_to_num(jacobian, posinf=0, neginf=0)) @ (goals - y)[..., None]
+        scores = np.clip(scores + np.clip(np.nan_to_num(change[..., 0]), -1, 1), -7, 7)
+    return False
+
+
+def _too_dense(space: Space, scores: Array, y: Array, made: Array, wanted: Array, row: int) -> Finding:
+    order = wanted.argsort()[::8]
+    return Finding(
+        "the transform does not follow its law.",
+        (
+            f"It maps u = {states.describe(special.ndtr(scores[row]))} to {space.describe(y[row])}, and puts a "
+            f"log density of at least {made[row]:.10g} there. The law has {wanted[row]:.10g}.",
+        ),
+        _HINT,
+        figure=figures.curves(
+            range(len(order)),
+            {"transform": made[order], "law": wanted[order]},
+            x_label="points, by the law's density",
+            y_label="log density",
+        ),
+    )
