@@ -66,7 +66,8 @@ def test_importance_sampling_is_unbiased(location: float, size: int) -> None:
         size=size,
     )
     largest_weight = 2 * math.exp(location**2 / 6)
-    verify.estimator(estimate, mean=math.cos(location) / math.sqrt(math.e), variance=largest_weight / size)
+    mean = math.cos(location) / math.sqrt(math.e)
+    verify.estimator(estimate, mean=mean, bounds=(-largest_weight, largest_weight))
 
 
 @pytest.mark.sampler("partition_ratio")

@@ -116,10 +116,30 @@ def test_the_envelope_tightens_in_log_space() -> None:
 
 
 @adaptive
-@pytest.mark.parametrize("knots", [[-1, 1], [-5, -1, 1]], ids=["seen in draws", "seen at the knots"])
-def test_a_density_that_is_not_log_concave_is_an_error(knots: list[float]) -> None:
-    draws = 10_000 if len(knots) == 2 else 0
+def test_the_envelope_is_the_lowest_tangent() -> None:
+    knots = np.array([-2, -0.3, 0, 1.5])
+    envelope = adaptive_rejection.AdaptiveRejection(_normal, np.negative, knots).envelope
+    z, log_envelope = envelope.sample(default_rng(0), 1000)
+    tangents = knots**2 / 2 - knots * z[:, None]
+    np.testing.assert_allclose(log_envelope, tangents.min(axis=1), atol=1e-9)
+
+
+@adaptive
+def test_the_envelope_finds_where_the_support_ends() -> None:
+    law = stats.beta(3, 3)
+    sampler = adaptive_rejection.AdaptiveRejection(
+        law.logpdf, lambda z: 2 / z - 2 / (1 - z), [0.4999, 0.5001]
+    )
+    sampler.sample(default_rng(0), 1000)
+    np.testing.assert_allclose([sampler.low, sampler.high], [0, 1], atol=0.1)
+    verify.distribution(sampler.sample, law)
+
+
+@adaptive
+def test_a_density_that_is_not_log_concave_is_an_error() -> None:
+    cauchy = partial(adaptive_rejection.AdaptiveRejection, stats.cauchy.logpdf, lambda z: -2 * z / (1 + z**2))
     with pytest.raises(ValueError, match="not log-concave"):
-        adaptive_rejection.sample(
-            default_rng(0), draws, stats.cauchy.logpdf, lambda z: -2 * z / (1 + z**2), knots
-        )
+        cauchy(knots=[-5, -1, 1])
+    seems_concave = cauchy(knots=[-1, 1])
+    with pytest.raises(ValueError, match="not log-concave"):
+        seems_concave.sample(default_rng(0), 100)
