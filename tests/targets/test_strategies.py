@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, find, given, settings
@@ -6,11 +8,7 @@ from hypothesis import strategies as st
 from verify import UsageError
 from verify import targets as t
 
-STRATEGIES = [
-    getattr(t, name)
-    for name in t.__all__
-    if name.islower() and "dimension" in getattr(t, name).__annotations__
-]
+STRATEGIES = [getattr(t, name) for name in t.__all__ if inspect.isfunction(getattr(t, name))]
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )

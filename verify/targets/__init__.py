@@ -1,5 +1,6 @@
 """Laws with exact samplers, and the Hypothesis strategies that generate them."""
 
+from verify.targets import parameters
 from verify.targets.constrained import Beta, Dirichlet, Gamma, LogNormal, TruncatedGaussian
 from verify.targets.discrete import Categorical
 from verify.targets.family import Family
@@ -53,6 +54,7 @@ __all__ = [
     "log_concave",
     "matching",
     "mixtures",
+    "parameters",
     "positive",
     "separated_modes",
     "simplex",
