@@ -40,14 +40,16 @@ class Entry:
         return self.test["id"].partition("::")[0]
 
     @property
+    def subject(self) -> str:
+        return self.result["subject"] if self.result and self.result["subject"] not in _NAMELESS else ""
+
+    @property
     def sampler(self) -> str:
         if self.test["sampler"]:
             return self.test["sampler"]
         if self.check in ALGEBRA:
             return "other algebra"
-        if self.result and self.result["subject"] not in _NAMELESS:
-            return self.result["subject"]
-        return self.name.partition("[")[0]
+        return self.subject or self.name.partition("[")[0]
 
     @property
     def headline(self) -> str:

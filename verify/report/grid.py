@@ -17,6 +17,7 @@ _COLUMNS = {
     "posterior": "Posterior",
     "estimator": "Estimator",
     "self_consistency": "Self-consistency",
+    "exact": "Other exact checks",
     "": "Other tests",
 }
 _ALWAYS = ("Distribution", "Invariance", "Detailed balance")
@@ -40,11 +41,15 @@ def property_of(check: str) -> str:
     return _COLUMNS.get(check, check)
 
 
+def _column(check: str) -> str:
+    return property_of(check if check in _COLUMNS else check.partition(".")[0])
+
+
 def build(entries: list[Entry]) -> Grid:
     table: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         if entry.result or entry.test["sampler"] or entry.test["results"]:
-            table[entry.sampler][property_of(entry.check)].append(entry)
+            table[entry.sampler][_column(entry.check)].append(entry)
     used = {column for row in table.values() for column in row}.union(_ALWAYS)
     known = list(dict.fromkeys(_COLUMNS.values()))
     columns = [column for column in known if column in used] + sorted(used.difference(known))

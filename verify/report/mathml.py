@@ -46,4 +46,5 @@ class _Allowlist(HTMLParser):
             self.handle_data(f"</{tag}>")
 
     def handle_data(self, data: str) -> None:
-        self.parts.append(escape(data))
+        is_minus = data == "-" and self.open[-1:] == ["mo"]
+        self.parts.append("\N{MINUS SIGN}" if is_minus else escape(data))

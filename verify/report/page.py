@@ -9,7 +9,7 @@ from typing import TypeVar
 import jinja2
 from markupsafe import Markup
 
-from verify.report import grid, mathml, run
+from verify.report import grid, mathml, run, steps
 from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry, fold, sentence
 from verify.report.run import Record
 
@@ -65,7 +65,12 @@ def environment() -> jinja2.Environment:
         "property": grid.property_of,
         "sentence": sentence,
     }
-    templates.globals |= {"pictures": _pictures, "chart": _chart, "standing": run.standing}
+    templates.globals |= {
+        "pictures": _pictures,
+        "chart": _chart,
+        "standing": run.standing,
+        "split": steps.split,
+    }
     return templates
 
 
@@ -114,8 +119,7 @@ def _grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, lis
 
 def _in_reading_order(entry: Entry) -> str:
     """11.2 comes before 11.10."""
-    subject = entry.result["subject"] if entry.result else ""
-    return re.sub(r"\d+", lambda number: number[0].zfill(8), subject)
+    return re.sub(r"\d+", lambda number: number[0].zfill(8), entry.subject)
 
 
 def _clip(text: str, most: int = 2000) -> str:

@@ -26,7 +26,7 @@ def of_result(result: Record, name: str) -> list[tuple[str, Markup]]:
     drawings = []
     if (data := result["figure"]) and data["kind"] in _KINDS:
         caption, draw = _KINDS[data["kind"]]
-        drawings.append((caption, partial(draw, data)))
+        drawings.append((caption if len(data["series"]) > 1 else "What was found", partial(draw, data)))
     if result["evidence"] and result["alpha"] > 0 and _rests_on_evidence(result):
         drawings.append(("Evidence against the sampler, as draws came in", partial(_evidence, result)))
     pictures = []
@@ -54,16 +54,19 @@ def _label(text: str, width: int, lines: int = 2) -> str:
     return textwrap.fill(printable, width, max_lines=lines, placeholder="…")
 
 
-def _axes(figure: Figure, x_label: str, y_label: str, *, left: float = 0.95, height: float = 2.0) -> Axes:
+def _axes(
+    figure: Figure, x_label: str, y_label: str, *, left: float = 0.95, height: float = 2.0, slant: float = 0
+) -> Axes:
     # Margins are fixed, in inches, because a layout engine would triple the time.
     x_label = _label(x_label, 48, 4)
     below = 0.17 * (x_label.count("\n") + 1)
-    bottom, top = below + 0.32, 0.42
+    bottom, top = below + slant + 0.32, 0.42
     total = bottom + height + top
     figure.set_figheight(total)
     axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + 0.2) / WIDTH, height / total))
     figure.text(0.55, below / total, x_label, ha="center", va="top")
-    figure.text(0.01, 0.53, _label(y_label, 29), rotation=90, ha="left", va="center", ma="center")
+    middle = (bottom + height / 2) / total
+    figure.text(0.01, middle, _label(y_label, 29), rotation=90, ha="left", va="center", ma="center")
     axes.locator_params(nbins=5)
     return axes
 
@@ -87,7 +90,10 @@ def _band(data: Record, figure: Figure) -> None:
     if np.nanmax(np.abs([observed - expected, high - low]), initial=0) < np.nanmax(expected, initial=0) / 8:
         observed, low, high = observed - expected, low - expected, high - expected
         expected, y_label = 0 * expected, f"{y_label}, less expected"
-    axes = _axes(figure, data["x_label"], y_label)
+    labels = [_label(label.replace("<=", "≤").replace(">=", "≥"), 24, 1) for label in data["labels"]]
+    longest = max(map(len, labels))
+    slant = 0.03 * longest if longest > 8 and len(labels) > 3 else 0
+    axes = _axes(figure, data["x_label"], y_label, slant=slant)
     places = np.arange(len(observed))
     edges = np.repeat(places, 2) + np.tile([-0.5, 0.5], len(places))
     noise = axes.fill_between(edges, low.repeat(2), high.repeat(2), color=FAINT, alpha=0.28, linewidth=0)
@@ -95,10 +101,9 @@ def _band(data: Record, figure: Figure) -> None:
     outside = (observed < low) | (observed > high)
     (dots,) = axes.plot(places[~outside], observed[~outside], "o", color=ACCENT, markersize=3.5)
     (marks,) = axes.plot(places[outside], observed[outside], "D", color=ALARM, markersize=5)
-    labels = [_label(label, 16, 1) for label in data["labels"]]
-    room = _CHARACTERS_ACROSS // (max(map(len, labels)) + 2)
-    ticks = places[:: math.ceil(len(places) / room)]
-    axes.set_xticks(ticks, [labels[tick] for tick in ticks])
+    ticks = places[:: math.ceil(len(places) / (10 if slant else _CHARACTERS_ACROSS // (longest + 2)))]
+    style: Record = {"rotation": 30, "ha": "right", "rotation_mode": "anchor", "size": 9} if slant else {}
+    axes.set_xticks(ticks, [labels[tick] for tick in ticks], **style)
     names = ["expected", "noise", "observed", "beyond noise"][: 3 + outside.any()]
     _legend(figure, [line, noise, dots, marks][: len(names)], names)
 
@@ -116,6 +121,11 @@ def _rows(figure: Figure, labels: Sequence[str], x_label: str, y_label: str, inc
     return axes
 
 
+def _digits_to_tell_apart(values: Sequence[float]) -> int:
+    enough = (digits for digits in range(4, 12) if len({f"{v:.{digits}g}" for v in values}) == len(values))
+    return next(enough, 4)
+
+
 def _bars(data: Record, figure: Figure) -> None:
     series = {name: values[:_MOST_BARS] for name, values in _series(data).items()}
     labels = data["labels"][:_MOST_BARS]
@@ -123,6 +133,7 @@ def _bars(data: Record, figure: Figure) -> None:
     if len(labels) < 4:
         x_label, y_label = f"{y_label}: {x_label}" if y_label else x_label, ""
     axes = _rows(figure, labels, x_label, y_label, max(0.38, 0.19 * len(series)))
+    digits = _digits_to_tell_apart([values[0] for values in series.values()])
     thickness = 0.8 / len(series)
     handles = []
     for index, values in enumerate(series.values()):
@@ -130,9 +141,9 @@ def _bars(data: Record, figure: Figure) -> None:
         hatch = (None, "////", "....", "xxxx")[index % 4]
         fill = "none" if hatch else colour
         bars = axes.barh(places, values, 0.85 * thickness, color=fill, edgecolor=colour, hatch=hatch)
-        axes.bar_label(bars, fmt="%.4g", padding=3, fontsize=9)
+        axes.bar_label(bars, fmt=f"%.{digits}g", padding=3, fontsize=9)
         handles.append(bars)
-    axes.margins(x=0.3)
+    axes.margins(x=0.07 * digits)
     _legend(figure, handles, list(series))
 
 
