@@ -1,0 +1,42 @@
+"""The verdict on each library's main kernels, and on its known faults beside their controls."""
+
+import pytest
+
+import verify
+from tests.adapters import catalogue
+
+CORRECT = {
+    "emcee": ["StretchMove", "DEMove", "WalkMove", "KDEMove", "GaussianMove sequential", "mixture"],
+    "blackjax": ["random walk", "mala", "hmc", "nuts", "barker", "ghmc scaled"],
+    "numpyro": ["HMC", "NUTS", "AIES StretchMove", "BarkerMH on a model", "DiscreteHMCGibbs"],
+    "pymc": ["Metropolis", "Slice", "NUTS", "Slice on a model", "CategoricalGibbsMetropolis"],
+}
+FAULTY = {
+    "emcee": ["DESnookerMove", "GaussianMove full"],
+    "pymc": ["Metropolis dense", "CategoricalGibbsMetropolis proportional"],
+}
+
+
+def cases(names):
+    return [(library, name) for library in names for name in names[library]]
+
+
+def run(library, name):
+    return getattr(catalogue, f"{library}_checks")()[name](seed=1)
+
+
+@pytest.mark.parametrize(("library", "name"), cases(CORRECT))
+def test_a_correct_kernel_passes(library, name):
+    assert run(library, name).moves > 0
+
+
+@pytest.mark.parametrize(("library", "name"), cases(FAULTY))
+def test_a_faulty_kernel_fails_and_its_control_passes(library, name):
+    with pytest.raises(verify.Failure, match="does not"):
+        run(library, name)
+    assert run(library, f"{name} control").passed
+
+
+def test_unadjusted_langevin_fails():
+    with pytest.raises(verify.Failure, match="does not leave its target invariant"):
+        run("blackjax", "unadjusted Langevin")

@@ -1,0 +1,142 @@
+"""Every form of target reaches every library, and a seed replays."""
+
+import logging
+
+import blackjax
+import emcee
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pymc as pm
+import pytest
+from numpyro import infer
+from scipy import stats
+
+import verify
+from tests import toolkit
+from tests.adapters.catalogue import TARGET, unadjusted_langevin
+from verify import adapters
+from verify.targets.real import Gaussian
+
+KERNELS = {
+    "emcee": lambda target: adapters.emcee(emcee.moves.StretchMove(), target),
+    "blackjax": lambda target: adapters.blackjax(blackjax.mala, target, step_size=0.3),
+    "numpyro": lambda target: adapters.numpyro(infer.BarkerMH, target),
+    "pymc": lambda target: adapters.pymc(pm.Metropolis, target),
+}
+
+
+def named_parts(xp):
+    """Its keys are out of order, since JAX sorts them."""
+    return verify.Target(
+        lambda rng, n: {"wide": 3 * rng.normal(size=(n, 2)), "narrow": rng.normal(size=n)},
+        lambda x: -xp.square(x["narrow"]) / 2 - xp.square(x["wide"]).sum(-1) / 18,
+    )
+
+
+@pytest.mark.parametrize("library", KERNELS)
+@pytest.mark.parametrize("target", [stats.gamma(3), named_parts(np)], ids=["scipy", "dict"])
+def test_a_target_written_with_numpy(library, target):
+    draws = 700 if library in ("emcee", "pymc") else 20_000
+    assert verify.invariance(KERNELS[library](target), target, draws=draws, seed=1).moves
+
+
+def test_a_target_written_with_jax():
+    target = named_parts(jnp)
+    assert verify.detailed_balance(KERNELS["blackjax"](target), target, draws=20_000, seed=1).moves
+
+
+@pytest.mark.parametrize("library", KERNELS)
+def test_a_reused_kernel_replays_and_fails_on_another_target(library):
+    kernel = KERNELS[library](TARGET)
+    first, again, other = (verify.invariance(kernel, TARGET, draws=700, seed=seed) for seed in (1, 1, 2))
+    assert first == again
+    assert first.evidence != other.evidence
+    with pytest.raises(verify.Failure):
+        verify.invariance(kernel, Gaussian(dimension=3, correlation=0.5, location=1.0), seed=1)
+
+
+def test_differences_stand_in_for_a_missing_gradient():
+    law = stats.norm(5, 2)
+    kernel = adapters.blackjax(unadjusted_langevin, law, step_size=1e-3)
+    assert verify.invariance(kernel, law, draws=20_000, seed=1).passed
+    from verify.adapters.density import Density
+
+    assert Density(law).grad(np.array([[1.0], [7.0]])) == pytest.approx(np.array([[1.0], [-0.5]]))
+
+
+def test_new_parameters_settings_and_batch_sizes_are_not_compiled_again(caplog):
+    def check(scale, step_size, draws):
+        target = Gaussian(dimension=4, scale=scale)
+        kernel = adapters.blackjax(blackjax.mala, target, step_size=step_size)
+        verify.invariance(kernel, target, draws=draws, steps=draws // 500, seed=1)
+        return sum("Compiling" in message for message in caplog.messages)
+
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        assert 0 < check(1.0, 0.3, 1000) == check(2.0, np.float64(0.7), 4321)
+
+
+@pytest.mark.parametrize("far", [Gaussian(location=1e6), stats.norm(1e6)], ids=["traced", "numpy"])
+def test_a_target_too_far_for_float32_needs_float64(far):
+    with pytest.raises(verify.UsageError, match="float32 cannot resolve"):
+        KERNELS["blackjax"](far)
+    with jax.enable_x64(True):
+        kernel = KERNELS["blackjax"](far)
+    assert verify.detailed_balance(kernel, far, draws=20_000, seed=1).moves
+
+
+class Caching(pm.Slice):
+    """A random walk that remembers its log density, and draws from the global generator."""
+
+    def __init__(self, *args, stale=False, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.stale, self.known = stale, None
+
+    def astep(self, point):
+        self.known = self.logp(point.data) if self.known is None else self.known
+        proposal = point.data + np.random.normal(size=point.data.shape)  # noqa: NPY002
+        if np.log(self.rng.random()) > self.logp(proposal) - self.known:
+            return point, [{}]
+        self.known = self.known if self.stale else self.logp(proposal)
+        return proposal, [{}]
+
+
+def test_a_pymc_step_keeps_its_memory_within_a_chain_and_not_between_chains():
+    target = toolkit.normal(2)
+    kernel = adapters.pymc(Caching, target)
+    assert verify.invariance(kernel, target, seed=1) == verify.invariance(kernel, target, seed=1)
+    with pytest.raises(verify.Failure):
+        verify.invariance(adapters.pymc(Caching, target, stale=True), target, draws=20_000, seed=1)
+
+
+def test_pymc_slice_is_not_reversible():
+    target = Gaussian(dimension=2, correlation=0.9)
+    with pytest.raises(verify.Failure, match="detailed balance"):
+        verify.detailed_balance(adapters.pymc(pm.Slice, target), target, steps=1, seed=1)
+
+
+def test_a_pymc_population():
+    result = verify.invariance(adapters.pymc(pm.DEMetropolis, TARGET), TARGET, draws=700, seed=1)
+    assert result.moves
+
+
+def branching(log_density, step_size):
+    return blackjax.mala(log_density, step_size if step_size > 0 else 1.0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (lambda: adapters.emcee(emcee.moves.DEMove, TARGET), "not an emcee move"),
+        (lambda: adapters.emcee(emcee.moves.DEMove(), TARGET, walkers=0), "walkers=0"),
+        (lambda: adapters.emcee(emcee.moves.DEMove(), stats.poisson(3)), "integer states"),
+        (lambda: adapters.pymc(pm.Slice, verify.Target(TARGET.sample)), "no log density"),
+        (lambda: adapters.blackjax(blackjax.mala(TARGET.log_density, 0.1), TARGET), "settings apart"),
+        (lambda: adapters.blackjax(branching, TARGET, step_size=0.1), r"functools\.partial"),
+        (lambda: adapters.numpyro(infer.NUTS(potential_fn=jnp.sum), TARGET), "settings apart"),
+        (lambda: adapters.numpyro(infer.SA, TARGET), "does not start chains where it is told"),
+    ],
+)
+def test_misuse_is_refused(kernel, message):
+    with pytest.raises(verify.UsageError, match=message):
+        verify.invariance(kernel(), TARGET)

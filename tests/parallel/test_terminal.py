@@ -1,0 +1,80 @@
+"""The progress bar and Ctrl-C, through the real command on a real terminal."""
+
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import verify
+from tests.parallel.samplers import TARGET
+from verify import progress
+
+pty = pytest.importorskip("pty")
+
+STALLING = """
+import time
+import verify
+
+target = verify.Target(lambda rng, n: rng.normal(size=(n, 1)))
+
+def test_quick():
+    verify.invariance(lambda rng, x: -x, target, draws=100)
+
+def test_stalling():
+    def step(rng, x):
+        time.sleep(600 * (len(x) > 256))
+        return -x
+
+    verify.invariance(step, target, draws=5000, workers=2)
+"""
+
+
+def read_until(terminal, pattern, seen=b""):
+    while not re.search(pattern, seen):
+        assert select.select([terminal], [], [], 120)[0], seen
+        seen += os.read(terminal, 4096)
+    return seen
+
+
+def test_the_bar_shows_under_capture_and_ctrl_c_keeps_the_results(tmp_path):
+    (tmp_path / "test_slow.py").write_text(STALLING)
+    terminal, other_end = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "verify", "test_slow.py"],
+        cwd=tmp_path,
+        env={**os.environ, "TERM": "xterm"},
+        stdin=subprocess.DEVNULL,
+        stdout=other_end,
+        stderr=other_end,
+        start_new_session=True,
+        # A run in the background inherits an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        seen = read_until(terminal, rb"invariance \[#-+\] 256/5,000 transitions")
+        os.killpg(process.pid, signal.SIGINT)  # a terminal sends it to the workers too
+        seen = read_until(terminal, rb"1 passed.* in \d", seen)
+        assert process.wait(60) == pytest.ExitCode.INTERRUPTED
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        os.close(terminal)
+        os.close(other_end)
+    assert b"Traceback" not in seen
+    tests = json.loads((tmp_path / "reports" / "results.json").read_text())["tests"]
+    results = [(result["verdict"], result["draws"]) for test in tests for result in test["results"]]
+    assert [verdict for verdict, _ in results] == ["passed", "undecided"]
+    assert results[1][1] == 256
+    assert "nterrupted after 256 transitions" in (tmp_path / "reports" / "index.html").read_text()
+
+
+def test_nothing_is_drawn_without_a_terminal(capfd, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    with progress.past_capture():
+        verify.invariance(lambda rng, x: -x, TARGET)
+    assert capfd.readouterr() == ("", "")

@@ -1,0 +1,113 @@
+import functools
+import os
+import threading
+import traceback
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import verify
+from tests import toolkit
+from tests.parallel.samplers import TARGET, dying, outcome, raising, slow_walk
+from verify.checks import batches
+
+CHECKS = {
+    "pass": (verify.invariance, slow_walk(), TARGET),
+    "failure": (verify.detailed_balance, slow_walk(power=0.5), TARGET),
+    "NaN": (verify.invariance, lambda rng, x: x * np.nan, TARGET),
+    "per chain": (
+        functools.partial(verify.invariance, draws=300),
+        verify.per_chain(lambda rng, x: -x),
+        TARGET,
+    ),
+    "one dimension": (verify.distribution, lambda rng, n: rng.gamma(3, size=n), stats.gamma(3)),
+    "mixing": (functools.partial(verify.mixing, steps=2), slow_walk(), TARGET),
+    "estimator": (functools.partial(verify.estimator, mean=0, variance=1), lambda rng, n: rng.normal(size=n)),
+    "posterior": (
+        functools.partial(verify.posterior, draws=2000, **toolkit.normal_model(3)),
+        toolkit.normal_update(),
+    ),
+    "resolution": (functools.partial(verify.invariance, resolution=0.1), slow_walk(), TARGET),
+}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_result_does_not_depend_on_the_workers(name):
+    alone = outcome(*CHECKS[name])
+    assert alone.passed == (name not in ("failure", "NaN", "mixing"))
+    assert outcome(*CHECKS[name], workers=2) == alone
+    with ThreadPoolExecutor(3) as threads:
+        assert outcome(*CHECKS[name], workers=threads) == alone
+
+
+def test_the_sampler_runs_in_other_processes():
+    here = os.getpid()
+
+    def step(rng, x):
+        assert os.getpid() != here
+        return -x
+
+    assert verify.invariance(step, TARGET, draws=100, workers=2).passed
+
+
+def test_pieces_that_finish_out_of_order_are_used_in_order():
+    overtaken, calls = threading.Event(), iter(range(10**6))
+
+    class Unfair(ThreadPoolExecutor):
+        def submit(self, function, *arguments):
+            call = next(calls)
+
+            def run():
+                assert call or overtaken.wait(60)
+                made = function(*arguments)
+                if call == 3:
+                    overtaken.set()
+                return made
+
+            return super().submit(run)
+
+    with Unfair(2) as executor:
+        assert outcome(*CHECKS["pass"], workers=executor) == outcome(*CHECKS["pass"])
+
+
+def test_workers_do_not_repeat_a_generator_that_the_sampler_holds():
+    own, law = np.random.default_rng(1), stats.norm()
+    for sample in (lambda rng, n: own.normal(size=n), lambda rng, n: law.rvs(n)):
+        assert verify.distribution(sample, law, workers=2).passed
+
+
+@pytest.mark.parametrize("planned", [16, 33, 300, 5000, 50_000])
+def test_only_a_slow_sampler_is_cut_and_it_may_stop_at_the_same_rows(planned):
+    whole, cut = (list(batches.pieces(0, planned, 4 * planned, 8192, slow=slow)) for slow in (False, True))
+    assert all(piece.ends_batch for piece in whole if piece.rows < 4096)
+    assert [piece.end for piece in cut if piece.ends_batch] == [
+        piece.end for piece in whole if piece.ends_batch
+    ]
+    assert list(np.cumsum([piece.rows for piece in cut])) == [piece.end for piece in cut]
+    assert max(piece.rows for piece in cut) <= max(16, planned // 16)
+
+
+@pytest.mark.parametrize("workers", [0, -1, 2.5, True, "2", 10**6, ThreadPoolExecutor])
+def test_bad_workers_are_refused(workers):
+    with pytest.raises(verify.UsageError, match="workers="):
+        verify.invariance(slow_walk(), TARGET, workers=workers)
+
+
+def test_a_sampler_that_cannot_be_sent_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(verify.UsageError, match=r"cannot be sent to workers.*lock"):
+        verify.invariance(lambda rng, x: lock and -x, TARGET, workers=2)
+
+
+def test_an_error_in_the_sampler_keeps_its_traceback():
+    with pytest.raises(ZeroDivisionError, match="own error") as caught:
+        verify.invariance(raising, TARGET, workers=2)
+    assert "in mistake_in_the_sampler" in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_dead_worker_is_an_error_and_the_next_check_works():
+    with pytest.raises(BrokenExecutor):
+        verify.invariance(dying, TARGET, workers=2)
+    assert verify.invariance(slow_walk(), TARGET, workers=2).passed

@@ -1,0 +1,67 @@
+"""Any target's log density as a JAX function of one state."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from verify import states
+from verify.adapters.density import Density
+from verify.states import Batch
+from verify.targets.family import Family
+
+
+def log_density_of(density: Density) -> dict[str, Any]:
+    """The arguments of `bind`. For generated targets only `parameters` differs within a family."""
+    density.require_resolved(
+        jnp.result_type(float),
+        "Generate targets with dtype='float32', or call jax.config.update('jax_enable_x64', True) first.",
+    )
+    target = density.target
+    if isinstance(target, Family):
+        return {"formula": type(target), "parameters": target.parameters}
+    traced = partial(_of_one, target.log_density)
+    try:
+        jax.eval_shape(traced, density.example)
+    except TypeError:  # it is written with numpy or scipy
+        return {"formula": partial(_through_numpy, density), "parameters": None}
+    return {"formula": traced, "parameters": None}
+
+
+def usual_draws(density: Density) -> int:
+    """Compiled steps are cheap, so they get about twice the effort of a numpy kernel."""
+    return int(np.clip(300_000 // density.dimension, 20_000, 100_000))
+
+
+def bind(formula: Any, parameters: Any) -> Callable[[Batch], Any]:
+    return formula if parameters is None else partial(formula.log_density_at, parameters)
+
+
+def _of_one(log_density: Any, state: Batch) -> Any:
+    return jnp.reshape(log_density(jax.tree.map(lambda array: jnp.asarray(array)[None], state)), ())
+
+
+def _through_numpy(density: Density, state: Batch) -> Any:
+    parts = states.arrays(states.map_arrays(lambda _, array: jnp.ravel(array), density.example, state))
+    vector = jnp.concatenate([part for _, part in parts], dtype=float)
+
+    def call(function: Callable[..., Any], shape: tuple[int, ...], x: Any) -> Any:
+        def on_host(words: Any) -> Any:
+            rows = np.asarray(words).view(x.dtype)[..., 0]
+            values = function(rows.reshape(-1, density.dimension).astype(float))
+            with np.errstate(over="ignore"):
+                return values.astype(x.dtype).reshape(*rows.shape[:-1], *shape, 1).view(np.uint8)
+
+        # As bytes, because the thread that calls back may not have float64 enabled.
+        result = jax.ShapeDtypeStruct((*shape, x.dtype.itemsize), np.uint8)
+        sent = jax.lax.bitcast_convert_type(x, np.uint8)
+        return jax.lax.bitcast_convert_type(
+            jax.pure_callback(on_host, result, sent, vmap_method="expand_dims"), x.dtype
+        )
+
+    value = jax.custom_jvp(lambda x: call(density.log_density, (), x))
+    value.defjvps(lambda change, _, x: call(density.grad, x.shape, x) @ change)
+    return value(vector)

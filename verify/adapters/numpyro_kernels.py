@@ -1,0 +1,117 @@
+"""NumPyro's MCMC kernels, on a target or on a model's posterior."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from numpyro import handlers, infer
+from numpyro.infer.util import unconstrain_fn
+
+from verify.adapters.chains import Fit, as_kernel
+from verify.adapters.density import Density
+from verify.adapters.jax_chains import Chain, Chains
+from verify.adapters.jax_density import bind, log_density_of, usual_draws
+from verify.adapters.numpyro_models import Simulator
+from verify.arguments import name_of, show
+from verify.errors import UsageError
+from verify.kernels import Ensemble, Kernel, ensemble
+from verify.states import Batch
+
+Factory = Callable[..., Any]
+_ENSEMBLE_DRAWS = 14_000
+
+
+def adapt(
+    kernel: Factory, target: Any, walkers: int | None, settings: dict[str, Any]
+) -> Kernel | Ensemble | Fit:
+    if not callable(kernel):
+        raise UsageError(
+            f"{show(kernel)} is not a kernel class. Pass the class and its settings apart, "
+            "as in adapters.numpyro(NUTS, target, step_size=0.5)."
+        )
+    # Bound here, since JAX would try to sort a dict whose keys are moves.
+    if isinstance(settings.get("moves"), dict):
+        kernel = partial(kernel, moves=settings.pop("moves"))
+    if inspect.isroutine(target) or isinstance(target, partial | handlers.Messenger):
+        return fit(target, kernel, settings)
+    density = Density(target)
+    chains = Chains(_begin, kernel=kernel, density=log_density_of(density), settings=settings)
+    if walkers is None and not kernel(potential_fn=jnp.sum, **settings).is_ensemble_kernel:
+        return as_kernel(chains, name_of(kernel), usual_draws(density))
+    step = as_kernel(chains, name_of(kernel), _ENSEMBLE_DRAWS)
+    return ensemble(step, walkers=density.usual_walkers if walkers is None else walkers)
+
+
+def fit(model: Factory, kernel: Factory | None = None, settings: dict[str, Any] | None = None) -> Fit:
+    simulator = Simulator(model)
+    # The simulator stands for the model, so that a model whose inputs changed is compiled again.
+    chains = Chains(_begin_on_model, simulator=simulator, kernel=kernel, settings=settings or {})
+    step = as_kernel(chains, name_of(kernel or infer.NUTS))
+    return Fit(step, simulator.prior, simulator.simulate, simulator.log_likelihood)
+
+
+def _begin(key: Any, start: Batch, _: None, kernel: Factory, density: Any, settings: dict[str, Any]) -> Chain:
+    log_density = bind(**density)
+    with jax.ensure_compile_time_eval():  # ensemble kernels assert on their weights
+        sampler = kernel(potential_fn=lambda x: -log_density(x), **settings)
+    if sampler.is_ensemble_kernel:
+        key = jax.random.split(key, len(jax.tree.leaves(start)[0]))
+    return _chain(sampler, key, start, lambda z: z)
+
+
+def _chain(sampler: Any, key: Any, start: Batch, read: Callable[[Batch], Batch]) -> Chain:
+    state = sampler.init(key, 0, start, (), {})
+    return Chain(
+        state,
+        lambda _, state: sampler.sample(state, (), {}),  # the state has its own key
+        lambda state: read(getattr(state, sampler.sample_field)),
+    )
+
+
+def _begin_on_model(
+    key: Any,
+    theta: Batch,
+    data: Batch,
+    simulator: Simulator,
+    kernel: Factory | None,
+    settings: dict[str, Any],
+) -> Chain:
+    key, spare = jax.random.split(key)
+    model = handlers.substitute(simulator.model, data)
+    kernel = kernel or partial(_usual_kernel, spare, simulator.has_discrete)
+    if "init_strategy" in inspect.signature(kernel).parameters:  # BarkerMH ignores `init_params`
+        settings = {**settings, "init_strategy": infer.init_to_value(values=theta)}
+    sampler = kernel(model, **settings)
+    if sampler.is_ensemble_kernel:
+        raise UsageError(
+            f"{name_of(kernel)} moves an ensemble, but a model gives only one exact draw for each data set. "
+            "Check it on a target with verify.invariance."
+        )
+    free = _as_the_kernel_holds(theta, model, kernel(model, **settings), spare)
+    # A draw that rounded onto the edge of its support has no unconstrained value, and stays there.
+    inside = jnp.array([jnp.isfinite(value).all() for value in free.values()]).all()
+
+    def read(z: Batch) -> Batch:
+        values = sampler.postprocess_fn((), {})(z)
+        return {name: jnp.where(inside, values[name], theta[name]) for name in theta}
+
+    return _chain(sampler, key, free, read)
+
+
+def _as_the_kernel_holds(theta: Batch, model: Factory, probe: Any, key: Any) -> Batch:
+    """Unconstrained, but for the sites that a kernel passes on as they are, such as those of a Gibbs step."""
+    z = getattr(probe.init(key, 0, None, (), {}), probe.sample_field)
+    if missing := theta.keys() - z.keys():
+        raise UsageError(f"the kernel does not sample {min(missing)!r}. Use one such as DiscreteHMCGibbs.")
+    values, free = probe.postprocess_fn((), {})(z), unconstrain_fn(model, (), {}, theta)
+    return {name: theta[name] if values[name] is z[name] else free[name] for name in theta}
+
+
+def _usual_kernel(key: Any, has_discrete: bool, model: Factory) -> Any:
+    """Nothing is tuned, so each chain draws a step size: some of them will suit the posterior."""
+    step_size = 10 ** jax.random.uniform(key, minval=-2.5, maxval=0)
+    nuts = infer.NUTS(model, step_size=step_size, max_tree_depth=5)
+    return infer.DiscreteHMCGibbs(nuts) if has_discrete else nuts
