@@ -14,8 +14,8 @@ from verify.plugin.replay import Launch
 _SUITE = Path(__file__).parent / "suite"
 # Without a cache and rewritten asserts, pytest writes nothing into the installed package.
 _BUNDLED = ("-c", str(_SUITE / "pytest.ini"), "-p", "no:cacheprovider", "--assert=plain")
-# This command has imported the package before pytest looks at it.
-_IMPORTED = ("-W", "ignore:Module already imported:pytest.PytestAssertRewriteWarning")
+# Load the plugin even where autoloading is off. This command has imported it before pytest looks at it.
+_PLUGIN = ("-p", "sampler-verify", "-W", "ignore:Module already imported:pytest.PytestAssertRewriteWarning")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     paths = _paths_among(passed_on)
     if paths is None:
         return pytest.ExitCode.USAGE_ERROR
-    arguments = [f"--verify-report={options.verify_report or 'reports'}", *_IMPORTED]
+    arguments = [f"--verify-report={options.verify_report or 'reports'}", *_PLUGIN]
     if paths:
         if options.demo or options.only:
             parser.error(f"--demo and --only run bundled tests, so they cannot take the path {paths[0]}")
@@ -80,7 +80,7 @@ def _paths_among(arguments: list[str]) -> list[str] | None:
     if all(argument.startswith("-") for argument in arguments):
         return []
     try:
-        pytest.main([*_BUNDLED, *arguments], plugins=[_StopAfterParsing()])
+        pytest.main([*_BUNDLED, *_PLUGIN, *arguments], plugins=[_StopAfterParsing()])
     except _Parsed as parsed:
         return list(parsed.args)
     return None

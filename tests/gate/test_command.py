@@ -71,6 +71,7 @@ def test_a_broken_import_is_reported(project, name, verdict):
 
 
 def test_no_tests_is_not_a_pass(project):
+    project.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # the command loads its plugin anyway
     project.run("sampler-verify .", 5)
     assert "No tests ran" in project.page()
 

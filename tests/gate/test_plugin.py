@@ -139,13 +139,11 @@ def test_replay_keeps_the_current_folder_importable(project):
     assert "verify.Failure" in project.run(replay, 1)
 
 
-def test_a_failure_from_another_thread_is_reported(project):
+def test_a_failure_that_no_scope_heard_of_is_reported(project):
     project.write_tests(
         """
-        from concurrent.futures import ThreadPoolExecutor
         def test_it():
-            with ThreadPoolExecutor() as pool:
-                pool.submit(check, "failed").result()
+            raise verify.Failure(verify.Result(check="invariance", verdict="failed", summary="from afar."))
         """
     )
     assert "1 check: 1 failed." in project.run("pytest", 1)

@@ -69,7 +69,7 @@ class Scopes:
                 if (result["summary"], result["seed"]) == (cause.summary, cause.seed):
                     result["raised"] = True
                     break
-            else:  # from another thread or process, where there was no scope
+            else:  # raised in another process, or again by a fixture that failed earlier
                 results.append({**vars(cause), "raised": True})
         marker = item.get_closest_marker("sampler")
         attachment = {

@@ -65,8 +65,9 @@ def _axes(
     figure.set_figheight(total)
     axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + 0.2) / WIDTH, height / total))
     figure.text(0.55, below / total, x_label, ha="center", va="top")
+    y_label = _label(y_label, 29 if len(y_label) <= 29 else min(29, len(y_label) // 2 + 6))
     middle = (bottom + height / 2) / total
-    figure.text(0.01, middle, _label(y_label, 29), rotation=90, ha="left", va="center", ma="center")
+    figure.text(0.01, middle, y_label, rotation=90, ha="left", va="center", ma="center")
     axes.locator_params(nbins=5)
     return axes
 
