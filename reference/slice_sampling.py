@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from reference._common import Array, Function, Step, require_count, require_positive
 
+_MOST_SHRINKS = 500  # leaves about 1e-100 of a window
 InSlice = Callable[[Array, Array], Array]
 """Whether the given chains, moved by the given offsets along their axes, are in their slices."""
 
@@ -48,9 +49,10 @@ def _step_out(in_slice: InSlice, ends: Array, stride: float, budget: Array) -> A
 def _shrink(rng: Generator, in_slice: InSlice, left: Array, right: Array) -> Array:
     """Draw from each window until a draw is in the slice. Each miss becomes an end of the window."""
     offsets, chains = np.empty(len(left)), np.arange(len(left))
-    while len(chains):
+    for _ in range(_MOST_SHRINKS):
         offsets[chains] = tried = left + (right - left) * rng.random(len(chains))
-        missed = np.flatnonzero(~in_slice(chains, tried) & (tried != 0))
+        missed = np.flatnonzero(~in_slice(chains, tried))
         left, right = np.where(tried < 0, tried, left)[missed], np.where(tried < 0, right, tried)[missed]
-        chains = chains[missed]
-    return offsets
+        if not len(chains := chains[missed]):
+            return offsets
+    raise ValueError("a window shrank to nothing. The log density must give the same value on every call.")

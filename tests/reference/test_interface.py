@@ -1,5 +1,6 @@
 """Shapes, purity and refusals. The bundled gate checks the laws."""
 
+import itertools
 import subprocess
 import sys
 
@@ -28,6 +29,11 @@ from tests.benchmarks.test_reference import KERNELS, SAMPLERS
 
 pytestmark = pytest.mark.filterwarnings("error")
 uniform = np.random.Generator.random
+
+
+def sinking():
+    calls = itertools.count()
+    return lambda x: np.full(len(x), -1000.0 * next(calls))
 
 
 def nowhere(x):
@@ -104,6 +110,7 @@ def test_reference_does_not_import_verify():
         (lambda rng: gibbs.random_scan([uniform])(rng, np.ones((3, 2))), "1 conditionals"),
         (lambda rng: over_relaxation.bivariate_normal([0, 0], np.eye(2), 1), "alpha=1"),
         (lambda rng: slice_sampling.kernel(nowhere, 1)(rng, np.ones((1, 1))), "finite at the start"),
+        (lambda rng: slice_sampling.kernel(sinking(), 1)(rng, np.ones((1, 1))), "shrank to nothing"),
         (lambda rng: stretch.kernel(nowhere, 1), "limit=1"),
         (lambda rng: stretch.kernel(nowhere)(rng, np.ones((4, 2))), "walkers"),
     ],

@@ -103,7 +103,8 @@ def test_slice_sampling(target: targets.Family, width: float, max_steps: int) ->
 
 
 @sliced
-def test_stepping_out_crosses_the_whole_slice() -> None:
-    """Then an update of a uniform coordinate is a fresh draw, and one in 2^6 chains keeps a coordinate."""
-    square = targets.Beta(dimension=2)
-    verify.mixing(slice_sampling.kernel(square.log_density, width=0.1, max_steps=1000), square, steps=6)
+@pytest.mark.parametrize("dimension", [1, 2])
+def test_stepping_out_crosses_the_whole_slice(dimension: int) -> None:
+    """Then an update of a uniform coordinate is a fresh draw, and at most 1 chain in 2^5 keeps one."""
+    box = targets.Beta(dimension=dimension)
+    verify.mixing(slice_sampling.kernel(box.log_density, width=0.1, max_steps=1000), box, steps=6)

@@ -106,6 +106,7 @@ def test_hamiltonian_monte_carlo_mixes_and_accepts_at_its_known_rate() -> None:
 @stretch_move
 @FEW
 @example(target=SKEWED, walkers=5, limit=2.5)
+@example(target=NORMAL, walkers=2, limit=3.0)
 @verify.for_all(
     target=targets.smooth() | targets.ill_conditioned(), walkers=st.integers(2, 12), limit=st.floats(1.5, 3)
 )
