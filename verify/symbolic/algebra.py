@@ -1,5 +1,6 @@
 """Rewrites that keep an expression's value. One that reaches zero is a proof. None is ever forced."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,7 @@ import mpmath as mp
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
 from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
+from sympy.simplify.fu import TR5, TR6
 
 from verify.symbolic import balls
 from verify.symbolic.evaluate import evaluate
@@ -56,12 +58,7 @@ def tidy(expression: Any) -> Any:
         if isinstance(node, sp.exp):
             return sp.exp(sp.cancel(node.exp))
         if node.is_Pow:
-            base = (
-                sp.trigsimp(node.base)
-                if node.base.has(sp.sin, sp.cos) and not node.has(*_OPAQUE)
-                else node.base
-            )
-            return sp.expand_power_base(_factor(base) ** sp.cancel(node.exp), deep=False)
+            return sp.expand_power_base(_factor(_one_term(node.base)) ** sp.cancel(node.exp), deep=False)
         rebuilt = node.func(*map(_factor, node.args))
         return sp.expand_log(rebuilt) if isinstance(node, sp.log) else rebuilt
 
@@ -75,13 +72,27 @@ def tidy(expression: Any) -> Any:
     return expression
 
 
+def _one_term(expression: sp.Expr) -> sp.Expr:
+    """Such as sin(x)**2 for 1 - cos(x)**2, whose root can be taken."""
+    if expression.has(sp.sin, sp.cos) and not expression.has(*_OPAQUE):
+        for form, swap in itertools.product((expression, sp.expand_trig(expression)), (TR5, TR6)):
+            if not (term := swap(form).expand()).is_Add:
+                return term
+    return expression
+
+
 def _factor(expression: sp.Expr) -> sp.Expr:
     return expression if expression.is_Atom or expression.has(*_OPAQUE) else sp.factor(expression)
 
 
 def known_sign(expression: sp.Expr) -> int | None:
     """1 or -1 if the symbols' assumptions settle it."""
-    for rewrite in (lambda same: same, lambda raw: _factor(_beyond_one(tidy(raw)))):
+    rewrites = (
+        lambda same: same,
+        lambda raw: _factor(tidy(raw)),
+        lambda raw: _factor(tidy(_beyond_one(raw))),
+    )
+    for rewrite in rewrites:
         form = rewrite(expression)
         if form.is_extended_positive or form.is_extended_negative:
             return 1 if form.is_extended_positive else -1
@@ -89,11 +100,16 @@ def known_sign(expression: sp.Expr) -> int | None:
 
 
 def _beyond_one(expression: sp.Expr) -> sp.Expr:
-    """Keep only on which side of 1 each exponential lies, a fact that sympy does not use."""
+    """Keep only on which side of 1 each power lies, a fact that sympy does not use."""
     known = {}
-    for power in ordered(expression.atoms(sp.exp)):
-        if power.exp.is_positive or power.exp.is_negative:
-            known[power] = (1 + sp.Dummy(positive=True)) ** (1 if power.exp.is_positive else -1)
+    for power in ordered(expression.atoms(sp.exp, sp.Pow)):
+        base, exponent = power.as_base_exp()
+        if (
+            not exponent.is_number
+            and known_sign(base) == 1
+            and (side := (known_sign(base - 1) or 0) * (known_sign(exponent) or 0))
+        ):
+            known[power] = (1 + sp.Dummy(positive=True)) ** side
     return expression.xreplace(known)
 
 
@@ -138,8 +154,11 @@ def _as_exponentials(expression: sp.Expr) -> bool:
 
 
 def _special_functions(expression: sp.Expr) -> bool:
-    if not expression.has(*_GAMMAS, sp.erfc):
+    if not expression.has(*_GAMMAS, sp.erfc, sp.loggamma):
         return False
+    expression = expression.replace(
+        lambda x: isinstance(x, sp.loggamma) and x.args[0].is_positive, lambda x: sp.log(sp.gamma(x.args[0]))
+    )
     rewritten = sp.expand_func(expression.rewrite(_GAMMAS, sp.gamma).rewrite(sp.erfc, sp.erf))
     return _tidied(rewritten) or _ratio_is_one(rewritten)
 
@@ -150,7 +169,7 @@ def _simplified(expression: sp.Expr) -> bool:
 
 def _forms(expression: sp.Expr) -> Iterator[sp.Expr]:
     forms = (
-        lambda: expression,
+        lambda: expression.replace(sp.sinc, lambda x: sp.sin(x) / x if x.is_zero is False else sp.sinc(x)),
         lambda: sp.expand_trig(sp.expand_func(tidy(expression))).expand(),
         lambda: expression.rewrite(InverseTrigonometricFunction, sp.log),
         lambda: (

@@ -8,14 +8,14 @@ import mpmath as mp
 import sympy as sp
 
 from verify.symbolic import balls, cases
-from verify.symbolic.algebra import tidy, vanishes
 from verify.symbolic.balls import Ball, Unclear
 from verify.symbolic.conditions import strict_facts
 from verify.symbolic.evaluate import Point, evaluate
-from verify.symbolic.inequalities import Facts, sign_given
+from verify.symbolic.inequalities import Facts
 from verify.symbolic.instances import differentiate, instances
-from verify.symbolic.landmarks import landmarks, ordered
+from verify.symbolic.landmarks import landmarks
 from verify.symbolic.refute import DIGITS, is_moderate, points_in, search
+from verify.symbolic.standard import standard_integral
 
 OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
 _TEST_POINTS = 6
@@ -53,8 +53,12 @@ class Calculus:
     def _close_one(self, operator: Any) -> Any:
         if operator in self.closed or not isinstance(operator, OPERATORS):
             return self.closed.get(operator, operator)
+        if isinstance(operator, sp.Integral) and len(operator.limits) == 1:
+            form = standard_integral(operator, strict_facts(self.region))
+            if form is not None:
+                return form
         try:
-            form = _closed_form(operator, strict_facts(self.region))
+            form = _sympy_form(operator)
         except Exception:  # sympy raises almost anything on input that it cannot handle
             return operator
         if form.func == operator.func or form.has(sp.nan, sp.zoo, sp.AccumBounds):
@@ -102,51 +106,21 @@ def _within(operator: Any, limit: sp.Tuple) -> Facts:
     return [fact for fact in (variable - low + slack, high - variable + slack) if fact.is_real]
 
 
-def _closed_form(operator: Any, facts: Facts) -> sp.Expr:
-    if not isinstance(operator, sp.Integral) or len(operator.limits[0]) != 3:
-        return operator.doit(deep=False)
-    variable, low, high = operator.limits[0]
-    x = sp.Dummy(real=True) if low.is_extended_real and high.is_extended_real else variable
-    constant, integrand = operator.function.xreplace({variable: x}).as_independent(x, as_Add=False)
-    known = _standard_integral(integrand, x, low, high, facts)
-    if known is not None:
-        return constant * known
-    form = sp.Integral(integrand, (x, low, high)).doit(deep=False)
-    return operator if isinstance(form, sp.Integral) else constant * form
-
-
-def _standard_integral(
-    integrand: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts
-) -> sp.Expr | None:
-    """Gaussian and gamma integrals, on which sympy is slow and leaves needless cases."""
-    if high is not sp.oo or low not in (0, -sp.oo):
-        return None
-    t = sp.Dummy(positive=True) if low == 0 else x
-    factors = sp.Mul.make_args(sp.expand_power_base(integrand.xreplace({x: t})))
-    exponent = sp.Add(*(factor.exp for factor in factors if isinstance(factor, sp.exp)))
-    rest = sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
-    degree = 1 if low == 0 else 2
-    if not exponent.is_polynomial(t) or sp.degree(exponent, t) != degree:
-        return None
-    rate, *lower = (-exponent.diff(t, k).subs(t, 0) / sp.factorial(k) for k in range(degree, -1, -1))
-    if sign_given(rate, facts) != 1:
-        return None
-    if low == 0:
-        constant, power = sp.powsimp(rest).as_independent(t, as_Add=False)
-        base, shape = (t, sp.S.Zero) if power == 1 else power.as_base_exp()
-        if base != t or shape.has(t) or sign_given(shape + 1, facts) != 1:
-            return None
-        return constant * sp.exp(-lower[0]) * sp.gamma(shape + 1) / rate ** (shape + 1)
-    centre = -lower[0] / (2 * rate)
-    if (polynomial := rest.subs(t, t + centre).as_poly(t)) is None:
-        return None
-    half = sp.S.Half
-    moments = (
-        c * sp.gamma(half * (k + 1)) / rate ** (half * (k + 1))
-        for (k,), c in polynomial.terms()
-        if k % 2 == 0
-    )
-    return sp.exp(sp.factor(rate * centre**2 - lower[1])) * sp.Add(*moments)
+def _sympy_form(operator: Any) -> sp.Expr:
+    if isinstance(operator, sp.Integral) and not is_indefinite(operator):
+        variable, low, high = operator.limits[0]
+        x = sp.Dummy(real=True) if low.is_extended_real and high.is_extended_real else variable
+        constant, integrand = operator.function.subs(variable, x).as_independent(x, as_Add=False)
+        form = sp.Integral(integrand, (x, low, high)).doit(deep=False)
+        return operator if isinstance(form, sp.Integral) else constant * form
+    form = operator.doit(deep=False)
+    if isinstance(operator, sp.Sum) and operator.function.has(sp.binomial(*operator.limits[0][::-2])):
+        # The series terminates, so sympy's conditions for its convergence are needless.
+        return form.replace(
+            lambda node: node.is_Piecewise and len(node.args) == 2 and node.args[1].expr.has(sp.Sum),
+            lambda node: node.args[0].expr,
+        )
+    return form
 
 
 def _borne_out(operator: Any, form: sp.Expr, point: Point) -> bool:
@@ -214,39 +188,3 @@ def _may_escape_numerics(operator: Any) -> bool:
         and sp.Tuple(low, high).has(sp.oo, -sp.oo)
         and term.has(sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc)
     )
-
-
-def linearised(expression: Any) -> Any:
-    """Split the remaining sums and integrals into terms without constant factors, with one name per index."""
-
-    def split(operator: Any) -> Any:
-        parts = []
-        for term in sp.Add.make_args(tidy(operator.function).expand()):
-            constant, rest = term.as_independent(*operator.variables, as_Add=False)
-            inner = operator.func(rest, *operator.limits)
-            parts.append(
-                constant * (inner.doit() if rest == 1 and not inner.has(sp.oo, -sp.oo) else inner.as_dummy())
-            )
-        return sp.Add(*parts)
-
-    return expression.replace(lambda node: isinstance(node, (sp.Sum, sp.Integral)), split)
-
-
-def by_induction(expression: sp.Expr) -> bool:
-    """Zero for the least value of a sum's upper limit, and unchanged by each further term."""
-    sums = expression.atoms(sp.Sum)
-    for n in ordered({n for total in sums for n in total.limits[-1][2].free_symbols}):
-        growing = {total for total in sums if total.has(n)}
-        simple = all(
-            len(s.limits) == 1
-            and not sp.Tuple(s.function, s.limits[0][1]).has(n)
-            and (s.limits[0][2] - n).is_Integer
-            for s in growing
-        )
-        if n.is_integer and n.is_nonnegative and simple:
-            longer = {s: s + s.function.subs(s.variables[0], s.limits[0][2] + 1) for s in growing}
-            marks = {s: sp.Dummy() for s in growing}
-            after = expression.xreplace(marks).subs(n, n + 1).xreplace({marks[s]: longer[s] for s in growing})
-            first = expression.subs(n, 1 if n.is_positive else 0).doit()
-            return vanishes(first, True) and vanishes(after - expression, True)
-    return False

@@ -92,7 +92,7 @@ def outcome(switch: Any, sign: int) -> Any:
         return (sign or 1) * switch.args[0]
     if isinstance(switch, (sp.Min, sp.Max)):
         first = sign >= 0 if isinstance(switch, sp.Max) else sign <= 0
-        return switch.args[0] if first else switch.func(*switch.args[1:])
+        return switch.func(switch.args[0 if first else 1], *switch.args[2:])
     if isinstance(switch, (sp.sign, sp.Heaviside)):
         return switch.func(sign, *switch.args[1:])
     return switch.func(sign, 0)
@@ -120,9 +120,16 @@ def _branches(problem: sp.Tuple, switch: Any, facts: Facts) -> Iterator[tuple[sp
             own = [symbol] if symbol.is_positive else [-symbol] if symbol.is_negative else []
             own += [symbol + 1] if symbol.is_nonnegative and symbol.is_integer else []
             if not (symbol.is_integer and root.is_integer is False):
-                yield on_edge.subs(symbol, root), [fact.subs(symbol, root) for fact in [*facts, *own]]
+                yield _at(on_edge, symbol, root), [fact.subs(symbol, root) for fact in [*facts, *own]]
         else:
             yield on_edge.subs(factor, 0), facts
+
+
+def _at(problem: sp.Tuple, symbol: sp.Symbol, root: sp.Expr) -> sp.Tuple:
+    try:
+        return problem.subs(symbol, root)
+    except (TypeError, ValueError):  # a comparison with 1/0, so go on without the substitution
+        return problem
 
 
 def _residues(expression: sp.Expr) -> list[sp.Expr]:
@@ -136,6 +143,10 @@ def _residues(expression: sp.Expr) -> list[sp.Expr]:
             # A dummy has been split already, and splitting it again might never end.
             if symbol.is_integer and not symbol.is_Dummy and modulus in range(2, _MOST_RESIDUES + 1):
                 k = sp.Dummy(integer=True, nonnegative=symbol.is_nonnegative or None)
-                cases = (expression.subs(symbol, modulus * k + residue) for residue in range(modulus))
+                cases = (
+                    expression.subs(symbol, modulus * k + residue)
+                    for residue in range(modulus)
+                    if modulus % 2 or symbol.is_odd in (None, residue % 2 == 1)
+                )
                 return [case.expand() for case in cases]
     return []

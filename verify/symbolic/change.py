@@ -11,7 +11,7 @@ from verify.symbolic import balls
 from verify.symbolic.conditions import strict_facts
 from verify.symbolic.decide import decide, decimals, refute_or_prove
 from verify.symbolic.inequalities import Facts
-from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
+from verify.symbolic.landmarks import SWITCHES, gap_of
 from verify.symbolic.refute import Counterexample, points_in, search
 from verify.symbolic.verdicts import Finding
 
@@ -64,6 +64,11 @@ class Change:
         ranges = tuple(Range(*span) for span in spans)
         return Change(transform, source, target, ranges[: len(self.over)], ranges[len(self.over) :], region)
 
+    @property
+    def has_rounded_floats(self) -> bool:
+        """A float with over twelve digits is the result of a calculation, not a decimal that was typed."""
+        return any(float(f"{float(x):.12g}") != float(x) for x in self._all().atoms(sp.Float))
+
     def with_real_symbols(self) -> "Change":
         """Densities are real, so symbols are too. A variable on the positive half-line is positive."""
         exact = self._replaced(decimals(self._all()))
@@ -88,6 +93,12 @@ class Change:
     def inside(self, ranges: Iterable[Range]) -> Any:
         return sp.And(self.region, *(fact > 0 for span in ranges for fact in span.facts()))
 
+    def off_edges(self, *densities: sp.Expr) -> Any:
+        """Where two branches of a density meet there is no mass, so its value there does not matter."""
+        variables = [span.variable for span in self.over + self.onto]
+        switches = [switch for switch in sp.Tuple(*densities).atoms(*SWITCHES) if switch.has(*variables)]
+        return sp.And(*(sp.Ne(gap_of(switch), 0) for switch in switches))
+
     def mass(self, which: str, *, numerically: bool = False) -> Finding:
         density, ranges = (self.source, self.over) if which == "source" else (self.target, self.onto)
         total = sp.Integral(density, *reversed(ranges))  # later variables tend to depend on earlier ones
@@ -101,14 +112,10 @@ class Change:
         return _about(f"the total mass of the {which} density", outcome)
 
     def densities_agree(self, given: sp.Expr, needed: sp.Expr, region: Any, sentence: str) -> Finding:
-        """Densities may differ on the edges between their branches, which have no mass."""
-        variables = [span.variable for span in self.over + self.onto]
-        gaps = [gap_of(s) for s in ordered(sp.Tuple(given, needed).atoms(*SWITCHES)) if s.has(*variables)]
-        outcome = refute_or_prove(given, needed, sp.And(region, *(sp.Ne(gap, 0) for gap in gaps)))
+        outcome = refute_or_prove(given, needed, region & self.off_edges(given, needed))
         if isinstance(outcome, Counterexample):
             values = balls.show(outcome.left), balls.show(outcome.right)
-            alike = abs(balls.ball(outcome.gap).mid) < 1e-6 * abs(balls.ball(outcome.left).mid)
-            gap = f" They differ by {balls.show(outcome.gap, 3)}." if alike else ""
+            gap = f" They differ by {balls.show(outcome.gap, 3)}." if outcome.is_slight else ""
             return Finding("failed", (sentence.format(outcome.where, *values) + gap,))
         return _about("the densities", outcome)
 

@@ -1,6 +1,7 @@
 """What a proved identity needs beyond its symbols' assumptions: that both sides are defined."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
@@ -56,7 +57,9 @@ def _divisor(node: Any) -> sp.Expr | None:
 
 def _guarded(piecewise: sp.Piecewise, divisor: sp.Expr) -> bool:
     lines = ((symbol, linear_root(divisor, symbol)) for symbol in plain_symbols(divisor))
-    return any(not piecewise.subs(s, line[0]).has(sp.nan, sp.zoo) for s, line in lines if line)
+    with suppress(TypeError, ValueError):  # sympy refuses to compare an undefined value
+        return any(not piecewise.subs(s, line[0]).has(sp.nan, sp.zoo) for s, line in lines if line)
+    return False
 
 
 def nowhere_defined(sides: sp.Basic, region: Any) -> sp.Expr | None:

@@ -6,6 +6,7 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 from sympy.core.function import Application, AppliedUndef
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from verify.symbolic import balls, quadrature
 from verify.symbolic.balls import Ball, OnEdge, Unclear, Value
@@ -29,6 +30,7 @@ _CHEAP_WHEN_LARGE = (
 # Beyond these sizes a single value can take minutes.
 _LARGEST_ARGUMENT = 10**40
 _LARGEST_SPECIAL_ARGUMENT = 300
+_LARGEST_EXACT_EXPONENT = 20
 _MOST_EXACT_BITS = 20_000
 _MOST_TERMS = 20_000
 _ARITHMETIC_ERRORS = (ArithmeticError, ValueError, TypeError, NotImplementedError, mp.libmp.NoConvergence)
@@ -43,9 +45,10 @@ def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> An
         try:
             return _Evaluation(point, careful).of(expression)
         except OnEdge:
-            if any(abs(value) > _LARGEST_SPECIAL_ARGUMENT for value in point.values()) and any(
+            grows = expression.has(sp.exp, HyperbolicFunction) or any(
                 not power.exp.is_number for power in expression.atoms(sp.Pow)
-            ):
+            )
+            if grows and any(abs(value) > _LARGEST_EXACT_EXPONENT for value in point.values()):
                 raise
             return _Evaluation({}, careful).of(expression.subs(point, simultaneous=True))
     except _ARITHMETIC_ERRORS as error:
@@ -147,7 +150,7 @@ class _Evaluation:
 
     def _hypergeometric(self, node: Any) -> Ball:
         arguments = [self.of(argument) for argument in (*node.ap, *node.bq, node.argument)]
-        _require_below(arguments, 20)
+        _require_moderate(arguments, 20)
         count = len(node.ap)
         return balls.apply(lambda *x: mp.hyper(x[:count], x[count:-1], x[-1]), arguments)
 
@@ -157,9 +160,9 @@ class _Evaluation:
             if exact and (arguments[0] in (0, 1, -1) or function in (sp.Abs, sp.re, sp.im)):
                 return self._exactly(function, arguments, _ELEMENTARY[function])
             if function not in (sp.log, sp.Abs):
-                _require_below(arguments, _LARGEST_ARGUMENT)
+                _require_moderate(arguments, _LARGEST_ARGUMENT)
             return balls.apply(_ELEMENTARY[function], arguments)
-        _require_below(
+        _require_moderate(
             arguments, _LARGEST_ARGUMENT if function in _CHEAP_WHEN_LARGE else _LARGEST_SPECIAL_ARGUMENT
         )
         numeric = _through_sympy(function)
@@ -170,8 +173,10 @@ class _Evaluation:
         return balls.apply(numeric, arguments) if value.has(function) else self.of(value)
 
 
-def _require_below(arguments: list[Value], size: int) -> None:
-    if any(abs(balls.ball(argument).mid) > size for argument in arguments):
+def _require_moderate(arguments: list[Value], size: int) -> None:
+    mids = [balls.ball(argument).mid for argument in arguments]
+    parts = [part for mid in mids for part in (mid.real, mid.imag) if part]
+    if any(abs(part) > size or mp.mag(part) < -_MOST_EXACT_BITS for part in parts):
         raise Unclear
 
 
@@ -190,7 +195,7 @@ def _power(base: Value, exponent: Value) -> Value:
         bits = max(base.p.bit_length(), base.q.bit_length()) * abs(exponent.p)
         if base in (0, 1) or (exponent.is_Integer and (base == -1 or bits < _MOST_EXACT_BITS)):
             return base**exponent
-    _require_below([exponent], _LARGEST_ARGUMENT)
+    _require_moderate([exponent], _LARGEST_ARGUMENT)
     if not balls.ball(base).is_nonzero and not balls.ball(exponent).mid.real > 0:
         raise OnEdge
     return balls.apply(mp.power, [base, exponent])

@@ -7,6 +7,8 @@ import sympy as sp
 
 from verify.arguments import require_between, show
 from verify.errors import UsageError
+from verify.symbolic.conditions import strict_facts
+from verify.symbolic.inequalities import contradictory
 
 DEFAULT_SECONDS = 30.0
 
@@ -54,12 +56,17 @@ def require_region(assuming: Any) -> Any:
                 f"assuming={show(part)} is not a comparison. Pass one such as x < 1 or sympy.Ne(x, 0), or a list."
             )
     region = sp.And(*parts)
-    if region is sp.false:
+    if region is sp.false or _is_contradictory(region):
         raise UsageError(
             f"assuming={show(assuming)} never holds. Check it against the symbols' assumptions, "
             "and write sympy.Eq(a, b) for a == b."
         )
     return region
+
+
+def _is_contradictory(region: Any) -> bool:
+    weak = [part.gts - part.lts for part in sp.And.make_args(region) if isinstance(part, (sp.Le, sp.Ge))]
+    return contradictory(strict_facts(region), *weak)
 
 
 def require_distinct_names(*expressions: Any) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
@@ -60,7 +61,8 @@ def instances(problem: sp.Tuple) -> Iterator[tuple[list[str], sp.Tuple]]:
             chosen = {family: _stand_in(family, variant, rank) for rank, family in enumerate(families)}
             if None not in chosen.values() and not takes_matrices:
                 names = [f"{_call(family, f.variables)} = {f.expr}" for family, f in chosen.items()]
-                yield sizes + names, _substitute(sized, chosen)
+                with suppress(ValueError):  # a derivative by a function cannot be carried out on a stand-in
+                    yield sizes + names, _substitute(sized, chosen)
 
 
 def _sized(problem: sp.Tuple) -> Iterator[tuple[list[str], sp.Tuple]]:
@@ -86,8 +88,8 @@ def _call(family: tuple[Any, int], arguments: Any) -> Any:
     return family[0][arguments] if isinstance(family[0], sp.IndexedBase) else family[0](*arguments)
 
 
-def _stand_in(family: tuple[Any, int], variant: int, rank: int) -> sp.Lambda | None:
-    """A function that meets the family's assumptions, and differs from the other families' stand-ins."""
+def _stand_in(family: tuple[Any, int], variant: int, rank: int) -> Any:
+    """A function that meets the family's assumptions, and differs from the others' stand-ins, or None."""
     variables = sp.symbols("s" if family[1] == 1 else f"s1:{family[1] + 1}", real=True, seq=True)
     line = sum((index + 1) * variable for index, variable in enumerate(variables)) + rank
     bell = sp.exp(-sum(variable**2 for variable in variables))

@@ -1,15 +1,18 @@
 """Where an expression changes character: its jumps, kinks, poles and peaks."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import mpmath as mp
 import sympy as sp
 
 SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.KroneckerDelta, sp.core.relational.Relational)
 _MOST_PERIODS = 40
+_GRID = (-9.1, -4.1, -2.1, -1.1, -0.4, -0.01, 0.01, 0.4, 0.9, 1.1, 2.1, 4.1, 9.1)
 
 
 def ordered(nodes: Any) -> list[Any]:
@@ -21,8 +24,6 @@ def gap_of(switch: Any) -> sp.Expr:
     """The expression whose sign selects the switch's branch."""
     if isinstance(switch, (sp.Abs, sp.sign, sp.Heaviside)):
         return switch.args[0]
-    if isinstance(switch, (sp.Min, sp.Max)):
-        return switch.args[0] - switch.func(*switch.args[1:])
     return switch.args[0] - switch.args[1]
 
 
@@ -85,7 +86,21 @@ def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) 
                 roots = [sp.Rational(str(root)) for root in polynomial.nroots(30) if root.is_real]
         elif edge.count(x) == 1 or (sp.count_ops(edge) < 8 and edge.has(sp.Abs)):
             roots = _finite_roots(edge, x, start, end)
+        else:
+            roots = _crossings(sp.lambdify(x, edge, "mpmath", docstring_limit=0))
     return tuple(root for root in roots if root.is_comparable and root.is_finite)
+
+
+def _crossings(function: Callable[[Any], Any]) -> list[sp.Expr]:
+    """Fractions next to the zeros that show as a change of sign."""
+    values = {}
+    for x in _GRID:
+        with suppress(ArithmeticError, ValueError, TypeError):
+            values[x] = float(function(mp.mpf(x)))
+    brackets = [(low, high) for low, high in itertools.pairwise(values) if values[low] * values[high] < 0]
+    with mp.workdps(45):
+        zeros = [mp.findroot(function, bracket, solver="anderson", verify=False) for bracket in brackets]
+        return [sp.Rational(mp.nstr(zero, 40)) for zero in zeros]
 
 
 def _finite_roots(edge: sp.Expr, x: sp.Symbol, start: float, end: float) -> Any:

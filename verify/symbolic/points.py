@@ -48,7 +48,12 @@ def varied_points(expression: sp.Basic, symbols: Sequence[sp.Symbol], count: int
     special = [
         near + _complex_roots(expression, symbol) for symbol, near in zip(symbols, special, strict=True)
     ]
-    pools = [near + _pool(symbol, True) for symbol, near in zip(symbols, special, strict=True)]
+    constants = ordered(c for c in expression.atoms(sp.Rational) if max(abs(c.p), c.q) > 12)[:8]
+    echoes = [value for c in constants for value in (c, -c, c - 1, 1 / c)]
+    pools = [
+        near + _pool(symbol, True) + [value for value in echoes if admits(symbol, value)]
+        for symbol, near in zip(symbols, special, strict=True)
+    ]
     if not all(pools):
         return
     if any(special):

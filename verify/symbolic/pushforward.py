@@ -1,6 +1,7 @@
 """`verify.pushforward`: a transform turns one density into another."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -12,7 +13,7 @@ from verify.result import Result, Verdict
 from verify.symbolic import inputs, line, space, typeset
 from verify.symbolic.change import Change, Range
 from verify.symbolic.refute import search
-from verify.symbolic.verdicts import Finding, combined, attempt, judge
+from verify.symbolic.verdicts import Finding, attempt, combined, judge
 
 
 def pushforward(
@@ -92,11 +93,10 @@ class Pushforward:
 
     def decide(self) -> Finding:
         change = self.change.with_real_symbols()
-        finding = attempt(lambda: _decide(change))
-        # A failure for some values of the parameters is a failure, and numbers are easier than symbols.
-        for values, concrete in change.examples() if finding.verdict == "undecided" else ():
-            if (example := attempt(lambda concrete=concrete: _decide(concrete))).verdict == "failed":  # type: ignore[misc]
-                return Finding("failed", (f"With {values}:", *example.details), example.hint)
+        finding = _decide_or_give_example(change)
+        if finding.verdict == "failed" and self.change.has_rounded_floats:
+            hint = "This may be the rounding of a float alone. Use sympy.Rational, sympy.pi and sympy.sqrt."
+            return Finding("undecided", finding.details, hint)
         if finding.verdict == "passed" and change.region is not sp.true:
             return Finding("passed", (f"Assuming {change.region}.", *finding.details))
         return finding
@@ -109,8 +109,22 @@ class Pushforward:
         }[verdict]
 
 
+def _decide_or_give_example(change: Change) -> Finding:
+    """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
+    finding = attempt(partial(_decide, change))
+    for values, concrete in change.examples() if finding.verdict == "undecided" else ():
+        if (example := attempt(partial(_decide, concrete))).verdict == "failed":
+            return Finding("failed", (f"With {values}:", *example.details), example.hint)
+    return finding
+
+
 def _decide(change: Change) -> Finding:
-    if found := search(abs(change.source), change.source, change.inside(change.over), "thorough"):
+    if found := search(
+        abs(change.source),
+        change.source,
+        change.inside(change.over) & change.off_edges(change.source),
+        "thorough",
+    ):
         return Finding("failed", (f"The source density is negative or not real {found.where}.",))
     mapped = attempt(lambda: (line if len(change.over) == 1 else space).check(change))
     if mapped.verdict == "failed":  # the masses only add to the explanation, so they get no time for a proof

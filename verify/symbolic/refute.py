@@ -35,11 +35,16 @@ class Counterexample:
         values = [*self.choices, *(f"{symbol} = {value}" for symbol, value in self.point.items())]
         return f"at {', '.join(values)}" if values else ""
 
+    @property
+    def is_slight(self) -> bool:
+        """Whether the two sides agree to nine digits."""
+        return self.gap is not sp.oo and abs(balls.ball(self.gap).mid) < 1e-9 * abs(balls.ball(self.left).mid)
+
     def __str__(self) -> str:
         left, right = balls.show(self.left), balls.show(self.right)
         sides = f"left side is {left} and the right side is {right}{self.entry}"
         text = f"A{self.where[1:]} the {sides}" if self.where else f"The {sides}"
-        return f"{text}; they differ by {balls.show(self.gap, 3)}."
+        return f"{text}." if self.gap is sp.oo else f"{text}; they differ by {balls.show(self.gap, 3)}."
 
 
 def search(
@@ -102,15 +107,27 @@ def _holds(region: sp.Basic, point: Point) -> bool:
 def _gap(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int, careful: bool = False) -> _Sides | None:
     """Both values and their difference, if that is far more than their rounding error."""
     with suppress(Unclear), mp.workdps(digits):
-        left, right = (evaluate(side, point, careful=careful) for side in (lhs, rhs))
+        left, right = (
+            _infinity(side, point) or evaluate(side, point, careful=careful) for side in (lhs, rhs)
+        )
+        if {left, right} & {sp.oo, -sp.oo}:
+            return None if left is right else (left, right, sp.oo)
         if balls.ball(gap := balls.subtract(left, right)).is_nonzero:
             return left, right, gap
     return None
 
 
+def _infinity(side: sp.Expr, point: Point) -> sp.Expr | None:
+    if side.is_Piecewise:
+        return next((_infinity(value, point) for value, test in side.args if evaluate(test, point)), None)
+    return side if side in (sp.oo, -sp.oo) else None
+
+
 def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides | None:
     """The gap must be the same at twice the precision."""
     first, second = _gap(lhs, rhs, point, digits), _gap(lhs, rhs, point, 2 * digits, careful=True)
+    if first and second and second[2] is sp.oo:
+        return second
     if first and second and abs(balls.ball(first[2]).mid / balls.ball(second[2]).mid - 1) < 0.01:
         return second
     return None

@@ -4,53 +4,61 @@ If the transform is smooth and one-to-one, stays in the target's support, and p(
 its draws have density q on its image. If both densities have mass 1, the target has none elsewhere.
 """
 
+from typing import Any
+
 import sympy as sp
 
 from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
 from verify.symbolic.inequalities import sign_given
-from verify.symbolic.landmarks import edges
+from verify.symbolic.landmarks import SWITCHES, edges
 from verify.symbolic.refute import search
-from verify.symbolic.verdicts import Finding, combined, attempt
+from verify.symbolic.verdicts import Finding, attempt, combined
 
 
 def check(change: Change) -> Finding:
     variables = [span.variable for span in change.over]
-    facts, inside = change.facts(change.over), change.inside(change.over)
-    if not is_piecewise_smooth(change.transform, variables) or not all(
-        sign_given(edge, facts) for edge in edges(change.transform) if edge.has(*variables)
+    facts, support = change.facts(change.over), _support(change)
+    smooth = is_piecewise_smooth(change.transform, variables)
+    if not (
+        smooth and all(sign_given(edge, facts) for edge in edges(change.transform) if edge.has(*variables))
     ):
-        return combined(
-            [_support(change), undecided("The transform is not known to be smooth on its whole range.")]
-        )
+        return combined([support, undecided("The transform is not known to be smooth on its whole range.")])
     jacobian = sp.Matrix(change.transform).jacobian(variables)
     determinant = sp.factor(sp.trigsimp(jacobian.det(method="berkowitz").expand()))
     if determinant == 0:
         return Finding("failed", ("Jacobian: its determinant is 0, so the draws have no density.",))
-    sign = sign_given(determinant, facts)
-    moved = {span.variable: part for span, part in zip(change.onto, change.transform, strict=True)}
-    carried_back = change.target.subs(moved, simultaneous=True) * (
-        sign * determinant if sign else abs(determinant)
+    sign, affine = sign_given(determinant, facts), not jacobian.has(*variables)
+    one_to_one = affine or bool(sign and _is_one_to_one(change))
+    finding = combined(
+        [support, _densities(change, sign * determinant if sign else abs(determinant), one_to_one)]
     )
-    affine = not jacobian.has(*variables)
-    if affine or (sign and _is_one_to_one(change)):
-        findings = [_support(change), change.jacobian(change.source, carried_back, inside)]
-    else:
-        # Other points with the same image could only add density, so too much of it is still a fault.
-        excess = search(change.source, carried_back, inside & (change.source > carried_back), "thorough")
-        found = (
-            change.jacobian(change.source, carried_back, inside & (change.source > carried_back))
-            if excess
-            else PROVED
-        )
-        findings = [_support(change), found, undecided("The transform is not known to be one-to-one.")]
-    onto_everything = affine and sign and not any(span.facts() for span in change.over)
-    if not onto_everything and combined(findings).verdict != "failed":
-        findings.append(attempt(lambda: change.mass("target")))
-    return combined(findings)
+    fills_space = affine and sign and _drawn(change) == change.region
+    if fills_space or finding.verdict == "failed":
+        return finding
+    return combined([finding, attempt(lambda: change.mass("target"))])
+
+
+def _drawn(change: Change) -> Any:
+    inside = change.inside(change.over)
+    return inside & sp.Ne(change.source, 0) if change.source.has(*SWITCHES) else inside
+
+
+def _densities(change: Change, stretch: sp.Expr, one_to_one: bool) -> Finding:
+    moved = {span.variable: part for span, part in zip(change.onto, change.transform, strict=True)}
+    carried_back = change.target.subs(moved, simultaneous=True) * stretch
+    if one_to_one:
+        return change.jacobian(change.source, carried_back, _drawn(change))
+    # Other points with the same image could only add density, so too much of it is still a fault.
+    excess = _drawn(change) & (change.source > carried_back)
+    if search(
+        change.source, carried_back, excess & change.off_edges(change.source, carried_back), "thorough"
+    ):
+        return change.jacobian(change.source, carried_back, excess)
+    return undecided("The transform is not known to be one-to-one.")
 
 
 def _support(change: Change) -> Finding:
-    facts, drawn = change.facts(change.over), change.inside(change.over) & sp.Ne(change.source, 0)
+    facts, drawn = change.facts(change.over), _drawn(change) & change.off_edges(change.source)
     findings = [PROVED]
     for span, part in zip(change.onto, change.transform, strict=True):
         radicands = [p.base for p in part.atoms(sp.Pow) if not p.exp.is_integer] + [

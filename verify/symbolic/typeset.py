@@ -68,6 +68,13 @@ class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
             rows.append(self._node("mtr", self._node("mtd", self._print(value)), self._node("mtd", *when)))
         return self._node("mrow", self._node("mo", "{"), self._node("mtable", *rows))
 
+    def _print_Derivative(self, derivative: sp.Derivative) -> Any:
+        node = super()._print_Derivative(derivative)
+        if derivative.expr.is_Add or derivative.expr.is_Mul:
+            operand = node.removeChild(node.lastChild)
+            node.appendChild(self._node("mrow", self._node("mo", "("), operand, self._node("mo", ")")))
+        return node
+
     def _print_KroneckerDelta(self, delta: sp.KroneckerDelta) -> Any:
         first, second = map(self._print, delta.args)
         return self._node(

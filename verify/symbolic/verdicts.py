@@ -43,7 +43,9 @@ def judge(check: str, statement: Statement, seconds: float) -> Result:
         details=(f"The proof was stopped at its time limit of {seconds:g} s.",),
         hint="Raise the limit with seconds=, or prove it in smaller steps.",
     )
-    result = worker.latest(functools.partial(_results, statement, stopped), seconds, stopped)
+    result, crash = worker.latest(functools.partial(_results, statement, stopped), seconds, stopped)
+    if crash is not None:
+        result = replace(result, details=(f"The process of the proof ended with status {crash}.",), hint="")
     return replace(result, seconds=time.perf_counter() - start)
 
 

@@ -15,7 +15,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
 import sympy as sp
@@ -37,7 +37,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _Worker:
     def __init__(self) -> None:
-        self.parent = os.getpid()
+        self.parent, self.expired = os.getpid(), False
         self.process: Any = subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
@@ -45,22 +45,29 @@ class _Worker:
             # sympy iterates over sets, so its route depends on the hash seed.
             env={**os.environ, "PYTHONHASHSEED": "0"},
         )
-        pickle.load(self.process.stdout)  # start-up does not count against the limit
+        self._receive()  # start-up does not count against the limit
 
     def answers(self, job: bytes, seconds: float) -> Iterator[tuple[str, Any]]:
-        timer = threading.Timer(seconds, self.process.kill)
+        timer = threading.Timer(seconds, self._expire)
         timer.start()
         try:
             with suppress(EOFError, OSError, pickle.UnpicklingError):
-                pickle.dump((job, seconds), self.process.stdin)
+                pickle.dump((job, seconds, sys.path), self.process.stdin)
                 self.process.stdin.flush()
                 kind = ""
                 while kind != "done":
-                    kind, value = pickle.load(self.process.stdout)
+                    kind, value = self._receive()
                     yield kind, value
         finally:
             timer.cancel()
             timer.join()
+
+    def _receive(self) -> tuple[str, Any]:
+        return pickle.load(self.process.stdout)
+
+    def _expire(self) -> None:
+        self.expired = True
+        self.process.kill()
 
     def stop(self) -> None:
         if self.parent == os.getpid():
@@ -92,26 +99,38 @@ def _take() -> _Worker:
     return _Worker()
 
 
-def latest(job: Callable[[], Iterator[T]], seconds: float, default: T) -> T:
-    """The last value that `job` yields within the time limit."""
+class Outcome(NamedTuple, Generic[T]):
+    value: T
+    """The last value that the job yielded."""
+    crash: int | None
+    """The process's exit status, if it died before the time limit."""
+
+
+def latest(job: Callable[[], Iterator[T]], seconds: float, value: T) -> Outcome[T]:
+    """Run `job` until it ends or its time is up. `value` stands if it yields nothing by then."""
     __tracebackhide__ = True
     buffer = io.BytesIO()
-    _Pickler(buffer).dump(job)
+    try:
+        _Pickler(buffer).dump(job)
+    except (pickle.PicklingError, TypeError) as refusal:
+        raise UsageError(
+            f"the expression cannot be sent to the process that runs proofs: {refusal}. Build it from sympy's own classes."
+        ) from None
     worker, finished, error = _take(), False, None
     try:
-        for kind, value in worker.answers(buffer.getvalue(), seconds):
+        for kind, content in worker.answers(buffer.getvalue(), seconds):
             if kind == "value":
-                default = value
+                value = content
             else:
-                finished, error = True, value
+                finished, error = True, content
     finally:
-        if finished:
+        if finished and not worker.expired:
             _idle.append(worker)
         else:
             worker.stop()
     if error:
         raise error
-    return default
+    return Outcome(value, None if finished or worker.expired else worker.process.returncode)
 
 
 def serve() -> None:
@@ -127,7 +146,7 @@ def serve() -> None:
     with open(os.devnull, "w") as nowhere, suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         reply("ready")
         while True:
-            job, seconds = pickle.load(sys.stdin.buffer)
+            job, seconds, sys.path[:] = pickle.load(sys.stdin.buffer)
             # This watchdog needs no interpreter lock, so it ends even a busy child whose parent was killed.
             faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=nowhere)
             sp.core.random.seed(0)

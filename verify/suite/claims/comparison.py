@@ -18,7 +18,7 @@ from verify.symbolic import typeset
 
 EXAMPLES = 25
 TOLERANCE = 1e-10
-"""Relative to the value, or absolute below 1. Rounding on the tests' ranges is under a tenth of this."""
+"""Relative to the value, or absolute below 1."""
 
 
 def compare(

@@ -69,7 +69,7 @@ def coefficients() -> Steps:
     i, j = sp.symbols("i j", integer=True)
     count, next_slope = (
         sp.Symbol("N", integer=True, positive=True),
-        sp.Symbol("lambda'", real=True, nonzero=True),
+        sp.Symbol("lambda_next", real=True, nonzero=True),
     )
     weights, widths = sp.IndexedBase("k", real=True), sp.IndexedBase("w", positive=True)
     slopes = sp.IndexedBase("lambda", real=True, nonzero=True)

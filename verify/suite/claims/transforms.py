@@ -93,7 +93,7 @@ def box_muller() -> Steps:
     polar = BOX_MULLER.subs(z1**2 + z2**2, r**2).subs({z1: r * cos(theta), z2: r * sin(theta)})
     return {
         "Partials": equal(partials, printed, disc),
-        "Jacobian": equal(partials.det(), -2 / RADIUS**2, disc),
+        "Jacobian": equal(sp.Determinant(partials), -2 / RADIUS**2, disc),
         "Radius": equal(exp(BOX_MULLER.dot(BOX_MULLER) / 2), 1 / RADIUS**2, disc),
         "Density": maps(
             polar, r / pi, normal(y1) * normal(y2), over=[(r, 0, 1), (theta, 0, 2 * pi)], onto=PLANE

@@ -1,0 +1,84 @@
+"""The proof of an equation: reduce matrices and infinities to scalars, then show that each gap is zero."""
+
+import itertools
+from typing import Any
+
+import sympy as sp
+
+from verify.symbolic import algebra, cases
+from verify.symbolic.calculus import OPERATORS
+from verify.symbolic.conditions import compared_symbols
+from verify.symbolic.formal import by_induction, linearised
+from verify.symbolic.instances import entries, explicit, has_small_matrices
+
+
+def _gaps(lhs: Any, rhs: Any) -> list[Any]:
+    if isinstance(lhs, sp.MatrixBase) and isinstance(rhs, sp.MatrixBase):
+        return [one - other for _, one, other in entries(lhs, rhs)]
+    return [lhs - rhs]
+
+
+def cancel(lhs: Any, rhs: Any) -> bool:
+    """Equal by the rules of arithmetic alone, for numbers or for matrices."""
+    if sp.Tuple(lhs, rhs).has(sp.MatrixSymbol):
+        if sp.Tuple(lhs, rhs).has(sp.Derivative):
+            return lhs == rhs
+        lhs, rhs = map(_multiplied_out, (lhs, rhs))
+        if lhs.is_Matrix:
+            return bool((lhs - rhs).doit().is_ZeroMatrix) or lhs == rhs
+    elif has_small_matrices(sp.Tuple(lhs, rhs)):
+        lhs, rhs = explicit(lhs), explicit(rhs)
+    return all(map(algebra.cancels, _gaps(lhs, rhs)))
+
+
+def are_equal(lhs: Any, rhs: Any, region: Any) -> bool:
+    """Whether a proof is found. It relies on sympy's heuristics, so a search must have come first."""
+    problem = sp.Tuple(lhs, rhs, region)
+    real = {s: sp.Dummy(s.name, **s.assumptions0, real=True) for s in compared_symbols(problem)}
+    real |= {s: sp.I * sp.Dummy(s.name, real=True) for s in problem.free_symbols if s.is_imaginary}
+    lhs, rhs, region = _with_named_extremes(problem.xreplace(real))
+    if problem.has(sp.MatrixSymbol) and problem.has(sp.Derivative, *OPERATORS):
+        return lhs == rhs
+    if has_small_matrices(problem):
+        lhs, rhs = explicit(lhs), explicit(rhs)
+    elif not (isinstance(lhs, sp.MatrixBase) and isinstance(rhs, sp.MatrixBase)):
+        lhs, rhs = map(_multiplied_out, (lhs, rhs))
+    return all(not gap.is_Matrix and _is_zero(gap, region) for gap in _gaps(lhs, rhs))
+
+
+def _multiplied_out(side: Any) -> Any:
+    def as_product(power: sp.MatPow) -> Any:
+        if not (power.base.is_MatAdd and power.exp in range(2, 6)):
+            return power
+        return sp.MatAdd(
+            *(sp.MatMul(*terms) for terms in itertools.product(power.base.args, repeat=power.exp))
+        )
+
+    side = side.doit().replace(lambda node: isinstance(node, sp.MatPow), as_product).expand().doit()
+    return side.replace(lambda node: isinstance(node, sp.Trace), lambda trace: trace._normalize())
+
+
+def _with_named_extremes(problem: sp.Tuple) -> sp.Tuple:
+    """Name infinite values and missing branches, so that NaN can arise only from a division by zero."""
+    infinity = sp.Dummy("infinity", positive=True)
+    named = {sp.oo: infinity, -sp.oo: -infinity}
+
+    def complete(piecewise: sp.Piecewise) -> sp.Expr:
+        branches = [(named.get(value, value), condition) for value, condition in piecewise.args]
+        return sp.Piecewise(*branches, (sp.Dummy("undefined"), True))
+
+    return sp.Tuple(*(named.get(side, side) for side in problem)).replace(lambda x: x.is_Piecewise, complete)
+
+
+def _is_zero(gap: sp.Expr, region: Any) -> bool:
+    hidden = {node: sp.Dummy() for node in gap.atoms(*OPERATORS)}
+    if gap.xreplace(hidden).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        return False
+    if gap.has(sp.Sum, sp.Integral, sp.Product):
+        exponentials = gap.replace(
+            lambda node: isinstance(node, sp.Product) and isinstance(node.function, sp.exp),
+            lambda node: sp.exp(sp.Sum(node.function.exp, *node.limits)),
+        )
+        if cases.vanishes(linearised(exponentials), region, False) or by_induction(gap):
+            return True
+    return cases.vanishes(gap, region, True)
