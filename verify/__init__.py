@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from verify.checks.invariance import invariance as invariance
     from verify.checks.mixing import mixing as mixing
     from verify.checks.posterior import posterior as posterior
-    from verify.checks.self_consistency import self_consistency as self_consistency
+    from verify.consistency import self_consistency as self_consistency
     from verify.errors import Failure as Failure
     from verify.errors import Undecided as Undecided
     from verify.errors import UsageError as UsageError
@@ -48,7 +48,7 @@ _HOMES = {
     "per_chain": "kernels",
     "posterior": "checks.posterior",
     "pushforward": "symbolic.pushforward",
-    "self_consistency": "checks.self_consistency",
+    "self_consistency": "consistency",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

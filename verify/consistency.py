@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify import states
+from verify import exact, states
 from verify.checks import driver
 from verify.checks.detailed_balance import REVERSIBLE
 from verify.checks.paired import PairedExperiment
@@ -48,6 +48,8 @@ def self_consistency(
         raise UsageError(
             f"{law!r} has no log_density to compare its draws with. Pass Target(sample, log_density)."
         )
+    if law.grad is not None:
+        exact.gradient(law.grad, law, seed=options.get("seed"))
     probe = Probe(law.log_density, statistics)
     transitions = Transitions(partial(_metropolis, law, probe), law, steps=1)
     transitions.name = repr(law)
@@ -77,7 +79,7 @@ def _propose(rng: np.random.Generator, length: Array, x: Array, first: Array, se
     # Whole numbers cannot take part of a step, so some coordinates take all of it. If the draws share
     # a sum, all must.
     shares_sum = x.ndim > 1 and not gap.reshape(len(x), -1).sum(axis=1).any()
-    chosen = shares_sum | (rng.random(x.shape).T < length**2).T
+    chosen = shares_sum | (length**2 > rng.random(x.shape).T).T
     if x.dtype == bool:
         return x ^ (chosen & (gap != 0))
     return x + np.where(chosen, first - second, 0).astype(x.dtype)
