@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
 from hypothesis.core import encode_failure
-from hypothesis.errors import DidNotReproduce, InvalidArgument
+from hypothesis.errors import DidNotReproduce, InvalidArgument, UnsatisfiedAssumption
 
 from verify import scope
 from verify.arguments import show
@@ -104,8 +104,6 @@ class _Search:
             for failure, results in self._failures.values():
                 if failure is error:
                     self._record(results)
-            if isinstance(error, Failure | Undecided):
-                error.__notes__ = []  # the message has the example and the replay already
             raise
         finally:
             for _, results in self._stuck[not self._passes and not self._failures :]:
@@ -130,6 +128,7 @@ class _Search:
             database=None,
             derandomize=False,
             print_blob=False,
+            verbosity=hypothesis.Verbosity.quiet,
             report_multiple_bugs=False,
             phases=[
                 phase for phase in given.phases if phase in (Phase.explicit, Phase.generate, Phase.shrink)
@@ -177,10 +176,12 @@ class _Search:
         try:
             with scope.entered(own):
                 self._test(**arguments)
-        except hypothesis.errors.UnsatisfiedAssumption:
+        except UnsatisfiedAssumption:
             raise
         except Exception as error:
-            if not (isinstance(error, Failure) and error.result.moves == 0):
+            if not (isinstance(error, Failure | Undecided) and error.result.moves == 0):
+                if not isinstance(error, Failure | Undecided):  # those say both already
+                    error.add_note(f"Simplest case found: {case}" + (replay and f"\nReplay: {replay}"))
                 self._failures[key] = error, results
                 self._first_failed = self._first_failed or time.monotonic()
                 raise

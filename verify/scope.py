@@ -17,7 +17,7 @@ from verify.errors import Failure, Undecided, UsageError
 from verify.result import Result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     seed: int
     """The run's seed."""
@@ -40,19 +40,23 @@ def fresh_seed() -> int:
 
 
 _current: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_open: list[Scope] = []
 _PROCESS_SEED = fresh_seed()
 
 
 def current() -> Scope | None:
-    return _current.get()
+    """This context's scope. A thread that a test started has none, and takes the latest to be opened."""
+    return _current.get() or (_open[-1] if _open else None)
 
 
 @contextmanager
 def entered(scope: Scope) -> Iterator[None]:
     token = _current.set(scope)
+    _open.append(scope)
     try:
         yield
     finally:
+        _open.remove(scope)
         _current.reset(token)
 
 

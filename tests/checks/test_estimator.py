@@ -41,8 +41,13 @@ def test_rounding_is_not_bias(limit):
     assert verify.estimator(lambda rng, n: np.full(n, 0.1 + 0.2), mean=0.3, seed=1, **limit).passed
 
 
-def test_an_understated_variance_does_not_frame_the_estimator():
-    assert verify.estimator(lambda rng, n: rng.normal(0, 100, n), mean=0, variance=1, seed=1).passed
+def test_a_slightly_understated_variance_does_not_frame_the_estimator():
+    assert verify.estimator(lambda rng, n: rng.normal(0, 1.3, n), mean=0, variance=1, seed=1).passed
+
+
+def test_wild_estimates_cannot_hide_behind_their_own_noise():
+    result = failure(verify.estimator, lambda rng, n: 1 + rng.standard_cauchy(n), mean=0, variance=1)
+    assert "vary more" in result.summary
 
 
 def test_estimates_outside_the_bounds_or_nan():

@@ -142,6 +142,16 @@ def test_a_fault_on_correlated_targets_only_is_found_and_shrunk():
     assert target.covariance[0, 1] != 0
 
 
+def test_a_fault_on_bounded_targets_only_is_found_and_shrunk():
+    @verify.for_all(target=verify.targets.smooth() | verify.targets.bounded())
+    def test(target):
+        verify.invariance(kit.redrawing(target.log_density, 0.3, redraws=5), target)
+
+    target = eval(run(test)[1].result.example.removeprefix("target="), vars(verify.targets))
+    assert target.dimension == 1
+    assert target.log_density(np.array([[1e3]])) == -np.inf
+
+
 @pytest.mark.parametrize(
     ("strategies", "message"),
     [

@@ -8,6 +8,7 @@ import numpy as np
 
 _SMALLEST = 16
 _FIRST = 256
+_CHEAP = 2048  # below this, a batch's fixed cost outweighs its rows
 _PIECES = 16
 
 Produce: TypeAlias = Callable[[np.random.Generator, int], Any]
@@ -22,30 +23,31 @@ class Piece(NamedTuple):
     ends_batch: bool
 
 
-def sizes(done: int, planned: int, limit: int, largest: int) -> Iterator[int]:
+def sizes(done: int, planned: int, limit: int) -> Iterator[int]:
     """Rows in each batch after `done`. One batch ends at exactly `planned` rows, and the last at `limit`.
 
-    The first is small, so that misuse and gross faults cost little. After `planned`, each adds an
-    eighth, so that a run stops soon after it could.
+    The first is small, so that misuse and gross faults cost little. Just after `planned` each adds an
+    eighth, so that a run passes soon after it could. Later ones, which mostly end in a failure, add more.
     """
     while done < limit:
         if done < planned:
-            size, goal = max(_FIRST, min(3 * done, planned // 4)), planned
+            size, goal = min(max(_FIRST, 3 * done), max(planned // 4, _CHEAP)), planned
         else:
-            size, goal = max(_SMALLEST, done // (8 if done < 3 * planned else 4)), limit
-        size = min(size, largest)
-        # A remainder too small to be a batch is shared with the one before.
-        if 0 < goal - done - size < size // 2:
-            size = (goal - done) // 2
-        size = min(size, goal - done)
+            size, goal = (
+                max(_SMALLEST, done // (8 if done < 1.5 * planned else 4 if done < 3 * planned else 3)),
+                limit,
+            )
+        # A remainder too small to be a batch joins the one before.
+        if goal - done - size < size // 2:
+            size = goal - done
         yield size
         done += size
 
 
 def pieces(done: int, planned: int, limit: int, largest: int, *, slow: bool) -> Iterator[Piece]:
-    """The batches after `done`, which for a slow sampler are cut so that workers can share them."""
-    most = min(max(planned // _PIECES, _SMALLEST), _FIRST) if slow else largest
-    for size in sizes(done, planned, limit, largest):
+    """The batches after `done`, cut to keep memory flat and so that workers can share a slow sampler."""
+    most = min(max(planned // _PIECES, _SMALLEST), _FIRST, largest) if slow else largest
+    for size in sizes(done, planned, limit):
         for left in range(math.ceil(size / most), 0, -1):
             rows = size // left
             size, done = size - rows, done + rows

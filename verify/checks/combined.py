@@ -18,6 +18,7 @@ class Combined(Experiment):
         self._parts = first, second
         self.default_draws, self.subject, self.target = first.default_draws, first.subject, first.target
         self.largest_batch = min(first.largest_batch, second.largest_batch)
+        self.is_slow = first.is_slow
         produce_first = first.produce
 
         def produce(rng: np.random.Generator, rows: int) -> tuple[Any, Any]:

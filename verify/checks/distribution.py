@@ -10,13 +10,14 @@ from verify.arguments import name_of, require_function
 from verify.checks import driver, univariate
 from verify.checks.combined import Combined
 from verify.checks.experiment import Experiment
+from verify.checks.noise import NotingGenerator
 from verify.checks.paired import Claim, PairedExperiment
 from verify.checks.transitions import Pairs, Transitions
 from verify.checks.watch.independence import independence_families
 from verify.checks.watch.readings import Probe, Statistics
 from verify.errors import UsageError
 from verify.result import Result
-from verify.states import Batch
+from verify.states import Array, Batch
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
 
@@ -57,7 +58,7 @@ def distribution(
             return counted
         numbers = _Draws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
         paired = PairedExperiment(_FOLLOWS, numbers, Probe(None, statistics), rng, draws)
-        return Combined(counted, paired, lambda rng, drawn: numbers.beside(rng, drawn, len(drawn)))
+        return Combined(counted, paired, numbers.beside)
 
     return driver.run("distribution", design, **options)
 
@@ -70,12 +71,13 @@ class _Draws(Transitions):
         self._sample = sample
 
     def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
-        return self.beside(rng, states.as_batch(self._sample(rng, rows), rows, "sample"), rows)
+        noting = NotingGenerator(rng.bit_generator, rows)
+        return self.beside(rng, states.as_batch(self._sample(noting, rows), rows, "sample"), noting.noise())
 
-    def beside(self, rng: np.random.Generator, drawn: Batch, rows: int) -> Pairs:
-        exact = self.exact_draws(rng, rows)
+    def beside(self, rng: np.random.Generator, drawn: Batch, noise: Array | None = None) -> Pairs:
+        exact = self.exact_draws(rng, states.length(drawn))
         try:
-            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"))
+            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"), noise=noise)
         except UsageError:
             shapes = [states.map_arrays(np.shape, batch) for batch in (drawn, exact)]
             raise UsageError(

@@ -142,9 +142,7 @@ class _Trial:
         else:
             planned = self._rows_for(plan.resolution)
         while True:
-            surrounding = scope.current()
-            extension = _SHRINKING_EXTENSION if surrounding and surrounding.shrinking else EXTENSION
-            if self._fails_within(planned, extension * planned):
+            if self._fails_within(planned, EXTENSION * planned):
                 return "failed", self._failure()
             # The first estimate of the rows that a resolution takes can fall short.
             if plan.resolution is None or (needed := self._rows_for(plan.resolution)) <= planned:
@@ -158,8 +156,10 @@ class _Trial:
         """Go on until the evidence suffices, or `planned` rows are in and none is suspicious."""
         __tracebackhide__ = True
         experiment, plan, self.planned = self.experiment, self.plan, planned
-        slow = getattr(experiment.produce, "default_draws", None) is not None
-        pieces = batches.pieces(self.rows, planned, limit, experiment.largest_batch, slow=slow)
+        # Shrinking cuts a run short and leaves its batches alone, so that a replay fails in the same way.
+        surrounding = scope.current()
+        patience = _SHRINKING_EXTENSION if surrounding and surrounding.shrinking else EXTENSION
+        pieces = batches.pieces(self.rows, planned, limit, experiment.largest_batch, slow=experiment.is_slow)
         with closing(produced(experiment.produce, plan.seed, pieces, planned, plan.workers)) as made:
             for piece, batch in made:
                 self.rows = piece.end
@@ -168,8 +168,9 @@ class _Trial:
                 self.evidence.append((self.draws, round(log_evidence / math.log(10), 2)))
                 if log_evidence >= -math.log(plan.alpha):
                     return True
-                may_pass = piece.ends_batch and self.rows >= planned
-                if may_pass and not experiment.is_suspicious(self.rows / planned):
+                progress = self.rows / planned
+                may_pass = piece.ends_batch and progress >= 1
+                if may_pass and (progress >= patience or not experiment.is_suspicious(progress)):
                     break
         return False
 

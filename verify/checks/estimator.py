@@ -17,6 +17,8 @@ from verify.result import Result
 from verify.states import Array
 
 _ULPS = 16
+_VARIANCE_GRACE = 2  # a variance understated by less than this is allowed for, not reported
+_VARIANCE_STAKES = np.array([0.5, 0.1, 0.02, 0.004])
 _WEIGHT = 0.1  # as if one statistic among five, so that few correct runs go past `draws`
 
 
@@ -67,7 +69,8 @@ class _Bias(Experiment):
 
     With bounds, an error scaled by its worst loss is at least -1, and `bets.bounded` applies. With a
     variance v, exp(b e - b^2 (e^2 + 2 v) / 6) has expectation at most 1 (Delyon, 2009). That is the
-    form of `bets.symmetric`, with (e^2 + 2 v) / 3 for the square.
+    form of `bets.symmetric`, with (e^2 + 2 v) / 3 for the square. Wild estimates would drown that bet, so
+    another is placed on e^2 / v being large: 1 + b (e^2 / v - 1) has expectation at most 1 too.
     """
 
     unit = "estimates"
@@ -82,10 +85,12 @@ class _Bias(Experiment):
     ) -> None:
         self.produce = lambda rng, rows: _one_each(estimate(rng, rows), rows)
         self.default_draws = getattr(estimate, "default_draws", 50_000)
+        self.is_slow = hasattr(estimate, "default_draws")
         self.subject, self.target = name_of(estimate), f"mean {mean:g}"
         self._mean, self._variance, self._bounds = mean, variance, bounds
         self._rows, self._total, self._squares = 0, 0.0, 0.0
         self._rounding = 0.0
+        self._wildness = np.zeros(len(_VARIANCE_STAKES))
         self._history: list[tuple[int, float]] = []
 
     def observe(self, batch: Array) -> None:
@@ -106,6 +111,9 @@ class _Bias(Experiment):
         self._rows += len(errors)
         self._total += float(errors.sum())
         self._squares += float(errors @ errors)
+        if self._variance is not None:
+            excess = errors**2 / (_VARIANCE_GRACE * (self._variance + self._rounding**2)) - 1
+            self._wildness += np.log1p(np.outer(_VARIANCE_STAKES, excess)).sum(axis=1)
         self._history.append((self._rows, self._total / self._rows))
 
     @property
@@ -134,13 +142,15 @@ class _Bias(Experiment):
         if self._variance is not None:
             squares = self._rows * self._padded_square(self._variance) / self._variance
             terms.append(bets.symmetric(gains / math.sqrt(self._variance), np.full(2, squares)))
+            terms.append(bets.log_mean_exp(self._wildness[None]))
         return float(bets.log_mean_exp(np.concatenate(terms)))
 
     def is_suspicious(self, progress: float) -> bool:
-        return stopping.suspicious(self._gains / math.sqrt(self._squares + 1e-300), _WEIGHT, progress)
+        scores = self._gains / math.sqrt(self._squares + 1e-300)
+        return stopping.suspicious(scores, _WEIGHT, progress) or bool(self._wildness.max() > 3)
 
     def _detectable(self, rows: int, alpha: float) -> float:
-        needed, limit, proved = math.log(4 / alpha), stopping.EXTENSION * rows, []
+        needed, limit, proved = math.log(5 / alpha), stopping.EXTENSION * rows, []
         if self._bounds is not None:
             floors = self._floors(self._bounds)
             proved.append((floors * bets.bounded_reach((self._deviation / floors) ** 2, needed, limit)).max())
@@ -170,8 +180,11 @@ class _Bias(Experiment):
             f"{'above' if bias > 0 else 'below'} the mean of {self._mean:.6g}."
         ]
         if self._variance is not None and self._deviation**2 > 1.5 * self._variance:
-            details.append(
-                f"Their variance, {self._deviation**2:.3g}, is also above variance={self._variance:g}."
+            return Finding(
+                f"the estimates vary more than variance={self._variance:g} allows.",
+                (f"Their variance is {self._deviation**2:.3g}.", *details),
+                "Either the bound is too low, or the estimator is wrong. Often caused by: heavy-tailed weights.",
+                figure=self._figure(),
             )
         hint = "Often caused by: a ratio of two averages, a missing constant, or a count that is off by one."
         return Finding("the estimates are biased.", tuple(details), hint, figure=self._figure())

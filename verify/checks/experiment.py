@@ -38,6 +38,8 @@ class Experiment(ABC):
     default_draws: int
     largest_batch: int
     """In rows. It keeps memory flat."""
+    is_slow = False
+    """Whether the sampler said so, by lowering its default draws. Its batches are then cut small."""
     draws_per_row = 1
     unit = "draws"
     subject = ""

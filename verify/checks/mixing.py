@@ -78,6 +78,7 @@ class _Memory(Experiment):
         self.draws_per_row = 2 * transitions.steps
         chains = min(_CHAINS // transitions.walkers**0.5, (transitions.default_draws or np.inf) / 8)
         self.default_draws = int(chains) * transitions.steps
+        self.is_slow = transitions.default_draws is not None
         self._pilot = Pilot(transitions, probe, rng, _CHAINS)
         self.largest_batch = self._pilot.largest_batch // 2
         view = self._view = self._pilot.view

@@ -62,21 +62,23 @@ class PairedExperiment(Experiment):
         self.unit, self.draws_per_row = "transitions" if claim.moves else "draws", transitions.steps
         expected_rows = (draws or transitions.default_draws or _MOST_DRAWS) // transitions.steps
         self._pilot = pilot = Pilot(transitions, probe, rng, _PILOT_MULTIPLE * expected_rows)
-        usual = int(np.clip(3 * _MOST_DRAWS // pilot.dimension, _FEWEST_DRAWS, _MOST_DRAWS))
+        usual = int(np.clip(6 * _MOST_DRAWS // pilot.dimension, _FEWEST_DRAWS, _MOST_DRAWS))
         self.default_draws = transitions.default_draws or max(usual // transitions.walkers, 2000)
+        self.is_slow = transitions.default_draws is not None
         self.largest_batch = pilot.largest_batch
         further = claim.further(pilot.view)
         self._comparison = Comparison(pilot.view, pilot.scores, further, symmetric=claim.symmetric)
         self._ledger = self._comparison.ledger
-        self._moved = 0
+        self._rows = self._moved = 0
 
     def observe(self, batch: Pairs) -> None:
         culprit = "the kernel" if self._claim.moves else "the sampler"
         before, after = self._pilot.score(batch, culprit, moves=self._claim.moves)
         rounding = self._pilot.rounding(batch)
         self._ledger.tolerance = max(self._ledger.tolerance, rounding / LIMIT)
-        self._moved += int((abs(after - before) > min(8 * rounding, 0.01)).any(axis=0).sum())
-        self._comparison.observe(before, after)
+        self._rows += before.shape[1]
+        self._moved += int(np.count_nonzero(abs(after - before).max(axis=0) > min(8 * rounding, 0.01)))
+        self._comparison.observe(before, after, batch.noise)
 
     @property
     def _must_move(self) -> bool:
@@ -86,7 +88,7 @@ class PairedExperiment(Experiment):
         return self._ledger.log_evidence()
 
     def is_suspicious(self, progress: float) -> bool:
-        enough = min(64, self._ledger.rows / progress / 16)
+        enough = min(64, self._rows / progress / 16)
         if self._must_move and self._moved < enough and progress < PATIENCE:
             return True
         return self._comparison.is_suspicious(progress)
@@ -124,7 +126,7 @@ class PairedExperiment(Experiment):
             raise Defect(
                 Finding(
                     "the kernel never moves.",
-                    (f"All {self._ledger.rows:,} chains were where they started {self._sides[0]}.",),
+                    (f"All {self._rows:,} chains were where they started {self._sides[0]}.",),
                     "Often caused by: returning the old state, a NaN acceptance ratio, or far too long a step.",
                     moves=0,
                 )
@@ -141,7 +143,7 @@ class PairedExperiment(Experiment):
         )
         return Finding(
             self._claim.holds,
-            (f"{self._moved / self._ledger.rows:.2%} of chains moved.",) if self._claim.moves else (),
+            (f"{self._moved / self._rows:.2%} of chains moved.",) if self._claim.moves else (),
             rules_out=f"Caught 9 times in 10: a fault that{within} {fault}.",
             figure=self._histogram(0),
             moves=self._moved if self._must_move else None,

@@ -6,6 +6,7 @@ import numpy as np
 
 from verify import states
 from verify.arguments import name_of, require_count, require_function
+from verify.checks.noise import NotingGenerator
 from verify.checks.soundness import require_exact_draws
 from verify.kernels import AnyKernel, Ensemble, Kernel
 from verify.states import Array, Batch
@@ -23,10 +24,12 @@ class Pairs:
     start: Batch
     end: Batch
     data: Batch | None
+    noise: Array | None
+    """The normal draws that the sampler took for each row."""
 
     @classmethod
-    def of(cls, start: Batch, end: Batch, data: Batch | None = None) -> "Pairs":
-        return cls(states.map_arrays(_rounded_as, start, end), end, data)
+    def of(cls, start: Batch, end: Batch, data: Batch | None = None, noise: Array | None = None) -> "Pairs":
+        return cls(states.map_arrays(_rounded_as, start, end), end, data, noise)
 
 
 class Transitions:
@@ -62,11 +65,17 @@ class Transitions:
 
     def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
         start, data = self.start(rng, rows)
+        noting = NotingGenerator(rng.bit_generator, rows)
         if self.walkers == 1:
-            return Pairs.of(start, self._move(rng, start, data), data)
-        grouped = states.map_arrays(lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start)
-        end = self._move(rng, grouped, data)
-        return Pairs.of(start, states.map_arrays(lambda new, old: new.reshape(old.shape), end, start), data)
+            end = self._move(noting, start, data)
+        else:
+            grouped = states.map_arrays(
+                lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start
+            )
+            end = states.map_arrays(
+                lambda new, old: new.reshape(old.shape), self._move(noting, grouped, data), start
+            )
+        return Pairs.of(start, end, data, noting.noise())
 
     def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
         # The kernel gets copies, since it may write to them.

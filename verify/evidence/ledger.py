@@ -5,7 +5,8 @@ import numpy as np
 from verify.evidence import bets, stopping
 from verify.evidence.scores import Floats
 
-_CANDIDATES = 32
+_CANDIDATES = 16
+_MOST_GAIN = 12  # a fault smaller than this allows could not be proved within the extension
 
 
 class Ledger:
@@ -19,47 +20,52 @@ class Ledger:
         self.weights = weights / weights.sum()
         self.spans = spans
         self.symmetric = symmetric
-        self.rows = 0
-        self.before, self.total, self.squares = np.zeros((3, len(weights)))
+        self.rows, self.before, self.total, self.squares = np.zeros((4, len(weights)))
         self.tolerance = 0.0
         """The mean, as a share of the span, that rounding error may give a correct term."""
         self._log_weights = np.log(self.weights / 2)
+        self.leaders = np.zeros(1, int), self._log_weights[:1]
+        """The `rank` of all statistics."""
         self._pilot_rows = 0
         self._pilot_mean = self._pilot_variance = np.zeros(len(weights))
+        self._explained_total, self._explained_squares = np.zeros((2, len(weights)))
+
+    def set_explained(self, total: Floats, squares: Floats) -> None:
+        """The parts of the first statistics' sums that are known to be noise."""
+        self._explained_total[: len(total)], self._explained_squares[: len(total)] = total, squares
 
     def set_pilot(self, rows: int, mean: Floats, variance: Floats) -> None:
         """What `before` looks like in a separate sample. Statistics with variance 0 do without."""
         self._pilot_rows, self._pilot_mean, self._pilot_variance = rows, mean, variance
 
-    def add(self, rows: int, before: Floats, total: Floats, squares: Floats) -> None:
-        self.rows += rows
-        self.before += before
-        self.total += total
-        self.squares += np.maximum(squares, 0)
+    def add(self, columns: Floats | slice, rows: int, before: Floats, total: Floats, squares: Floats) -> None:
+        """Settle the bets on some statistics. Choosing them from earlier batches is fair."""
+        self.rows[columns] += rows
+        self.before[columns] += before
+        self.total[columns] += total
+        self.squares[columns] += np.maximum(squares, 0)
+        self.leaders = self.rank(slice(None))
 
     def log_evidence(self) -> float:
-        return float(np.logaddexp.reduce(self._leaders()[1]))
+        return float(np.logaddexp.reduce(self.leaders[1]))
 
-    def strongest(self, among: slice = slice(None)) -> tuple[int, float]:
-        """The statistic with the most weighted evidence, and the log of that."""
-        columns, log_evidence = self._leaders(among)
-        return int(columns[log_evidence.argmax()]), float(log_evidence.max())
-
-    def _leaders(self, among: slice = slice(None)) -> tuple[Floats, Floats]:
-        """Weighted log e-values of the likeliest statistics. Leaving out the rest only lowers the sum."""
+    def rank(self, among: slice) -> tuple[Floats, Floats]:
+        """The likeliest statistics, best first, with weighted log e-values. Omitting the rest lowers the sum."""
         promise = (self._log_weights + self.total**2 / (2 * self.squares + 1e-300))[among]
         columns = np.arange(len(self.weights))[among]
         if len(columns) > _CANDIDATES:
             columns = columns[np.argpartition(promise, -_CANDIDATES)[-_CANDIDATES:]]
         spans, size, squares = self.spans[columns], abs(self.total[columns]), self.squares[columns]
         slack = self.tolerance * spans
-        total = size - self.rows * slack
+        total = size - self.rows[columns] * slack
         if self.symmetric:
             log_evidence = bets.symmetric(total, squares)
         else:
             floor = spans + slack
             log_evidence = bets.bounded(total / floor, (squares - slack * (size + total)) / floor**2)
-        return columns, self._log_weights[columns] + log_evidence
+        log_evidence += self._log_weights[columns]
+        order = np.argsort(-log_evidence)
+        return columns[order], log_evidence[order]
 
     def scores(self) -> Floats:
         """A z-score for each statistic. It only decides when to stop, so it may be approximate.
@@ -68,24 +74,34 @@ class Ledger:
         unusual the starts were, and taking that out halves the variance for a well-mixing kernel.
         """
         share, variance = self._control(self.rows)
-        total = self.total + share * (self.before - self.rows * self._pilot_mean)
+        total = self.total - self._explained_total + share * (self.before - self.rows * self._pilot_mean)
         excess = np.maximum(abs(total) - self.rows * self.tolerance * self.spans, 0)
         return np.copysign(excess, total) / np.sqrt(self.rows * variance + 1e-300)
 
-    def _control(self, rows: int) -> tuple[Floats, Floats]:
+    def information(self, progress: float) -> Floats:
+        """What each score is worth now, in multiples of its worth at `draws`.
+
+        It grows more slowly than the rows do, because the pilot stays the same size.
+        """
+        return (
+            progress
+            * (self._control(self.rows / progress)[1] + 1e-300)
+            / (self._control(self.rows)[1] + 1e-300)
+        )
+
+    def _control(self, rows: Floats | int) -> tuple[Floats, Floats]:
         """The share of the starts' luck to take out after `rows` rows, and the variance a row then has."""
         variance = self.squares / self.rows
         known = self._pilot_variance > 1e-12
         forgotten = np.minimum(known * variance / (2 * self._pilot_variance + 1e-300), 1.5)
         share = forgotten * self._pilot_rows / (self._pilot_rows + rows)
-        return share, variance * (1 - share / 2)
-
-    def is_suspicious(self, progress: float) -> bool:
-        return stopping.suspicious(abs(self.scores()), self.weights / 2, progress)
+        # A regression on few rows explains some noise by luck.
+        explained = self._explained_squares / self.rows * np.maximum(1 - 16 / self.rows, 0)
+        return share, np.maximum(variance * (1 - share / 2) - explained, variance / _MOST_GAIN)
 
     def detectable(self, columns: slice, rows: int, alpha: float) -> Floats:
         """The mean term that fails 9 runs in 10 when `draws` is `rows`."""
-        spans, variance = self.spans[columns], self.squares[columns] / self.rows
+        spans, variance = self.spans[columns], (self.squares / self.rows)[columns]
         noticed = stopping.detectable(self.weights[columns] / 2) * np.sqrt(
             self._control(rows)[1][columns] / rows
         )

@@ -22,7 +22,10 @@ _ROUNDING = 1e-13
 
 def clipped(values: Floats, limit: float = LIMIT) -> Floats:
     """Clip in place, and send NaN to an end."""
-    return np.fmin(np.fmax(values, -limit, out=values), limit, out=values)
+    values.clip(-limit, limit, out=values)
+    if np.isnan(values.max()):
+        values[np.isnan(values)] = -limit
+    return values
 
 
 def _knots(pilot: Floats) -> Floats:

@@ -13,21 +13,21 @@ from scipy.special import ndtri
 EXTENSION = 64
 """A suspicious run goes on to at most this multiple of `draws`."""
 
-_ALERTS = 1.0  # expected number of statistics above their line at `draws`, for a correct sampler
 _MARGIN = 1.6  # a mean this far above the first line stays above all later ones 9 times in 10
-_RISE = 0.45  # the lines' slope, as a share of the drift that they are to catch
+_RISE = 0.5  # the lines' slope, as a share of the drift that they are to catch
 
 
-def _first_line(weight: ArrayLike) -> NDArray[np.float64]:
-    return -ndtri(np.minimum(_ALERTS * np.asarray(weight), 0.25))
+def first_line(weight: ArrayLike) -> NDArray[np.float64]:
+    """The line at `draws`. A correct sampler is above it with a probability equal to the weight."""
+    return -ndtri(np.minimum(weight, 0.25))
 
 
 def detectable(weight: ArrayLike) -> NDArray[np.float64]:
     """The mean of z at `draws` that keeps a run going 9 times in 10. `weight` is that of one sign."""
-    return _first_line(weight) + _MARGIN
+    return first_line(weight) + _MARGIN
 
 
-def suspicious(z: ArrayLike, weight: ArrayLike, progress: float) -> bool:
+def suspicious(z: ArrayLike, weight: ArrayLike, progress: ArrayLike) -> bool:
     """Whether any one-sided score is above its line after `progress` times `draws`."""
-    line = _first_line(weight) + _RISE * detectable(weight) * (progress - 1)
+    line = first_line(weight) + _RISE * detectable(weight) * (np.asarray(progress) - 1)
     return bool(np.any(np.asarray(z) * np.sqrt(progress) > line))

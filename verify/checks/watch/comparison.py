@@ -9,10 +9,12 @@ from verify.checks.watch.drift import Moments, drift_families, edge_text
 from verify.checks.watch.family import BINS, EDGES, Description, Family, Move
 from verify.checks.watch.view import View
 from verify.evidence import stopping
+from verify.evidence.controls import NoiseControls
 from verify.evidence.ledger import Ledger
 from verify.evidence.scores import Floats
 
 _DIFFUSE_WEIGHT = 0.015
+_CLEAR_EVIDENCE = 2.5  # a log e-value that a correct run seldom reaches
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,43 @@ class Comparison:
         moments = zip(*(family.moments(pilot) for family in self._families), strict=True)
         self.ledger.set_pilot(pilot.shape[1], *map(np.concatenate, moments))
         self._flows = np.zeros((len(view.quantities), BINS, BINS))
+        self._controls: NoiseControls | None = None
 
-    def observe(self, before: Floats, after: Floats) -> None:
+    def observe(self, before: Floats, after: Floats, noise: Floats | None) -> None:
+        if (pursued := self._pursued()) is not None:
+            move = Move(before[pursued], after[pursued], [])
+            columns = np.add.outer(len(before) * np.arange(Moments.KINDS), pursued).ravel()
+            self.ledger.add(columns, before.shape[1], *self._families[0].sums(move))
+            self._flows[pursued] += move.flows
+            return
         move = Move(before, after, self.view.joint)
         sums = zip(*(family.sums(move) for family in self._families), strict=True)
-        self.ledger.add(before.shape[1], *map(np.concatenate, sums))
+        self.ledger.add(slice(None), before.shape[1], *map(np.concatenate, sums))
         self._flows += move.flows
+        if noise is not None:
+            self._controls = self._controls or NoiseControls(len(before), self.view.joint, len(noise))
+            self._controls.add(before, after, noise)
+            self.ledger.set_explained(*self._controls.explained())
+
+    def _pursued(self) -> Floats | None:
+        """Once a mean or a spread looks clearly wrong, time goes only to the quantities that show it best."""
+        columns, evidence = self.ledger.leaders
+        if evidence[0] < _CLEAR_EVIDENCE or columns[0] >= self._starts[1]:
+            return None
+        best = [*columns[columns < self._starts[1]][:3], self._worst_coordinate()[0]]
+        return np.unique(np.remainder(best, len(self.view.quantities)))
+
+    def _worst_coordinate(self) -> tuple[int, float]:
+        """The mean or spread of one coordinate that is furthest off, and its z-score."""
+        columns = np.add.outer([0, len(self.view.quantities)], np.arange(self.view.dimension)).ravel()
+        scores = abs(self.ledger.total[columns]) / np.sqrt(self.ledger.squares[columns] + 1e-300)
+        return int(columns[scores.argmax()]), float(scores.max())
 
     def is_suspicious(self, progress: float) -> bool:
-        scores = self.ledger.scores()
-        if stopping.suspicious(abs(scores), self.ledger.weights / 2, progress):
+        if self.ledger.leaders[1][0] >= _CLEAR_EVIDENCE:
+            return True
+        scores, information = self.ledger.scores(), self.ledger.information(progress)
+        if stopping.suspicious(abs(scores), self.ledger.weights / 2, information):
             return True
         count, joint = len(self.view.quantities), self.view.joint
         if len(joint) < 4:
@@ -72,7 +101,7 @@ class Comparison:
         groups = [scores[kind * count :][joint] for kind in (Moments.MEAN, Moments.SQUARE)]
         groups.append(scores[self._starts[2] : self._starts[3]])
         pooled = [np.sqrt(2 * group @ group) - np.sqrt(2 * len(group) - 1) for group in groups]
-        return stopping.suspicious(pooled, _DIFFUSE_WEIGHT, progress)
+        return stopping.suspicious(pooled, _DIFFUSE_WEIGHT, information[joint].mean())
 
     def _detectable(self, kind: int, rows: int, alpha: float) -> Floats:
         first = kind * len(self.view.quantities)
@@ -91,35 +120,32 @@ class Comparison:
 
     def discrepancies(self) -> list[Discrepancy]:
         """The strongest, then the coordinate that stands out most if that says more about where to look."""
-        ledger = self.ledger
-        column, strongest = ledger.strongest()
-        # A change of law is the graver fault, so it is named whenever it is clear too.
-        drift_column, drift_evidence = ledger.strongest(slice(self._drift_end))
-        if drift_evidence > min(strongest / 2, 8):
-            column = drift_column
-        found = self._discrepancy(column)
-        own = np.arange(self.view.dimension)
-        columns = np.concatenate(
-            [own + kind * len(self.view.quantities) for kind in (Moments.MEAN, Moments.SQUARE)]
+        (columns, evidence), (drifts, drift_evidence) = (
+            self.ledger.leaders,
+            self.ledger.rank(slice(self._drift_end)),
         )
-        scores = abs(ledger.total[columns]) / np.sqrt(ledger.squares[columns] + 1e-300)
-        stands_out = scores.max() > 1.5 + np.sqrt(2 * np.log(len(columns)))
-        if found.is_drift and stands_out and found.description.quantity not in own:
-            return [found, self._discrepancy(int(columns[scores.argmax()]))]
+        # A change of law is the graver fault, so it is named whenever it is clear too.
+        found = self._discrepancy(
+            int(drifts[0] if drift_evidence[0] > min(evidence[0] / 2, 8) else columns[0])
+        )
+        column, score = self._worst_coordinate()
+        stands_out = score > 1.5 + np.sqrt(2 * np.log(2 * self.view.dimension))
+        if found.is_drift and stands_out and found.description.quantity not in range(self.view.dimension):
+            return [found, self._discrepancy(column)]
         return [found]
 
     def _discrepancy(self, column: int) -> Discrepancy:
         ledger = self.ledger
         family = int(np.searchsorted(self._starts, column, side="right")) - 1
         before, change, square = (
-            sums[column] / ledger.rows for sums in (ledger.before, ledger.total, ledger.squares)
+            sums[column] / ledger.rows[column] for sums in (ledger.before, ledger.total, ledger.squares)
         )
         return Discrepancy(
             self._families[family].describe(column - int(self._starts[family])),
             column < self._drift_end,
             before,
             before + change,
-            np.sqrt(max(square - change**2, 0) / ledger.rows),
+            np.sqrt(max(square - change**2, 0) / ledger.rows[column]),
         )
 
     def histogram(self, row: int, y_label: str) -> figures.Figure:
@@ -127,8 +153,8 @@ class Comparison:
         flows, quantity = self._flows[row], self.view.quantities[row]
         before, after = flows.sum(axis=1), flows.sum(axis=0)
         seen = np.flatnonzero(before + after)
-        noise = 3 * np.sqrt(before + after - 2 * flows.diagonal())[seen] * 100 / self.ledger.rows
-        change = (after - before)[seen] * 100 / self.ledger.rows
+        noise = 3 * np.sqrt(before + after - 2 * flows.diagonal())[seen] * 100 / flows.sum()
+        change = (after - before)[seen] * 100 / flows.sum()
         centres = (EDGES[1:] + EDGES[:-1])[seen] / 2
         if quantity.value is None:
             labels, axis = [f"{centre:.1f}" for centre in centres], f"score of {quantity.name}"

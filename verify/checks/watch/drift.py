@@ -46,7 +46,7 @@ def edge_text(quantity: Quantity, score: float) -> str:
 class Moments(Family):
     """Each score and its square. Copies with a tight range allow larger bets when steps are short."""
 
-    MEAN, SQUARE = 0, 1
+    MEAN, SQUARE, KINDS = 0, 1, 4
 
     def __init__(self, view: View) -> None:
         self._quantities = view.quantities
@@ -60,7 +60,7 @@ class Moments(Family):
         yield scores
         yield (squares := scores * scores)
         yield scores.clip(-1, 1)
-        yield np.minimum(squares, 2)
+        yield squares.clip(0, 2)
 
     def sums(self, move: Move) -> Sums:
         parts = map(sums_of, self._values(move.before), self._values(move.after))
@@ -68,7 +68,7 @@ class Moments(Family):
         return before, total, squares
 
     def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
-        pairs = [(v.sum(axis=1), np.einsum("ij,ij->i", v, v)) for v in self._values(pilot)]
+        pairs = [(v.sum(axis=1), np.vecdot(v, v)) for v in self._values(pilot)]
         mean, square = (np.concatenate(part) / pilot.shape[1] for part in zip(*pairs, strict=True))
         return mean, square - mean**2
 

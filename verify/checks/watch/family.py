@@ -18,14 +18,14 @@ _MAX_CURVED = 12
 
 def bins(scores: Floats) -> Floats:
     # Slightly wide bins keep the top score inside, and keep an edge away from exactly 0.
-    return ((scores + LIMIT) * (BINS / (2 * LIMIT) * 0.99999)).astype(np.intp)
+    return ((scores + LIMIT) * (BINS / (2 * LIMIT) * 0.99999)).astype(np.int16)
 
 
 def factors(scores: Floats, joint: list[int]) -> Floats:
     """Terms for products: the joint scores and, if there are few, their sizes too."""
     own = scores[joint]
     return clipped(
-        np.vstack([own, (abs(own) - 0.8) / 0.6]) if len(joint) <= _MAX_CURVED else own, FACTOR_LIMIT
+        np.concatenate([own, (abs(own) - 0.8) / 0.6]) if len(joint) <= _MAX_CURVED else own, FACTOR_LIMIT
     )
 
 
@@ -43,7 +43,7 @@ class Move:
     def flows(self) -> Floats:
         """For each quantity, how many rows went from each bin to each bin."""
         count = len(self.before)
-        cells = bins(self.before) * BINS + bins(self.after) + BINS**2 * np.arange(count)[:, None]
+        cells = np.arange(count)[:, None] * BINS**2 + (bins(self.before) * BINS + bins(self.after))
         return np.bincount(cells.ravel(), minlength=count * BINS**2).reshape(count, BINS, BINS).astype(float)
 
     @cached_property
@@ -57,7 +57,7 @@ Sums = tuple[Floats, Floats, Floats]
 
 def sums_of(before: Floats, after: Floats) -> Sums:
     change = after - before
-    return before.sum(axis=-1), change.sum(axis=-1), np.einsum("...n,...n->...", change, change)
+    return before.sum(axis=-1), change.sum(axis=-1), np.vecdot(change, change)
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class VectorView(View):
             [
                 first,
                 second,
-                _dot(white, white),
+                np.cbrt(_dot(white, white)),
                 _dot(squares, squares) - 5.6 * second,
                 _dot(squares, own) - 3 * first,
                 _dot(white[1:], white[:-1]),
