@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
+from scipy.special import ndtri
 from scipy.stats._distn_infrastructure import rv_sample
 from scipy.stats._distribution_infrastructure import DiscreteDistribution, _ProbabilityDistribution
 
@@ -77,13 +78,23 @@ def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
     if is_circular:
         low = loc + scale * _CIRCULAR[family.name]
         high = low + scale * math.tau
+
+    def landmarks(probabilities: Array) -> Array:
+        if _defines(family, "_ppf"):
+            return law.ppf(probabilities)
+        # scipy's generic ppf is a slow search.
+        points = (
+            _as_if_normal(*law.stats(), probabilities) if _defines(family, "_stats") else np.array(np.nan)
+        )
+        return points if np.isfinite(points).all() else law.ppf([0.25, 0.5, 0.75])
+
     return Law(
         name=describe(law),
         low=float(low),
         high=float(high),
         density=law.pdf,
         cdf=law.cdf if _defines(family, "_cdf") else None,
-        landmarks=law.ppf if _defines(family, "_ppf") else lambda _: law.ppf([0.25, 0.5, 0.75]),
+        landmarks=landmarks,
         is_discrete=False,
         is_scipys_own=_is_scipys_own(family),
         loc=loc,
@@ -123,7 +134,7 @@ def _hypergeometric_pmf(k: Array, M: int, n: int, N: int) -> Array:
 
 
 def _as_if_normal(mean: float, variance: float, probabilities: Array) -> Array:
-    return np.append(mean + np.sqrt(variance) * stats.norm.ppf(probabilities[::8]), mean)
+    return np.append(mean + np.sqrt(variance) * ndtri(probabilities), mean)
 
 
 def _table(name: str, values: Array, masses: Array) -> Law:

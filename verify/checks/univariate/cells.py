@@ -61,12 +61,11 @@ class Cells:
 
     def _rounded(self) -> tuple[Array, Array]:
         """The cdf at each edge, if every draw were rounded up or down."""
-        error, gaps = self.rounding.error(self.edges), np.r_[0, np.diff(self.edges), 0]
-        felt = error > 1e-9 * np.minimum(gaps[:-1], gaps[1:])
-        lowest, highest = self.below.copy(), self.below.copy()
-        lowest[felt] = np.nan_to_num(self.cdf((self.edges - error)[felt]), nan=0)
-        highest[felt] = np.nan_to_num(self.cdf((self.edges + error)[felt]), nan=1)
-        return np.minimum(lowest, self.below), np.maximum(highest, self.below)
+        error = self.rounding.error(self.edges)
+        if not error.any():
+            return self.below, self.below
+        lowest, highest = self.cdf(np.r_[self.edges - error, self.edges + error]).reshape(2, -1)
+        return np.fmin(lowest, self.below), np.fmax(highest, self.below)
 
     def _widen(self, by: Array) -> None:
         self.lowest, self.highest = np.maximum(self.lowest - by, 0), np.minimum(self.highest + by, 1)
@@ -86,7 +85,7 @@ class Cells:
                 f"{self.span(worst + 1, worst + 2)} has probability {stated[worst]:.4g} by its cdf "
                 f"and {mass[worst]:.4g} by its {'pmf' if self.law.is_discrete else 'pdf'}"
             )
-        if gap.max() <= _GROSS:
+        if gap[1:] @ stated <= _GROSS and gap.max() <= 10 * _GROSS:
             self.doubt = float(gap.max())
             self._widen(gap + min(np.abs(mass - stated)[~clear].sum(), _UNCONFIRMED))
         elif drift[-1] > _GROSS:  # a density that adds up to more than 1 is the one at fault
@@ -107,6 +106,15 @@ class Cells:
         plausible = 1e6 * mass * self.rounding.error(self.edges[1:]) / np.diff(self.edges)
         hidden = np.minimum(blur[1:] + blur[:-1], plausible)
         return mass, np.nan_to_num(8 * (error + noise * np.maximum(mass, stated)) + hidden, nan=1)
+
+    def notes(self) -> tuple[str, ...]:
+        if not self.disagreement:
+            return ()
+        if self.is_disputed or self.law.cdf is None:
+            remedy = f"The draws were held against its {'cdf' if self.is_disputed else 'density'}."
+        else:
+            remedy = f"The tolerance in the cdf was widened by up to {self.doubt:.2g}."
+        return (f"The law's own functions disagree: {self.disagreement}. {remedy}",)
 
     def require_undisputed(self) -> None:
         """To be called before blaming the sampler."""

@@ -6,7 +6,7 @@ Any cuts give a valid check, so a law's ppf only suggests them. Their probabilit
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from verify.checks.univariate.quadrature import quietly
+from verify.checks.univariate.quadrature import along, quietly
 from verify.checks.univariate.tolerance import Rounding
 from verify.states import Array
 from verify.targets.univariate import Function, Law
@@ -32,7 +32,7 @@ _TARGETS = ndtr(np.interp(np.arange(-round(_LAST), round(_LAST) + 1), _position(
 
 def landmarks(law: Law) -> Array:
     """A few points of the support to start from."""
-    points = quietly(law.landmarks, _TARGETS)
+    points = quietly(law.landmarks, _TARGETS[::9])
     points = points[np.isfinite(points)]
     if not len(points):
         points = np.array([-1.0, 0.0, 1.0]) * law.scale + (0 if law.is_discrete else law.loc)
@@ -98,14 +98,7 @@ def _between(edges: Array, below: Array, rounding: Rounding) -> Array:
     wide = (steps > 1.6) & (np.diff(edges) > rounding.error(edges[1:]) / 4)
     pieces = np.minimum(np.ceil(steps[wide] - 0.4), _MOST_PIECES)
     cell, index = np.nonzero(np.arange(1, _MOST_PIECES) < pieces[:, None])
-    share = (index + 1) / pieces[cell]
-    origin = 0.0 if law.is_discrete else law.loc
-    start, end = edges[:-1][wide][cell] - origin, edges[1:][wide][cell] - origin
-    # A cell that spans orders of magnitude is split by ratio.
-    decades = np.abs(np.log10(np.abs(end)) - np.log10(np.abs(start)))
-    by_ratio = (np.sign(start) == np.sign(end)) & (decades > 1)
-    geometric = np.sign(end) * np.abs(start) ** (1 - share) * np.abs(end) ** share
-    return origin + np.where(by_ratio, geometric, start * (1 - share) + end * share)
+    return along(law, edges[:-1][wide][cell], edges[1:][wide][cell], (index + 1) / pieces[cell])[0]
 
 
 def _beyond(edges: Array, below: Array, law: Law, attempt: int) -> Array:

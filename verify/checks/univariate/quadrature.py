@@ -13,6 +13,7 @@ from verify.targets.univariate import Law
 _NODES = (1 + np.array([-1, -((2 / 3) ** 0.5), -(0.2**0.5), 0, 0.2**0.5, (2 / 3) ** 0.5, 1])) / 2
 _FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 2940
 _COARSE = np.array([1, 0, 5, 0, 5, 0, 1]) / 12
+_QUARTERS = np.array([[0.25], [0.5], [0.75]])
 _SUMMED = 256  # integers in a panel that is summed term by term
 _ACCURACY = 1e-9
 _MISSING = 1e-8
@@ -27,6 +28,20 @@ def quietly(function: Callable[[Array], Any], x: Array) -> Array:
             return np.full(x.shape, np.nan)
 
 
+def along(law: Law, start: Array, end: Array, share: Array) -> tuple[Array, Array]:
+    """The point a share of the way from start to end, and its derivative in the share.
+
+    A way that spans orders of magnitude is divided by ratio.
+    """
+    origin = 0.0 if law.is_discrete else law.loc
+    near, far = start - origin, end - origin
+    growth = np.log(np.abs(far)) - np.log(np.abs(near))
+    by_ratio = (np.sign(near) == np.sign(far)) & (np.abs(growth) > 1.5)
+    geometric = np.sign(far) * np.abs(near) ** (1 - share) * np.abs(far) ** share
+    x = np.where(by_ratio, origin + geometric, start * (1 - share) + end * share)
+    return x.clip(start, end), np.where(by_ratio, geometric * growth, end - start)
+
+
 def masses(law: Law, starts: Array, ends: Array) -> tuple[Array, Array]:
     """The mass of each panel (start, end] by one rule, and its error."""
     widths = ends - starts
@@ -37,9 +52,9 @@ def masses(law: Law, starts: Array, ends: Array) -> tuple[Array, Array]:
         terms = quietly(law.density, starts[summed][panel] + 1 + offset)
         mass[summed] = np.bincount(panel, terms, minlength=summed.sum())
     if not summed.all():
-        heights = _heights(law, starts[~summed, None] + widths[~summed, None] * _NODES)
-        mass[~summed] = heights @ _FINE * widths[~summed]
-        error[~summed] = np.abs(heights @ (_FINE - _COARSE)) * widths[~summed]
+        x, pace = along(law, starts[~summed, None], ends[~summed, None], _NODES)
+        heights = _heights(law, x) * pace
+        mass[~summed], error[~summed] = heights @ _FINE, np.abs(heights @ (_FINE - _COARSE))
     known = np.isfinite(mass)
     return np.where(known, mass, 0), np.where(known, error, np.inf)
 
@@ -66,7 +81,7 @@ def adaptive(law: Law, starts: Array, ends: Array, budget: int) -> Array:
         if not len(rough):
             break
         rough = rough[np.argsort(-error[rough], kind="stable")[: budget // 4 + 1]]
-        cuts = np.linspace(start[rough], end[rough], 5)
+        cuts = np.r_[[start[rough]], along(law, start[rough], end[rough], _QUARTERS)[0], [end[rough]]]
         cuts = np.floor(cuts) if law.is_discrete else cuts
         starts, ends = cuts[:-1].ravel(), cuts[1:].ravel()
         panels = np.c_[np.delete(panels, rough, axis=1), np.array([starts, ends, *masses(law, starts, ends)])]

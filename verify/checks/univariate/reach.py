@@ -64,7 +64,7 @@ class Reach:
     def _tail(self, draws: int, alpha: float) -> float:
         """No draws where m are expected gives a score of sqrt(2 m), and log evidence m."""
         cells = self._cells
-        noticed = stopping.detectable(TAIL_WEIGHT) ** 2 / 2
+        noticed = (stopping.first_line(TAIL_WEIGHT) + 0.1) ** 2 / 2
         needed = max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) / draws
         lower, upper = cells.highest[cells.lowest >= needed], 1 - cells.lowest[1 - cells.highest >= needed]
         return float(max(lower.min(initial=1), upper.min(initial=1)))
