@@ -1,18 +1,24 @@
-"""Draws and time to catch each fault, against the yardstick: python -m tests.benchmarks.power"""
+"""Draws and time to catch each fault, against the yardstick.
 
+python -m tests.benchmarks.power [part of a fault's name ...]
+"""
+
+import itertools
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 
 import numpy as np
 from scipy.stats import gmean, uniform
 
 import verify
-from tests.benchmarks import faults_chains, faults_direct, yardstick
+from tests.benchmarks import faults_chains, faults_direct, faults_held_out, yardstick
 from tests.benchmarks.faults_chains import KernelFault, PosteriorFault, VectorFault
 
-FAULTS = [*faults_chains.TUNED, *faults_direct.TUNED]
+TUNED = [*faults_chains.TUNED, *faults_direct.TUNED]
+FAULTS = [*TUNED, *faults_held_out.HELD_OUT]
 CEILING = 3e6
 
 
@@ -119,3 +125,68 @@ def baseline_cost(fault):
     for run in baseline_runs(fault):
         best = min(best, measure(run, fault, best.passing), key=lambda cost: cost.passing)
     return best
+
+
+@dataclass(frozen=True)
+class Row:
+    fault: str
+    group: str
+    held_out: bool
+    check: str
+    baseline: Cost
+    ours: Cost
+
+    @property
+    def ratios(self):
+        return np.divide(astuple(self.baseline), astuple(self.ours))
+
+
+def compare(index):
+    fault = FAULTS[index]
+    baseline = baseline_cost(fault)
+    return [
+        Row(fault.name, group(fault), index >= len(TUNED), check, baseline, measure(run, fault))
+        for check, run in our_runs(fault).items()
+    ]
+
+
+def print_summary(rows):
+    # Each fault counts once: a kernel is judged by invariance, and detailed balance is shown beside it.
+    main = [row for row in rows if row.check != "detailed_balance"]
+    groups = {name: [row for row in main if row.group == name] for name in ("kernel", "direct", "posterior")}
+    groups["kernel, detailed_balance"] = [row for row in rows if row.check == "detailed_balance"]
+    print("\n| faults | set | count | passing cost | worst | failing cost | time to fail |\n|" + "---|" * 7)
+    for name, members in {"all": main, **groups}.items():
+        for label, wanted in (("tuned", {False}), ("held out", {True}), ("both", {False, True})):
+            if ratios := [row.ratios for row in members if row.held_out in wanted]:
+                passing, failing, seconds = gmean(ratios, nan_policy="omit")
+                worst = min(ratio[0] for ratio in ratios)
+                print(
+                    f"| {name} | {label} | {len(ratios)} | {passing:.1f} | {worst:.1f} | {failing:.1f} | {seconds:.1f} |"
+                )
+
+
+def main(parts=()):
+    chosen = [
+        index for index, fault in enumerate(FAULTS) if any(part in fault.name for part in parts or [""])
+    ]
+    rows = []
+    print(
+        "| fault | check | baseline draws | ours | passing cost | failing cost | time to fail |\n|"
+        + "---|" * 7
+    )
+    with ProcessPoolExecutor() as pool:
+        for row in itertools.chain.from_iterable(pool.map(compare, chosen)):
+            rows.append(row)
+            cells = [row.fault + " (held out)" * row.held_out, row.check]
+            cells += [
+                f"{row.baseline.passing:,.0f}",
+                f"{row.ours.passing:,.0f}",
+                *(f"{r:.1f}" for r in row.ratios),
+            ]
+            print("|", " | ".join(cells), "|", flush=True)
+    print_summary(rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

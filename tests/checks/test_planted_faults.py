@@ -131,6 +131,13 @@ def test_a_stale_cache_needs_carried_state(check, stale):
     failure(check, caching_walk(stale), N2)
 
 
+def test_carrying_state_does_not_hide_that_a_sweep_is_not_reversible():
+    sweep, target = kit.gibbs(MASS, sweep=True), kit.correlated(MASS)
+    kernel = verify.Kernel(lambda rng, x: x, sweep, lambda state: state)
+    assert verify.detailed_balance(kernel, target, steps=7, seed=1).passed
+    assert "sweep" in failure(verify.detailed_balance, kernel, target).hint
+
+
 @pytest.mark.parametrize("error", [1, -1])
 def test_a_wrong_stretch_exponent(error):
     assert verify.invariance(verify.ensemble(kit.stretch(N3.log_density), walkers=8), N3, seed=1).passed

@@ -39,7 +39,7 @@ def sizes(done: int, planned: int, limit: int) -> Iterator[int]:
             )
         # A remainder too small to be a batch joins the one before.
         if goal - done - size < size // 2:
-            size = goal - done
+            size = max(goal - done, _SMALLEST)
         yield size
         done += size
 

@@ -1,14 +1,18 @@
 """Is a move as likely as its reverse?"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from verify.checks import driver
-from verify.checks.invariance import INVARIANT, kernel_design
-from verify.checks.watch.readings import Statistics
+from verify.checks.invariance import INVARIANT
+from verify.checks.paired import PairedExperiment
+from verify.checks.transitions import ShortAndLong, Transitions
+from verify.checks.watch.readings import Probe, Statistics
 from verify.checks.watch.reversal import reversal_families
 from verify.kernels import AnyKernel
 from verify.result import Result
+from verify.targets.laws import as_target
 
 REVERSIBLE = replace(
     INVARIANT,
@@ -35,9 +39,11 @@ def detailed_balance(
     """Check that (x, x') and (x', x) have one law when x is drawn from `target`.
 
     Then every g with g(x, x') = -g(x', x) is symmetric about 0, and the check bets on its sign. The
-    assumptions and arguments are those of `invariance`, which detailed balance implies.
+    assumptions and arguments are those of `invariance`, which detailed balance implies. For a `Kernel`,
+    half of the chains take one step and half take 7, unless `steps` is given.
     """
     __tracebackhide__ = True
-    return driver.run(
-        "detailed_balance", kernel_design(REVERSIBLE, kernel, target, steps, statistics), **options
-    )
+    law = as_target(target)
+    transitions = ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps)
+    design = partial(PairedExperiment, REVERSIBLE, transitions, Probe(law.log_density, statistics))
+    return driver.run("detailed_balance", design, **options)

@@ -58,7 +58,7 @@ def distribution(
             return counted
         numbers = _Draws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
         paired = PairedExperiment(_FOLLOWS, numbers, Probe(None, statistics), rng, draws)
-        return Combined(counted, paired, numbers.beside)
+        return Combined(counted, paired, lambda rng, batch: numbers.beside(rng, batch.draws))
 
     return driver.run("distribution", design, **options)
 

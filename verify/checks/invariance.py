@@ -34,12 +34,8 @@ def invariance(
     `statistics` are functions of a batch to watch beside the default ones.
     """
     __tracebackhide__ = True
-    return driver.run("invariance", kernel_design(INVARIANT, kernel, target, steps, statistics), **options)
-
-
-def kernel_design(
-    claim: Claim, kernel: AnyKernel, law: Any, steps: int | None, statistics: Statistics
-) -> driver.Design:
-    target = as_target(law)
-    probe = Probe(target.log_density, statistics)
-    return partial(PairedExperiment, claim, Transitions(kernel, target, steps), probe)
+    law = as_target(target)
+    design = partial(
+        PairedExperiment, INVARIANT, Transitions(kernel, law, steps), Probe(law.log_density, statistics)
+    )
+    return driver.run("invariance", design, **options)

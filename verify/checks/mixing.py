@@ -74,7 +74,7 @@ class _Memory(Experiment):
     ) -> None:
         self.produce = lambda rng, rows: transitions(rng, 2 * rows)
         self.subject, self.target = transitions.name, repr(transitions.target)
-        self._steps, self._tolerance = transitions.steps, tolerance
+        self._length, self._tolerance = transitions.length, tolerance
         self.draws_per_row = 2 * transitions.steps
         chains = min(_CHAINS // transitions.walkers**0.5, (transitions.default_draws or np.inf) / 8)
         self.default_draws = int(chains) * transitions.steps
@@ -173,7 +173,7 @@ class _Memory(Experiment):
         if terms[plain] > terms[column] / 3 and abs(correlations[plain]) > 0.9 * abs(correlations[column]):
             column = plain
         return Finding(
-            f"chains still remember their start after {self._steps:,} step{'s' * (self._steps > 1)}.",
+            f"chains still remember their start after {self._length}.",
             (
                 f"They remember {self._name(column)}: its correlation between start and end is "
                 f"{correlations[column]:.2f}, and the tolerance is {self._tolerance:g}.",
@@ -186,7 +186,7 @@ class _Memory(Experiment):
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         caught = self._tolerance + self.resolution(rows, alpha)
         return Finding(
-            f"chains show no memory of their start after {self._steps:,} step{'s' * (self._steps > 1)}",
+            f"chains show no memory of their start after {self._length}",
             rules_out=f"Caught 9 times in 10: a correlation of {caught:.2g} between start and end in any coordinate.",
             figure=self._figure(),
         )

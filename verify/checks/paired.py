@@ -56,11 +56,11 @@ class PairedExperiment(Experiment):
         rng: np.random.Generator,
         draws: int | None,
     ) -> None:
-        self._claim, self._steps = claim, transitions.steps
+        self._claim, self._length = claim, transitions.length
         self.produce = transitions
         self.subject, self.target = transitions.name, repr(transitions.target)
-        self.unit, self.draws_per_row = "transitions" if claim.moves else "draws", transitions.steps
-        expected_rows = (draws or transitions.default_draws or _MOST_DRAWS) // transitions.steps
+        self.unit, self.draws_per_row = "transitions" if claim.moves else "draws", transitions.cost
+        expected_rows = (draws or transitions.default_draws or _MOST_DRAWS) // transitions.cost
         self._pilot = pilot = Pilot(transitions, probe, rng, _PILOT_MULTIPLE * expected_rows)
         usual = int(np.clip(6 * _MOST_DRAWS // pilot.dimension, _FEWEST_DRAWS, _MOST_DRAWS))
         self.default_draws = transitions.default_draws or max(usual // transitions.walkers, 2000)
@@ -100,7 +100,7 @@ class PairedExperiment(Experiment):
     def _sides(self) -> tuple[str, str]:
         if not self._claim.moves:
             return "in the sampler's draws", "in the target's"
-        return "after one step" if self._steps == 1 else f"after {self._steps} steps", "before"
+        return f"after {self._length}", "before"
 
     def _histogram(self, row: int) -> figures.Figure:
         return self._comparison.histogram(row, f"excess {self._sides[0]}, % of all")
@@ -134,13 +134,7 @@ class PairedExperiment(Experiment):
         fault = f"shifts any one coordinate by {self.resolution(rows, alpha):.2g} standard deviations"
         if (stretch := self._comparison.detectable_stretch(rows, alpha)) is not None:
             fault += f", or changes its spread by {100 * stretch:.2g}%"
-        within = (
-            ""
-            if not self._claim.moves
-            else " in one step"
-            if self._steps == 1
-            else f" in {self._steps} steps"
-        )
+        within = f" in {self._length}" if self._claim.moves else ""
         return Finding(
             self._claim.holds,
             (f"{self._moved / self._rows:.2%} of chains moved.",) if self._claim.moves else (),

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from verify import states
+from verify.adapters.models import as_fit
 from verify.arguments import require_function
 from verify.checks import driver
 from verify.checks.paired import Claim, PairedExperiment
@@ -28,10 +29,10 @@ _KEEPS_POSTERIOR = Claim(
 
 
 def posterior(
-    step: Step | Kernel,
+    step: Any,
     *,
-    prior: Any,
-    simulate: Callable[[np.random.Generator, Any], Any],
+    prior: Any = None,
+    simulate: Callable[[np.random.Generator, Any], Any] | None = None,
     log_likelihood: Callable[[Any, Any], Any] | None = None,
     steps: int | None = None,
     statistics: Statistics = None,
@@ -43,8 +44,16 @@ def posterior(
     from the posterior given those data. So f(theta', data) - f(theta, data) has mean 0 for every bounded
     f. The step may ignore theta and run a whole fit. `log_likelihood` and `statistics` take
     `(theta, data)` and are watched beside the defaults. A `Kernel`'s `init` takes `(rng, theta, data)`.
+
+    `step` may instead be a PyMC or NumPyro model, bare or from `verify.adapters`, which brings the rest.
     """
     __tracebackhide__ = True
+    if prior is None and simulate is None:
+        fit = as_fit(step)
+        step, prior, simulate = fit.step, fit.prior, fit.simulate
+        log_likelihood = log_likelihood or fit.log_likelihood
+    elif prior is None or simulate is None:
+        raise UsageError(f"`{'prior' if prior is None else 'simulate'}` is missing. Pass both or neither.")
     if isinstance(step, Ensemble):
         raise UsageError(
             "step is an ensemble, but a model gives only one exact draw for each data set. "

@@ -49,6 +49,7 @@ class Transitions:
             require_function("step" if given else "kernel", inner, "rng", *(given or ["x"]))
         usual = CARRIED_STEPS if isinstance(inner, Kernel) else 1
         self.steps = usual if steps is None else require_count("steps", steps, 1, MAX_STEPS)
+        self.cost, self.length = self.steps, "one step" if self.steps == 1 else f"{self.steps:,} steps"
         step = inner.step if isinstance(inner, Kernel) else inner
         self.name = name_of(step)
         self.default_draws: int | None = getattr(step, "default_draws", None)
@@ -89,6 +90,29 @@ class Transitions:
         for _ in range(self.steps):
             position = states.as_batch_like(kernel(rng, position, *given), start, "the kernel")
         return position
+
+
+class ShortAndLong(Transitions):
+    """Half of the chains take one step and half the usual number, which differs for a `Kernel`.
+
+    Only several steps show a stale cache, but they hide that a fast-mixing kernel is not reversible.
+    """
+
+    def __init__(self, kernel: AnyKernel, target: Target) -> None:
+        super().__init__(kernel, target, steps=None)
+        self._short = Transitions(kernel, target, steps=1)
+        if self.steps > 1:
+            self.cost, self.length = (1 + self.steps) // 2, f"1 or {self.steps} steps"
+
+    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+        if self.steps == 1:
+            return self._short(rng, rows)
+        short, long = self._short(rng, rows // 2), super().__call__(rng, rows - rows // 2)
+        start, end = (
+            states.map_arrays(lambda *parts: np.concatenate(parts), *halves)
+            for halves in ((short.start, long.start), (short.end, long.end))
+        )
+        return Pairs.of(start, end)
 
 
 def _rounded_as(start: Array, end: Array) -> Array:
