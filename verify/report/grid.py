@@ -11,7 +11,6 @@ _COLUMNS = {
     "distribution": "Distribution",
     "invariance": "Invariance",
     "detailed_balance": "Detailed balance",
-    "exact.invariance": "Exact invariance",
     "exact.detailed_balance": "Exact balance",
     "mixing": "Mixing",
     "posterior": "Posterior",
