@@ -14,6 +14,7 @@ from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
 from verify.exact.continuous import Noise, Scripted, route_of, stays
 from verify.exact.noise import level_of
+from verify.exact.tape import Key
 from verify.exact.verdicts import Obstacle
 from verify.states import Array
 
@@ -21,7 +22,7 @@ _MOST_CHARTS = 128
 _SPREADS = (1.0, 1.0, 1e-2, 2.0, 0.3, 1e-6)
 _MORE_SPREADS = (1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0, 0.1)
 _AXIS_SCORES = (-8.0, -5.0, -2.5, -0.7, 0.7, 2.5, 5.0, 8.0)
-_GRID_SCORES = np.linspace(-7, 7, 57)
+_GRID_SCORES = np.linspace(-7, 7, 58)  # not 0, where a walk stays put
 _CLOSE = np.geomspace(1e-3, 0.5, 10)
 _IDLE = (
     "a draw that does not move the state still affects where it goes or whether it does, "
@@ -29,9 +30,10 @@ _IDLE = (
 )
 
 
-def charts_at(step: Scripted, x: Array, known: list[Chart], *, thorough: bool = False) -> list[Chart] | None:
-    """Affine charts that explain every move seen from `x`, or None if there are no such charts."""
-    found, drawn = list(known), set()
+def charts_at(step: Scripted, x: Array, known: list[Chart], *, thorough: bool = False) -> list[Chart]:
+    """Affine charts that explain every move seen from `x`, or none at all if that cannot be done."""
+    found = list(known)
+    drawn: set[Key] = set()
     for spread in _MORE_SPREADS if thorough else _SPREADS:
         noise = Noise.random(step.rng, spread, limit=7)
         for leaf in step.tree(x, noise):
@@ -40,10 +42,10 @@ def charts_at(step: Scripted, x: Array, known: list[Chart], *, thorough: bool = 
                 continue
             chart = charts.fit(step, x, noise, route_of(leaf))
             if not (chart and chart.is_affine and chart.explains(leaf.tape)) or len(found) == _MOST_CHARTS:
-                return None
+                return []
             found.append(chart)
     # Noise that was drawn and never seen in a move belongs to a route that is still unknown.
-    return found if drawn <= {key for chart in found for key in chart.tape.shifts} else None
+    return found if drawn <= {key for chart in found for key in chart.tape.shifts} else []
 
 
 def is_affine_everywhere(chart: Chart) -> bool:
@@ -54,9 +56,9 @@ def is_affine_everywhere(chart: Chart) -> bool:
     return all(tape is None or chart.explains(tape) for tape in map(chart.run, probes))
 
 
-def is_monotone(chart: Chart, z: Array) -> bool:
-    """Whether each draw moves a coordinate of its own, always in one direction. `z` gets a closer look."""
-    reach = chart.jacobian != 0
+def is_monotone(chart: Chart) -> bool:
+    """Whether each draw moves a coordinate of its own, always in one direction."""
+    reach, z = chart.jacobian != 0, chart.z
     if not ((reach.sum(axis=0) == 1).all() and np.array_equal(reach.sum(axis=1), chart.moved)):
         return False
     for axis, coordinate in enumerate(reach.argmax(axis=0)):
@@ -95,9 +97,9 @@ def require_own_noise(chart: Chart, acceptance: float) -> None:
     signs = step.rng.choice([-1, 1], len(chart.keys))
     for z in (_at_scores(chart, 6 * signs), _at_scores(chart, -6 * signs)):
         tape = chart.run(z)  # raises if the step draws again
-        if has_idle_noise and tape and (other := chart.run(z, Noise.random(step.rng))):
-            if other.outcome != tape.outcome:
-                raise Obstacle(_IDLE)
+        other = chart.run(z, Noise.random(step.rng)) if has_idle_noise else None
+        if tape and other and other.outcome != tape.outcome:
+            raise Obstacle(_IDLE)
     for _ in range(2 * has_idle_noise):
         leaves = step.tree(chart.x, Noise.random(step.rng, 2.0).at(chart.keys, chart.z))
         if not math.isclose(_chance(chart, leaves), acceptance, rel_tol=1e-12):

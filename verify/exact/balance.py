@@ -11,10 +11,9 @@ from verify.arguments import require_count, require_function
 from verify.checks.experiment import Defect, Finding
 from verify.exact import charts, discrete, flows
 from verify.exact.branches import Leaf
-from verify.exact.charts import Unresolved
-from verify.exact.continuous import Noise, Scripted, end_of, route_of, stays
+from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
 from verify.exact.isolation import UNREPEATABLE, isolated
-from verify.exact.pairs import NOT_ONE_TO_ONE, Pair, compare
+from verify.exact.pairs import NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
 from verify.exact.space import DOUBLE, SINGLE, begin
 from verify.exact.verdicts import Obstacle, Stuck
 from verify.kernels import AnyKernel, Ensemble, Kernel
@@ -68,6 +67,7 @@ class _Search:
         self.balanced: list[Pair] = []
         self.unbalanced: list[Pair] = []
         self.obstacles: list[Obstacle] = []
+        self.unconfirmed = 0
         self.has_moved = False
         self._first: tuple[Array, Noise, list[Leaf]] | None = None
         self._turn = itertools.count()
@@ -91,6 +91,10 @@ class _Search:
             raise Defect(self._failure(self.unbalanced[-1]))
         if self.obstacles or self.unbalanced:
             raise self.obstacles[0] if self.obstacles else Obstacle(NOT_ONE_TO_ONE)
+        if self.unconfirmed > 1 + self.wanted // 8:
+            raise Obstacle(
+                f"the flux looks unequal at {self.unconfirmed} pairs, where rounding may be the cause"
+            )
         if not self.has_moved:
             raise Stuck("the kernel never moves, or too seldom for its flux to be measured")
         if 2 * len(self.balanced) < self.wanted:
@@ -113,7 +117,8 @@ class _Search:
                 if chart is None or chart.tape.outcome != leaf.tape.outcome:
                     raise Obstacle("the step accepts in a way that cannot be forced")
                 pair = compare(chart, leaves)
-            except Unresolved:
+            except Unresolved as reason:
+                self.unconfirmed += isinstance(reason, Unconfirmed)
                 continue
             if pair.gap:
                 self.unbalanced.append(pair)
@@ -128,7 +133,10 @@ class _Search:
         __tracebackhide__ = True
         for share in _SPREADS:
             noise = Noise.random(self.step.rng, spread * share)
-            leaves = self.step.tree(x, noise)
+            try:
+                leaves = self.step.tree(x, noise)
+            except Unresolved:
+                continue
             self._first = self._first or (x, noise, leaves)
             moves = [leaf for leaf in leaves if not stays(leaf.tape, x)]
             self._require_support(x, [leaf for leaf in moves if leaf.probability > _NEGLIGIBLE])
@@ -168,8 +176,9 @@ class _Search:
             )
 
     def _require_repeatable(self) -> None:
-        """A step that adapts has changed since its first tree."""
-        assert self._first
+        self.step.require_repeatable()
+        if self._first is None:
+            return
         x, noise, leaves = self._first
         before, after = (
             [(leaf.probability, leaf.tape.outcome) for leaf in tree]

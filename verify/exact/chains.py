@@ -1,6 +1,7 @@
 """Invariance, detailed balance and ergodicity of a finite chain, from its exact matrix."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from verify.arguments import name_of, show
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
 from verify.exact import flows
-from verify.exact.finite import Chain, label, list_states, one_chain
+from verify.exact.finite import Chain, label, list_states, name, one_chain
 from verify.exact.verdicts import Inquiry
 from verify.kernels import Step
 from verify.result import Result
@@ -42,7 +43,7 @@ def finite_chain(
     instead = "verify.detailed_balance" if reversible else "verify.invariance"
     inquiry = Inquiry("finite_chain", instead, name_of(step), f"{len(listed):,} weighted states")
     chain = Chain(one_chain(step), len(listed), inquiry)
-    names = [show(label(state)) for state in listed]
+    names = [name(label(state)) for state in listed]
 
     def decide() -> Finding:
         __tracebackhide__ = True
@@ -96,9 +97,7 @@ def _require_flows(matrix: Array, law: Array, names: list[str], rounding: float,
             remark = f"Nor does it keep its target. {other.finding.details[0]}"
         else:
             remark = "It does keep its target. If that is all it is meant to do, pass reversible=False."
-        raise Defect(
-            Finding(**vars(defect.finding) | {"details": (*defect.finding.details, remark)})
-        ) from None
+        raise Defect(replace(defect.finding, details=(*defect.finding.details, remark))) from None
     return tolerance or _require_invariance(matrix, law, names, rounding)
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, end_of
+from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, Unresolved, end_of
 from verify.exact.derivatives import differentiate
 from verify.exact.tape import Choices, Key, Tape
 from verify.exact.verdicts import Obstacle
@@ -19,10 +19,6 @@ from verify.states import Array
 _ROUNDINGS = 4
 _LEVELS = 12
 _NEWTON_STEPS = 16
-
-
-class Unresolved(Exception):
-    """Rounding hides this move, or too little around it is ever accepted. Another may do."""
 
 
 def _all_links(y: Array) -> Array:
@@ -225,13 +221,15 @@ def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
 
 def _local(plain: Chart) -> Chart:
     def along(axis: Array) -> tuple[Array, Array]:
-        start = abs(axis @ plain.spans) / 16
+        start = abs(float(axis @ plain.spans)) / 16
         return differentiate(lambda offset: plain.end(plain.z + offset * axis), start, error / 4, _LEVELS)
 
     error = _ROUNDINGS * plain.step.rounding * (abs(plain.x) + 2 * abs(plain.y) + plain.step.space.scale)
     jacobian, jacobian_error = np.transpose([along(axis) for axis in np.eye(len(plain.keys))], (1, 2, 0))
     if not np.isfinite(jacobian).all():
         raise Unresolved
+    if (~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > 1e3 * error[:, None]).any(axis=0)).any():
+        raise Obstacle("a whole range of noise leads to one point, as it does when a proposal is clipped")
     error = error + _ROUNDINGS * plain.step.rounding * abs(jacobian) @ abs(plain.z)
     jacobian_error = jacobian_error * (jacobian != 0)
     return replace(plain, jacobian=jacobian, jacobian_error=jacobian_error, error=error, is_affine=False)

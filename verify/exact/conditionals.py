@@ -91,13 +91,17 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     base = int(np.where(np.isfinite(joint + claimed), claimed, -np.inf).argmax())
     sizes = abs(joint) + abs(claimed) + abs(points / space.scale).sum(axis=1) * space.inflation
     joint, claimed = joint - joint[base], claimed - claimed[base]
-    noise = space.rounding * (sizes + sizes[base] + space.inflation**2 * (1 + abs(joint)))
+    noise = space.rounding * (sizes + sizes[base])
     if not space.repeats.any():
         rough = np.nan_to_num(
             roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
         )
         noise += rough + rough[base]
-    tolerance = np.nan_to_num(MARGIN * noise + CONSTANTS * abs(joint), nan=1, posinf=1)
+    tolerance = np.nan_to_num(
+        MARGIN * noise + CONSTANTS * abs(joint) + 4 * space.inversion_error * (1 + abs(joint)),
+        nan=1,
+        posinf=1,
+    )
     has_mass = (np.fmax(joint, claimed) > -_DEPTH) & (joint < np.inf) & (claimed < np.inf)
     excess = np.where(has_mass, abs(joint - claimed) / tolerance, 0)
     excess[0] = np.inf if claimed[0] == -np.inf or np.isnan(claimed[0]) else excess[0]

@@ -8,18 +8,19 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from verify import states
 from verify.exact.branches import Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
+from verify.exact.rows import FirstRow
 from verify.exact.script import scripted_generator
-from verify.exact.space import DOUBLE, SINGLE, Space, rounding_of
+from verify.exact.space import DOUBLE, SINGLE, Space
 from verify.exact.tape import Choices, Fork, Key, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
-from verify.kernels import PerChain, Step
+from verify.kernels import Step
 from verify.states import Array
 
 MAX_RUNS_A_TREE = 10_000
@@ -27,6 +28,12 @@ REDRAWS = "the step draws again when it dislikes a draw, so several noises lead 
 SEVERAL_NOISES = "several noises lead to one point, so the flux between two points is an integral over them"
 _SURVEY_RUNS = 24
 _NUDGE = 1e-3
+_FAR_OUT = (ArithmeticError, ValueError)
+"""What `math.exp` and `math.log` raise at points that no ordinary run reaches."""
+
+
+class Unresolved(Exception):
+    """Rounding hides this move, or too little around it is ever accepted. Another may do."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,13 @@ class Scripted:
     """Runs a step on one point at a time."""
 
     def __init__(self, step: Step, space: Space, inquiry: Inquiry) -> None:
-        self.step, self.space, self.rng, self.inquiry = step, space, space.rng, inquiry
+        self.step, self.space, self.rng, self.inquiry = FirstRow(step, space), space, space.rng, inquiry
         self._generator = scripted_generator()
         self._explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
         self._uniform_noise: set[Key] = set()
+        self._surveyed: list[tuple[Array, Noise, Tape]] = []
         self._accepting: dict[Key, float] = {}
         self._looks_single = True
-        shapes = [array.shape for _, array in states.arrays(space.draws)]
-        # A number of rows that no axis of the noise is likely to share.
-        self._wide = min({3, 5, 7, 11, 13}.difference([space.dimension], *shapes), default=17)
-        self._rows = 1
 
     @property
     def rounding(self) -> float:
@@ -72,10 +76,6 @@ class Scripted:
     def survey(self) -> None:
         """Find which uniforms are noise, by ordinary runs: a slice sampler can hang on an extreme value."""
         __tracebackhide__ = True
-        try:
-            self._run(self.space.points[0], Noise.random(self.rng), {}, self._at_random)
-        except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
-            self._rows = self._wide
         found: set[Key] = set()
         tapes = []
         for index, x in enumerate(self.space.points[:_SURVEY_RUNS]):
@@ -101,11 +101,21 @@ class Scripted:
             return noise.levels[fork.key] if is_helped and not fork.count else self._at_random(fork)
 
         tape = self._run(x, noise, {}, default)
-        if self._run(x, noise, tape.taken).outcome != tape.outcome:
-            raise Obstacle(UNREPEATABLE)
+        self._surveyed.append((x, Noise({**noise.levels, **tape.taken}), tape))
+        self._replay(*self._surveyed[-1])
         if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
             return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
         return tape
+
+    def require_repeatable(self) -> None:
+        """A step that adapts has changed since it was first run."""
+        for run in self._surveyed:
+            self._replay(*run)
+
+    def _replay(self, x: Array, noise: Noise, tape: Tape) -> None:
+        levels = defaultdict(self.rng.random, noise.levels)
+        if self._run(x, Noise(levels), tape.taken).outcome != tape.outcome:
+            raise Obstacle(UNREPEATABLE)
 
     def _at_random(self, fork: Fork) -> float:
         return fork.at_random(self.rng)
@@ -122,7 +132,10 @@ class Scripted:
 
     def tree(self, x: Array, noise: Noise) -> list[Leaf]:
         """Every branch from `x` with this noise."""
-        leaves = self._explorer.leaves(lambda choices: self._run(x, noise, choices, watch=True))
+        try:
+            leaves = self._explorer.leaves(lambda choices: self._run(x, noise, choices, watch=True))
+        except _FAR_OUT:
+            raise Unresolved from None
         refused = {key for leaf in leaves if stays(leaf.tape, x) for key in list(leaf.tape.taken)[-1:]}
         for leaf in leaves:
             if not stays(leaf.tape, x):
@@ -131,7 +144,10 @@ class Scripted:
 
     def propose(self, x: Array, noise: Noise, route: Choices) -> Tape | None:
         """The run along a route with acceptance forced, or None if even that stays put or overflows."""
-        tape = self._run(x, noise, route, self._accept)
+        try:
+            tape = self._run(x, noise, route, self._accept)
+        except _FAR_OUT:
+            return None
         return None if stays(tape, x) or not np.isfinite(end_of(tape)).all() else tape
 
     def _accept(self, fork: Fork) -> float:
@@ -139,21 +155,19 @@ class Scripted:
         return fork.first() if value is None or 0 < fork.count <= value else value
 
     def require_independent_rows(self, x: Array, noise: Noise, leaves: list[Leaf]) -> None:
-        """All else is found with one chain, so a sum over the wrong axis would go unseen."""
-        if isinstance(self.step, PerChain):
-            return
-        others = self.space.points[self.rng.integers(len(self.space.points), size=self._wide - 1)]
+        """Just inside each end of a branch, where a shift of its threshold shows."""
         for leaf in [leaf for leaf in leaves if leaf.probability > 1e-3][:4]:
+            low = leaf.tape.taken
             for share in (0.02, 0.98):
-                low = leaf.tape.taken
                 inside = low | {key: low[key] + share * (top - low[key]) for key, top in leaf.tops.items()}
-                end = end_of(self._run(x, noise, inside, others=others))
-                slack = self.rounding**0.5 * (abs(end) + abs(x) + self.space.scale)
-                if (abs(end - end_of(leaf.tape)) > slack).any():
-                    raise Obstacle(
-                        "a chain moves differently when other rows are in the batch, as it does after a sum "
-                        "with no axis. Rows must be independent chains"
-                    )
+                tape = Tape(inside, self._at_random, partial(self._shift, noise), watch=False)
+                self.step.require_independence(x, tape, end_of(leaf.tape))
+
+    def _shift(self, noise: Noise, key: Key, law: Law, parameters: tuple[float, ...]) -> float | None:
+        if law.can_decide and key not in self._uniform_noise:
+            return None
+        value = noise.values.get(key)
+        return law.quantile(noise.levels[key], *parameters) if value is None else value
 
     def _run(
         self,
@@ -163,37 +177,23 @@ class Scripted:
         default: Callable[[Fork], float] = Fork.first,
         *,
         watch: bool = False,
-        others: Array | None = None,
     ) -> Tape:
         __tracebackhide__ = True
-
-        def shift(key: Key, law: Law, parameters: tuple[float, ...]) -> float | None:
-            if law.can_decide and key not in self._uniform_noise:
-                return None
-            value = noise.values.get(key)
-            return law.quantile(noise.levels[key], *parameters) if value is None else value
-
         self.inquiry.draws += 1
-        points = x[None].repeat(self._rows, axis=0) if others is None else np.vstack([x, others])
-        tape = Tape(choices, default, shift, watch, width=len(points) * (len(points) > 1))
-        start = self.space.batch(points)
+        tape = Tape(choices, default, partial(self._shift, noise), watch)
         try:
-            moved = tape.play(self.step, self._generator, start)
+            end = tape.play(self.step, self._generator, x)
         except (AttributeError, TypeError):
             if not watch:
                 raise
             # Code that insists on a plain float gets one.
             return self._run(x, noise, choices, default)
-        end = states.as_batch_like(moved, start, "step")
-        point = self.space.flatten(end)[0]
-        tape.outcome = point.tobytes()
+        tape.outcome = end.tobytes()
         if tape.notes.single_precision:
             self.space.rounding = max(self.space.rounding, SINGLE)
-        if self._looks_single and tape.outcome != x.tobytes():
+        if self._looks_single:
             # Float32 arithmetic can hide behind float64 arrays.
-            changed = point[point != x]
-            self._looks_single = bool((changed.astype(np.float32) == changed).all())
-            self.space.rounding = max(self.space.rounding, rounding_of(end))
+            self._looks_single = bool(((end.astype(np.float32) == end) | (end == x)).all())
         return tape
 
 

@@ -58,8 +58,8 @@ class _Search:
         """The log of density over envelope, less its rounding."""
         density, cover = self.heights(points)
         cover = np.where(np.isnan(cover), -np.inf, cover)
-        sizes = abs(density) + np.nan_to_num(abs(cover), posinf=0) + self.space.inflation**2
-        excess = density - cover - MARGIN * self.space.rounding * sizes
+        sizes = abs(density) + np.nan_to_num(abs(cover), posinf=0)
+        excess = density - cover - (MARGIN * self.space.rounding + self.space.inversion_error) * (1 + sizes)
         return np.where(np.isfinite(density) & (density > self.floor), excess, -np.inf)
 
     def decide(self) -> Finding:
@@ -85,8 +85,7 @@ class _Search:
         )
 
     def _on_lattice(self, points: Array) -> Array:
-        whole = (self.space.points == np.round(self.space.points)).all(axis=0)
-        return self.space.rounded(np.where(whole, np.round(points), points))
+        return self.space.rounded(np.where(self.space.whole, np.round(points), points))
 
     def _climb(self, points: Array) -> tuple[Array, float]:
         """Random steps of every size, so that corners, edges and integers need no special care."""

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import itertools
 import math
+import textwrap
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -74,7 +75,7 @@ def list_states(states: Iterable[Any]) -> list[Any]:
     seen: set[Hashable] = set()
     for state in listed:
         if label(state) in seen:
-            raise UsageError(f"states holds {show(label(state))} twice. List each state once.")
+            raise UsageError(f"states holds {name(label(state))} twice. List each state once.")
         seen.add(label(state))
     return listed
 
@@ -98,6 +99,11 @@ def label(state: Any) -> Hashable:
     raise UsageError(
         f"the state {show(state)} cannot be compared with others. Use numbers, strings, tuples, arrays or dicts."
     )
+
+
+def name(state: Hashable) -> str:
+    """A label for a message, long enough to tell two states apart."""
+    return textwrap.shorten(repr(state), 300, placeholder=" ...")
 
 
 @dataclass(frozen=True)
@@ -161,7 +167,7 @@ class Chain:
         row = {end: math.fsum(probabilities) for end, probabilities in parts.items()}
         for end, probability in row.items():
             if isinstance(end, _Raised) and probability > NEGLIGIBLE:
-                end.error.add_note(f"From {show(label(state))} this has probability {probability:.3g}.")
+                end.error.add_note(f"From {name(label(state))} this has probability {probability:.3g}.")
                 raise end.error
         row = {end: probability for end, probability in row.items() if not isinstance(end, _Raised)}
         self._first_row = self._first_row or (state, row)
@@ -198,7 +204,7 @@ class Chain:
             tape = self._run(state, Tape({}, at_random, watch=False))
             if not any(leaf.tape.outcome == tape.outcome and leaf.covers(tape.taken) for leaf in leaves):
                 raise Obstacle(
-                    f"a run from {show(label(state))} ended where none of its branches leads. Either "
+                    f"a run from {name(label(state))} ended where none of its branches leads. Either "
                     f"{UNREPEATABLE}, or it selects a branch by intervals of a draw that cannot be traced"
                 )
 
@@ -207,6 +213,6 @@ def _unlisted(start: Any, end: Hashable, probability: float) -> UsageError:
     if end is None:
         return UsageError("step returned None. Return the next state, even if it was changed in place.")
     return UsageError(
-        f"step goes from {show(label(start))} to {show(end)} with probability {probability:.3g}, and that "
+        f"step goes from {name(label(start))} to {name(end)} with probability {probability:.3g}, and that "
         "is not among the states. Add it, or correct the step."
     )

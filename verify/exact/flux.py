@@ -12,8 +12,8 @@ import numpy as np
 
 from verify.exact import charts
 from verify.exact.branches import Leaf
-from verify.exact.charts import Chart, Unresolved
-from verify.exact.continuous import end_of, stays
+from verify.exact.charts import Chart
+from verify.exact.continuous import Unresolved, end_of, stays
 from verify.exact.derivatives import differentiate
 from verify.exact.verdicts import Obstacle
 from verify.states import Array
@@ -29,6 +29,9 @@ class Flux(NamedTuple):
     high: float
     acceptance: float = 0.0
     """The probability of the choices, not its log."""
+
+    def times(self, log_factor: float) -> "Flux":
+        return Flux(self.value + log_factor, self.low + log_factor, self.high + log_factor, self.acceptance)
 
 
 NONE = Flux(-math.inf, -math.inf, -math.inf)

@@ -42,7 +42,10 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
     measured, error = _measure(space, points)
     error += roughness(lambda offset: claim(points + offset * space.scale))
     size = abs(measured) + 1 / space.scale
-    tolerance = MARGIN * error + (CONSTANTS + MARGIN * space.rounding * space.inflation) * size
+    tolerance = (
+        MARGIN * error
+        + (CONSTANTS + MARGIN * space.rounding * space.inflation + space.inversion_error) * size
+    )
     excess = np.where(
         np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
     )

@@ -73,8 +73,13 @@ def _neighbours(item: object) -> list[object]:
     if isinstance(item, types.FunctionType):
         if (item.__module__ or "").partition(".")[0] in _LIBRARIES:
             return []
-        named = [item.__globals__[name] for name in item.__code__.co_names if name in item.__globals__]
+        named = [item.__globals__[name] for name in _names(item.__code__) if name in item.__globals__]
         return [item.__closure__, item.__defaults__, item.__kwdefaults__, *named]
     if isinstance(item, type | types.ModuleType | types.FrameType):
         return []
     return gc.get_referents(item)
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return [*code.co_names, *(name for nested in inner for name in _names(nested))]

@@ -1,14 +1,14 @@
 """Comparing the flux each way between two points."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from verify.exact import atlas, charts, flux
 from verify.exact.branches import Leaf
-from verify.exact.charts import Chart, Unresolved
+from verify.exact.charts import Chart
+from verify.exact.continuous import Unresolved
 from verify.exact.flux import Flux
 from verify.exact.verdicts import Obstacle
 from verify.states import Array
@@ -20,6 +20,10 @@ NOT_ONE_TO_ONE = (
     "the flux along the routes found is unequal, but the proposal is not known to be one-to-one, "
     "so several noises may lead to one point, as they do in HMC or at a reflecting boundary"
 )
+
+
+class Unconfirmed(Unresolved):
+    """A pair looked unbalanced, and a closer look could not tell."""
 
 
 @dataclass(frozen=True)
@@ -65,16 +69,27 @@ def compare(chart: Chart, leaves: list[Leaf]) -> Pair:
         raise Obstacle(
             "the flux is unequal, but the target lies on a surface, where its density is ambiguous"
         )
-    if chart.is_affine and (summed := _sum_all_routes(chart, y, back)):
-        return summed
-    if pair and back and (z := back.solve(x)) is not None:
-        back = charts.fit(step, y, back.noise.at(back.keys, z), back.route) or back
-        pair = _without_rounding(replace(pair, is_affine=False), chart, [chart], [back])
-        if not pair.gap or all(
-            atlas.is_monotone(one, one.z) and atlas.has_one_route(one) for one in (chart, back)
-        ):
-            return pair
-    raise Obstacle(NOT_ONE_TO_ONE)
+    try:
+        settled = _sum_all_routes(chart, y, back) if chart.is_affine else None
+        if not settled and pair and back:
+            settled = _settle_by_monotony(pair, chart, back)
+    except Unresolved:
+        raise Unconfirmed from None
+    if not settled:
+        raise Obstacle(NOT_ONE_TO_ONE if back else "the way back from a point that it moves to was not found")
+    return settled
+
+
+def _settle_by_monotony(pair: Pair, chart: Chart, back: Chart) -> Pair | None:
+    """The pair, if rounding explains its gap or one monotone route is all there is each way."""
+    z = back.solve(chart.x)
+    if z is None:
+        return None
+    back = charts.fit(chart.step, back.x, back.noise.at(back.keys, z), back.route) or back
+    pair = _without_rounding(replace(pair, is_affine=False), chart, [chart], [back])
+    if pair.gap and not all(atlas.is_monotone(one) and atlas.has_one_route(one) for one in (chart, back)):
+        return None
+    return pair
 
 
 def _ways_back(chart: Chart, y: Array, there: Flux) -> list[tuple[Pair, Chart]]:
@@ -97,12 +112,11 @@ def _pair(chart: Chart, y: Array, there: Flux, back: Flux) -> Pair:
         raise Unresolved
     displacement = ((abs(x) + abs(y)) / space.scale)[chart.moved].sum() * space.inflation
     depth = space.heights.max() - heights.min()
-    roundings = _ROUNDINGS * abs(heights).sum() + displacement + space.inflation**2 * (abs(depth) + 1)
-    there, back = (
-        Flux(*(np.array(one[:3]) + height).tolist(), one.acceptance)
-        for one, height in zip((there, back), heights, strict=True)
+    roundings = _ROUNDINGS * abs(heights).sum() + displacement
+    there, back = (one.times(height) for one, height in zip((there, back), heights.tolist(), strict=True))
+    return Pair(x, y, there, back).widened(
+        float(chart.step.rounding * roundings + space.inversion_error * (abs(depth) + 1))
     )
-    return Pair(x, y, there, back).widened(float(chart.step.rounding * roundings + space.slack))
 
 
 def _summed(chart: Chart, y: Array, outward: list[Chart], inward: list[Chart]) -> Pair:
@@ -119,18 +133,15 @@ def _summed(chart: Chart, y: Array, outward: list[Chart], inward: list[Chart]) -
 def _sum_all_routes(chart: Chart, y: Array, back: Chart | None) -> Pair | None:
     """The pair with the flux of every route, or None if the routes are not all known."""
     step = chart.step
-    outward: list[Chart] | None = [chart]
-    inward: list[Chart] | None = [back] if back and back.is_affine else []
+    outward, inward = [chart], [back] if back and back.is_affine else []
     for thorough in (False, True):
-        outward = outward and atlas.charts_at(step, chart.x, outward, thorough=thorough)
-        inward = atlas.charts_at(step, y, inward or [], thorough=thorough)
-        if not (outward and inward):
+        outward = atlas.charts_at(step, chart.x, outward, thorough=thorough)
+        inward = atlas.charts_at(step, y, inward, thorough=thorough) if outward else []
+        if not inward:
             return None
         pair = _summed(chart, y, outward, inward)
         if not pair.gap:
             return pair
-    assert outward
-    assert inward
     if len(inward) < len(outward) or not all(map(atlas.is_affine_everywhere, outward + inward)):
         return None
     # Only the routes that join the two points need a second look.
@@ -163,19 +174,16 @@ def _without_rounding(pair: Pair, chart: Chart, outward: list[Chart], inward: li
 def _neighbour(chart: Chart, outward: list[Chart], inward: list[Chart]) -> Pair:
     step, space, rng = chart.step, chart.step.space, chart.step.rng
     other = space.points[rng.integers(len(space.points))]
-    nudge = _JITTER * rng.random() * np.clip(other - chart.x, -space.scale, space.scale)
+    nudge = _JITTER / space.inflation * rng.random() * np.clip(other - chart.x, -space.scale, space.scale)
     x = space.rounded((chart.x + np.clip(nudge, -_JITTER * abs(chart.x), _JITTER * abs(chart.x)))[None])[0]
 
-    def refit(start: Array) -> Callable[[Chart], Chart]:
-        def at_start(one: Chart) -> Chart:
-            z = one.z + _JITTER * rng.random(len(one.z)) * one.spans
-            moved = charts.fit(step, start, one.noise.at(one.keys, z), one.route)
-            if moved is None or moved.keys != one.keys:
-                raise Unresolved
-            return moved
+    def refit(one: Chart, start: Array) -> Chart:
+        z = one.z + _JITTER * rng.random(len(one.z)) * one.spans
+        moved = charts.fit(step, start, one.noise.at(one.keys, z), one.route)
+        if moved is None or moved.keys != one.keys:
+            raise Unresolved
+        return moved
 
-        return at_start
-
-    routes = list(map(refit(x), outward))
+    routes = [refit(one, x) for one in outward]
     y = space.rounded(routes[0].y[None])[0]
-    return _summed(routes[0], y, routes, list(map(refit(y), inward)))
+    return _summed(routes[0], y, routes, [refit(one, y) for one in inward])

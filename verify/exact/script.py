@@ -1,9 +1,10 @@
 """A numpy Generator that reads its values from a tape.
 
 It passes through `default_rng` and scipy unchanged, so an unmodified step becomes a function of its state
-and the tape. `multivariate_normal` is inherited: it calls `standard_normal`.
+and the tape.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -121,6 +122,17 @@ class _Methods:
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return self._scaled(noise.NORMAL, loc, scale, size)
+
+    def multivariate_normal(
+        self: Any, mean: Any, cov: Any, size: Any = None, *others: Any, **options: Any
+    ) -> Any:
+        matrix = self._real(cov)
+        # The law is the same with any factor, and numpy's SVD loses accuracy on unlike scales.
+        if np.ndim(mean) == 1 and np.ndim(matrix) == 2 and np.allclose(matrix, matrix.T, atol=0):
+            with contextlib.suppress(np.linalg.LinAlgError):
+                factor = np.linalg.cholesky(matrix)
+                return mean + self.standard_normal((*_shape(size), len(mean))) @ factor.T
+        return np.random.Generator.multivariate_normal(self, mean, cov, size, *others, **options)
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return self._scaled(noise.LAPLACE, loc, scale, size)
@@ -252,6 +264,6 @@ _Generator = type(
     {
         name: lambda *arguments, _name=name, **options: _refuse(_name)
         for name in dir(np.random.Generator)
-        if not name.startswith("_") and not hasattr(_Methods, name) and name != "multivariate_normal"
+        if not name.startswith("_") and not hasattr(_Methods, name)
     },
 )

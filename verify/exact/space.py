@@ -120,37 +120,52 @@ class Space:
         return self.rounded(np.vstack([points, points + 1e-3 * (np.roll(points, 1, axis=0) - points)]))
 
     @cached_property
+    def whole(self) -> Array:
+        """Whether each coordinate is an integer, and not merely too large for its floats to have fractions."""
+        is_small = np.median(abs(self.points), axis=0) * rounding_of(self.draws) < 0.01
+        return (self.points == np.round(self.points)).all(axis=0) & is_small
+
+    @cached_property
     def repeats(self) -> Array:
         """Whether each coordinate takes some value with positive probability."""
         counts = [np.unique(column, return_counts=True)[1].max() for column in self.points.T]
-        return (np.array(counts) > 3) | (self.points == np.round(self.points)).all(axis=0)
+        by_rounding = 8 * POOL * rounding_of(self.draws) * np.median(abs(self.points), axis=0) / self.scale
+        return (np.array(counts) > 3 + by_rounding) | self.whole
 
     @cached_property
     def is_discrete(self) -> bool:
-        whole = (self.points == np.round(self.points)).all(axis=0)
         few = [len(np.unique(column)) <= POOL // 4 for column in self.points.T]
-        return bool((whole | (np.array(few) & (self.rounding == DOUBLE))).all())
+        return bool((self.whole | (few & self.repeats)).all())
 
     @property
     def is_flat(self) -> bool:
         """Whether the draws meet a linear constraint, as on a simplex."""
-        return self.condition > 1e12
-
-    slack = 0.0
+        return self._conditions[0] > 1e13
 
     @property
     def inflation(self) -> float:
         """How much narrower a conditional can be than its marginal."""
-        return 1.0 if self.is_flat else math.sqrt(self.condition)
+        return 1.0 if self.is_flat else math.sqrt(self._conditions[0])
+
+    @property
+    def inversion_error(self) -> float:
+        """How far two correct quadratic forms can differ, if each inverted the covariance for itself.
+
+        Cholesky and LU lose the condition number of the correlations. An eigendecomposition, as in scipy's
+        laws, loses that of the covariance. Other code seldom does one, so it gets a smaller allowance.
+        """
+        most = 1e9 if hasattr(self.target, "law") and self.dimension > 1 else 2e7
+        return self.rounding * self.inflation**2 + DOUBLE * min(8 * self._conditions[1], most)
 
     @cached_property
-    def condition(self) -> float:
-        """The condition number of the correlations. Whatever inverts them loses that many roundings."""
+    def _conditions(self) -> tuple[float, float]:
+        """The condition numbers of the correlations and of the covariance."""
         centred = (self.points - np.median(self.points, axis=0)) / self.scale
-        # Shortening far draws keeps heavy tails out of it, and any linear constraint in.
+        # Centring on a draw and shortening far ones keeps heavy tails out, and any linear constraint in.
         centred -= centred[np.abs(centred).sum(axis=1).argmin()]
         lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-        return float(np.linalg.cond(centred / np.maximum(lengths, np.median(lengths)))) ** 2
+        centred /= np.maximum(lengths, np.median(lengths) or 1)
+        return float(np.linalg.cond(centred) ** 2), float(np.linalg.cond(centred * self.scale) ** 2)
 
 
 def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:

@@ -70,6 +70,7 @@ class Tape:
 
     def play(self, step: Callable[..., Any], rng: Any, state: Any) -> Any:
         __tracebackhide__ = True
+        # A wrapper may play again further in, so that its own frames stay out of the keys.
         rng.tape, self._caller = self, sys._getframe()
         try:
             return step(rng, state)

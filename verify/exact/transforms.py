@@ -73,7 +73,7 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
     if not ((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all()):
         return None
     expected = u if y[-1] >= y[0] else 1 - u
-    if space.is_discrete and (np.isin(space.points, np.round(space.points))).all():
+    if space.whole.all():
         below, above = law.cdf(np.ceil(y) - 1), law.cdf(np.floor(y))
     else:
         slack = MARGIN * space.rounding * (abs(np.nan_to_num(y)) + space.scale)

@@ -108,10 +108,11 @@ class _Watched:
 
 
 class _Float(_Watched, float):
-    pass
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
 
 
-class _Array(_Watched, np.ndarray[Any, Any]):  # type: ignore[misc]
+class _Array(_Watched, np.ndarray[Any, Any]):
     def __array_finalize__(self, parent: Any) -> None:
         if isinstance(parent, _Array):
             self.notes, self.draws = parent.notes, parent.draws

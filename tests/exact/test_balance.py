@@ -1,0 +1,119 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import verify
+from tests.exact import cases, kernels, opaque_kernels
+from verify import exact
+
+
+def verdict(kernel, target, **options):
+    try:
+        return exact.detailed_balance(kernel, target, seed=0, **options).verdict
+    except (verify.Failure, verify.Undecided) as outcome:
+        return outcome.result.verdict
+
+
+@pytest.mark.parametrize("name", kernels.DECIDABLE)
+def test_one_part_in_a_million_beside_its_correct_twin(name):
+    assert verdict(*kernels.DECIDABLE[name](0), pairs=6) == "passed"
+    assert verdict(*kernels.DECIDABLE[name](1e-6)) == "failed"
+
+
+@pytest.mark.parametrize(
+    "build", [kernels.mala, kernels.gibbs, lambda error: kernels.walk(error, dimension=10)]
+)
+def test_a_failure_in_ten_dimensions_gives_the_points_and_the_ratio(build):
+    assert exact.detailed_balance(*build(0), seed=0).rules_out
+    with pytest.raises(
+        verify.Failure, match=r"x = \[.*\]\n  y = \[.*\]\n.* is 1 [+-] \S+e-0\d times"
+    ) as caught:
+        exact.detailed_balance(*build(1e-6), seed=0)
+    assert caught.value.result.draws < 2_500
+    assert json.dumps(caught.value.result.figure, allow_nan=False)
+
+
+def test_the_ratio_is_the_one_that_the_algebra_gives():
+    """Accepting every move of a symmetric walk leaves the ratio p(x) / p(y)."""
+    with pytest.raises(verify.Failure) as caught:
+        exact.detailed_balance(lambda rng, x: rng.normal(x), stats.norm(), seed=0)
+    x, y = (float(line[5:-1]) for line in caught.value.result.details[:2])
+    there, back = caught.value.result.figure["series"].values()
+    assert there[0] / back[0] == pytest.approx(np.exp((y**2 - x**2) / 2), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", opaque_kernels.REVERSIBLE)
+def test_a_reversible_kernel_never_fails(name):
+    assert verdict(*opaque_kernels.REVERSIBLE[name](), pairs=6) != "failed"
+
+
+@pytest.mark.parametrize("name", opaque_kernels.IRREVERSIBLE)
+def test_an_irreversible_kernel_never_passes(name):
+    assert verdict(*opaque_kernels.IRREVERSIBLE[name]()) != "passed"
+
+
+def test_a_fixed_order_sweep_is_not_reversible():
+    assert verdict(*kernels.gibbs_in_order(0)) == "passed"
+    assert verdict(*kernels.gibbs_in_order(0, 1)) == "failed"
+
+
+def test_a_fault_confined_to_a_tail():
+    def log_hastings(x, y):
+        return 1e-3 * (x[:, 0] > 4)
+
+    step = kernels.hastings(kernels.logistic(2), lambda rng, x: rng.normal(x), log_hastings)
+    assert verdict(*step) == "failed"
+
+
+def test_float32_is_decided_at_its_own_precision():
+    target = kernels.logistic(3, dtype=np.float32)
+    assert verdict(*kernels.crank_nicolson(0, target)) == "passed"
+    assert verdict(*kernels.crank_nicolson(1e-2, target)) == "failed"
+
+
+@pytest.mark.parametrize("source", opaque_kernels.foreign_uniforms())
+def test_foreign_randomness_is_undecided(source):
+    uniform, reason = opaque_kernels.foreign_uniforms()[source]
+    step = kernels.walk(
+        0, accepts=lambda rng, ratios: np.array([np.log(uniform(rng)) < one for one in ratios])
+    )
+    with pytest.raises(verify.Undecided, match=reason) as caught:
+        exact.detailed_balance(*step, seed=0, pairs=4)
+    assert "verify.detailed_balance" in caught.value.result.hint
+
+
+@pytest.mark.parametrize("first", range(0, 100, 10))
+def test_generated_kernels_never_fail(first):
+    for number in range(first, first + 10):
+        kind, _, result = cases.run(number, pairs=4)
+        assert result.verdict == "passed" or (result.verdict == "undecided" and kind in cases.NO_FAULT), (
+            number
+        )
+
+
+def test_a_seed_repeats_the_check():
+    first, second = (exact.detailed_balance(*kernels.log_walk(0), seed=7, pairs=4) for _ in range(2))
+    assert first == second
+
+
+def test_forms_with_more_state_are_undecided():
+    step, target = kernels.walk(0)
+    assert verdict(verify.Kernel(lambda rng, x: x, step, lambda x: x), target) == "undecided"
+    assert verdict(verify.ensemble(step, walkers=4), target) == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("kernel", "target", "options", "message"),
+    [
+        (lambda rng, x: x, verify.Target(lambda rng, n: rng.random((n, 1))), {}, "no log density"),
+        (lambda rng, x: x[:, :1], kernels.logistic(2), {}, "returned shape"),
+        (lambda x: x, stats.norm(), {}, "cannot be called"),
+        (lambda rng, x: x, stats.norm(), {"pairs": 0}, "pairs=0"),
+        (lambda rng, x: x, kernels.logistic(301), {}, "limit of 300"),
+    ],
+)
+def test_misuse(kernel, target, options, message):
+    with pytest.raises(verify.UsageError, match=message):
+        exact.detailed_balance(kernel, target, **options)

@@ -1,0 +1,199 @@
+import dataclasses
+import itertools
+import json
+import math
+
+import numpy as np
+import pytest
+
+import verify
+from tests.exact import finite_steps
+from tests.exact.finite_steps import WEIGHTS, ring_matrix, ring_walk
+from tests.exact.opaque_kernels import foreign_uniforms
+from verify import exact
+
+METROPOLIS = ring_walk(finite_steps.METROPOLIS_RULES["random"])
+
+
+def assert_matrix(step, states, expected):
+    matrix = exact.transition_matrix(step, states)
+    assert type(matrix) is np.ndarray
+    np.testing.assert_allclose(matrix, np.broadcast_to(expected, matrix.shape), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("style", finite_steps.METROPOLIS_RULES)
+def test_every_style_of_metropolis_has_one_matrix(style):
+    assert_matrix(ring_walk(finite_steps.METROPOLIS_RULES[style]), range(4), ring_matrix(lambda r: min(1, r)))
+
+
+@pytest.mark.parametrize("style", finite_steps.BARKER_RULES)
+def test_every_style_of_barker_has_one_matrix(style):
+    assert_matrix(ring_walk(finite_steps.BARKER_RULES[style]), range(4), ring_matrix(lambda r: r / (1 + r)))
+
+
+@pytest.mark.parametrize("style", finite_steps.DRAWS)
+def test_draws(style):
+    draw, row = finite_steps.DRAWS[style]
+    matrix = exact.transition_matrix(lambda rng, state: draw(rng) if state == 0 else 0, range(4))
+    np.testing.assert_allclose(matrix[0], row, rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("style", ["numpy log", "math log", "exponential", "random"])
+def test_a_tiny_probability_keeps_its_digits(style):
+    accepts = finite_steps.METROPOLIS_RULES[style]
+    matrix = exact.transition_matrix(lambda rng, state: state ^ bool(accepts(rng, 1e-200)), [0, 1])
+    assert matrix[0, 1] == pytest.approx(1e-200, rel=1e-12, abs=0)
+
+
+@dataclasses.dataclass
+class Switch:
+    on: bool
+
+
+def _flip_first(rng, state):
+    state[0] ^= rng.random() < 0.25
+    return state
+
+
+@pytest.mark.parametrize(
+    ("states", "step"),
+    [
+        (["sun", "rain"], lambda rng, s: rng.choice([s, {"sun": "rain", "rain": "sun"}[s]], p=[0.75, 0.25])),
+        ([(0, 5), (1, 5)], lambda rng, s: _flip_first(rng, np.array(s))),
+        (np.array([[0, 5], [1, 5]]), _flip_first),
+        ([[0, 5], [1, 5]], _flip_first),
+        ([{0: False}, {0: True}], _flip_first),
+        ([-1.0, 1.0], verify.per_chain(lambda rng, s: np.where(rng.random() < 0.25, -s, s))),
+        ([Switch(False), Switch(True)], lambda rng, s: Switch(s.on ^ (rng.random() < 0.25))),
+    ],
+)
+def test_kinds_of_state(states, step):
+    before = repr(states)
+    assert_matrix(step, states, [[0.75, 0.25], [0.25, 0.75]])
+    assert repr(states) == before
+
+
+def test_a_rounded_cumulative_sum_is_no_branch():
+    sums = np.cumsum([0.1] * 10)
+    assert sums[-1] < 1
+    assert_matrix(lambda rng, state: np.searchsorted(sums, rng.random()), range(10), 0.1)
+
+
+@pytest.mark.parametrize("source", foreign_uniforms())
+def test_foreign_randomness_is_undecided(source):
+    uniform, reason = foreign_uniforms()[source]
+    with pytest.raises(verify.Undecided, match=reason) as caught:
+        exact.transition_matrix(ring_walk(lambda rng, ratio: uniform(rng) < ratio), range(4))
+    assert "verify.invariance" in caught.value.result.hint
+
+
+def _any_other(rng, state):
+    try:
+        while (other := rng.integers(3)) == state:
+            pass
+    except Exception:
+        return state
+    return other
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (_any_other, "without bound"),
+        (lambda rng, s: min(rng.poisson(1), 2), "rng.poisson"),
+        (lambda rng, s: int(rng.random() + rng.random() < 1), "compared with each other"),
+        (lambda rng, s: rng.permutation(12)[0] % 3, "limit of 100,000"),
+        (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "separate intervals"),
+    ],
+)
+def test_branches_that_cannot_be_listed_are_undecided(step, reason):
+    with pytest.raises(verify.Undecided, match=reason):
+        exact.transition_matrix(step, range(3))
+
+
+def test_an_error_in_a_rare_branch_is_raised_with_its_probability():
+    with pytest.raises(ZeroDivisionError, match="probability 1e-09"):
+        exact.transition_matrix(lambda rng, s: s // (rng.random() > 1e-9), [0])
+
+
+@pytest.mark.parametrize(
+    ("step", "states", "message"),
+    [
+        (METROPOLIS, itertools.count(), "limit of 4,096"),
+        (METROPOLIS, [], "empty"),
+        (METROPOLIS, 4, "not a list"),
+        (METROPOLIS, [0, 1, 1.0], "twice"),
+        (METROPOLIS, range(3), "from 0 to 3 with probability 0.25"),
+        (lambda rng, s: s.reverse(), [[0, 1], [1, 0]], "returned None"),
+        (range(4), METROPOLIS, "not a list"),
+        (verify.ensemble(METROPOLIS, walkers=2), range(4), "one chain"),
+    ],
+)
+def test_misuse(step, states, message):
+    with pytest.raises(verify.UsageError, match=message):
+        exact.transition_matrix(step, states)
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, dict(enumerate(WEIGHTS)), WEIGHTS.__getitem__])
+def test_a_pass_reports_the_spectral_gap(weights):
+    moduli = np.sort(abs(np.linalg.eigvals(ring_matrix(lambda r: min(1, r)))))
+    result = exact.finite_chain(METROPOLIS, range(4), weights)
+    assert result.details == (f"Spectral gap: {1 - moduli[-2]:.6g}.",)
+    assert "1e-12" in result.rules_out
+
+
+@pytest.mark.parametrize("weights", [[1, 2], [1, 2, -1, 1], [0, 0, 0, 0], [1, np.nan, 1, 1], {0: 1}])
+def test_bad_weights(weights):
+    with pytest.raises(verify.UsageError, match="finite weight"):
+        exact.finite_chain(METROPOLIS, range(4), weights)
+
+
+@pytest.mark.parametrize(("reversible", "message"), [(True, "flow from 2 to 3"), (False, "flow into it")])
+def test_one_part_in_a_billion(reversible, message):
+    step = ring_walk(lambda rng, ratio: rng.random() < ratio ** (1 + 1e-9))
+    with pytest.raises(verify.Failure, match=message) as caught:
+        exact.finite_chain(step, range(4), WEIGHTS, reversible=reversible)
+    assert json.dumps(caught.value.result.figure)
+
+
+def test_float32_gets_its_own_tolerance():
+    weights = np.float32([0.3, 0.7, 1.1, 0.9])
+
+    def step(rng, i):
+        j = rng.integers(4)
+        return j if rng.random() < weights[j] / weights[i] else i
+
+    assert exact.finite_chain(step, range(4), weights.tolist()).passed
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(step, range(4), weights ** np.float32(1.001))
+
+
+def test_ising_random_scan():
+    assert exact.finite_chain(finite_steps.random_scan, *finite_steps.ising(3)).passed
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(finite_steps.random_scan, *finite_steps.ising(2, coupling=0.4 + 1e-9))
+
+
+def test_a_sweep_is_invariant_and_not_reversible():
+    assert exact.finite_chain(finite_steps.sweep, *finite_steps.ising(2), reversible=False).passed
+    with pytest.raises(verify.Failure, match="It does keep its target"):
+        exact.finite_chain(finite_steps.sweep, *finite_steps.ising(2))
+
+
+@pytest.mark.parametrize(
+    ("shifts", "message"),
+    [([0, 2], r"Closed classes.*\{0, 2\}, \{1, 3\}"), ([1, -1], r"(?s)period 2.*\{0, 2\}, \{1, 3\}")],
+)
+def test_ergodicity(shifts, message):
+    def step(rng, state):
+        return (state + rng.choice(shifts)) % 4
+
+    assert exact.finite_chain(step, range(4), np.ones(4), ergodic=False).passed
+    with pytest.raises(verify.Failure, match=message):
+        exact.finite_chain(step, range(4), np.ones(4))
+
+
+def test_states_with_no_weight_may_be_listed_but_not_entered():
+    assert exact.finite_chain(lambda rng, state: rng.integers(2), range(3), [1, 1, 0]).passed
+    with pytest.raises(verify.Failure, match="from 0 to 2"):
+        exact.finite_chain(lambda rng, state: rng.integers(3), range(3), [1, 1, 0])
