@@ -105,6 +105,8 @@ def normal(name="mean", law=None):
         (lambda: numpyro.factor("tilt", observe(normal())), "factor 'tilt'"),
         (lambda: observe(normal(law=dist.ImproperUniform(dist.constraints.real, (), ()))), "improper"),
         (lambda: observe(normal(law=dist.Normal().mask(False))), "masked"),
+        (lambda: observe(normal(law=dist.Beta(0.05, 0.05))), "too extreme for float32"),
+        (lambda: observe(normal(law=dist.Normal(1e6))), "float32 cannot resolve"),
         (numpyro.handlers.scale(numpyro_scale_model, 2.0), "scaled"),
         (lambda: normal("later", dist.Normal(observe(normal()))), "depends on an observed site"),
         (lambda: scan(lambda last, _: (observe(last), None), normal(), jnp.zeros(3)), "inside scan"),
@@ -120,6 +122,7 @@ def test_a_numpyro_model_that_cannot_be_simulated_is_refused(model, message):
     [
         (lambda: pm.Normal("mean"), "no observed variable"),
         (lambda: pm.Normal("y", pm.Flat("mean"), observed=1.0), "no sampler"),
+        (lambda: pm.Normal("y", pm.Gamma("mean", 0.001, 0.001), observed=1.0), "too extreme for float64"),
         (lambda: pm.Potential("tilt", pm.Normal("y", pm.Normal("mean"), observed=1.0)), "potential 'tilt'"),
         (lambda: pm.Normal("y", pm.Normal("mean"), observed=[1.0], total_size=9), "total_size"),
         (

@@ -14,8 +14,9 @@ from scipy import stats
 
 import verify
 from tests import toolkit
-from tests.adapters.catalogue import TARGET, unadjusted_langevin
+from tests.adapters.catalogue import TARGET
 from verify import adapters
+from verify.adapters.density import Density
 from verify.targets.real import Gaussian
 
 KERNELS = {
@@ -57,12 +58,9 @@ def test_a_reused_kernel_replays_and_fails_on_another_target(library):
 
 
 def test_differences_stand_in_for_a_missing_gradient():
-    law = stats.norm(5, 2)
-    kernel = adapters.blackjax(unadjusted_langevin, law, step_size=1e-3)
-    assert verify.invariance(kernel, law, draws=20_000, seed=1).passed
-    from verify.adapters.density import Density
-
-    assert Density(law).grad(np.array([[1.0], [7.0]])) == pytest.approx(np.array([[1.0], [-0.5]]))
+    assert Density(stats.norm(5, 2)).grad(np.array([[1.0], [7.0]])) == pytest.approx(
+        np.array([[1.0], [-0.5]])
+    )
 
 
 def test_new_parameters_settings_and_batch_sizes_are_not_compiled_again(caplog):

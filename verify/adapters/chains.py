@@ -6,12 +6,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from verify import states
 from verify.errors import UsageError
 from verify.kernels import Kernel
 from verify.states import Batch
 
 Run: TypeAlias = Callable[[np.random.Generator, Batch, Batch | None, int], Batch]
 """Called as `(rng, start, data, steps)`, it gives where each chain ends."""
+_PRIOR_DRAWS, _PILE = 4096, 3
 
 
 class _Order(NamedTuple):
@@ -50,6 +52,23 @@ class Fit:
     prior: Callable[[np.random.Generator, int], Batch]
     simulate: Callable[[np.random.Generator, Batch], Batch]
     log_likelihood: Callable[[Batch, Batch], Any]
+
+
+def prior_draws(prior: Callable[[np.random.Generator, int], Batch]) -> Batch:
+    """Some draws, unless they round onto an edge of the support, where no transformed chain can start."""
+    drawn = prior(np.random.default_rng(0), _PRIOR_DRAWS)
+    for name, array in drawn.items():
+        varied = [
+            values for values in states.coordinates(array) if array.dtype.kind == "f" and np.ptp(values)
+        ]
+        for values in varied:
+            for edge in (values.min(), values.max()):
+                if (count := np.sum(values == edge)) >= _PILE:
+                    raise cannot_simulate(
+                        f"the prior of {name!r} is too extreme for {array.dtype}: "
+                        f"{count / _PRIOR_DRAWS:.2%} of its draws round to {edge:.3g}"
+                    )
+    return drawn
 
 
 def cannot_simulate(reason: str) -> UsageError:

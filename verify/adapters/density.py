@@ -1,7 +1,6 @@
 """Any target's density as a function of flat vectors, which is how the libraries see it."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,11 @@ from verify.targets.laws import as_target
 
 _DRAWS = 256
 _DIFFERENCE = 1e-5  # of a coordinate's width
-_COARSEST = 1e-3  # the gap between floats, as a share of a coordinate's width
+
+
+def centres_and_widths(drawn: Batch) -> tuple[Array, Array]:
+    low, centres, high = np.quantile(states.coordinates(drawn), [0.16, 0.5, 0.84], axis=1)
+    return centres, (high - low) / 2
 
 
 class Density:
@@ -30,8 +33,7 @@ class Density:
         self.example: Batch = states.take(drawn, 0)
         self.dimension = states.dimension(drawn)
         self.is_continuous = all(array.dtype.kind == "f" for _, array in states.arrays(drawn))
-        low, self._centres, high = np.quantile(states.coordinates(drawn), [0.16, 0.5, 0.84], axis=1)
-        self._widths = (high - low) / 2
+        self.drawn, self._widths = drawn, centres_and_widths(drawn)[1]
 
     @property
     def usual_walkers(self) -> int:
@@ -41,16 +43,6 @@ class Density:
     def require_continuous(self, remedy: str) -> None:
         if not self.is_continuous:
             raise UsageError(f"{self.target} has integer states, and this kernel moves real ones. {remedy}")
-
-    def require_resolved(self, dtype: Any, remedy: str) -> None:
-        """Rounding to coarse floats would show as a fault of a correct kernel."""
-        coarse = (np.finfo(dtype).eps * abs(self._centres) > _COARSEST * self._widths) & (self._widths > 0)
-        if self.is_continuous and coarse.any():
-            index = coarse.argmax()
-            raise UsageError(
-                f"{np.dtype(dtype)} cannot resolve {self.target}: a coordinate lies near "
-                f"{self._centres[index]:.3g} and is only {self._widths[index]:.3g} wide. {remedy}"
-            )
 
     def flatten(self, batch: Batch) -> Array:
         """States with any leading axes, as float64 of shape `(..., d)`."""

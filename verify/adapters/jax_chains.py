@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from verify import states
-from verify.adapters.seeds import jax_key
+from verify.adapters.seeds import jax_key, one_thread
 from verify.errors import UsageError
 from verify.states import Batch
 
@@ -60,11 +60,9 @@ def in_chunks(compiled: Callable[..., Any], rng: np.random.Generator, batch: Any
     chunks = []
     for first in range(0, count, _CHUNK):
         rows = np.arange(first, first + _CHUNK).clip(max=count - 1)
-        chunks.append(
-            compiled(
-                jax_key(rng), jax.tree.map(functools.partial(np.take, indices=rows, axis=0), batch), shared
-            )
-        )
+        chunk = jax.tree.map(functools.partial(np.take, indices=rows, axis=0), batch)
+        with one_thread:  # the first call traces, and NumPyro's handlers share one stack
+            chunks.append(compiled(jax_key(rng), chunk, shared))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *chunks)
 
 
@@ -74,7 +72,7 @@ def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
     def chunk(key: Any, rows: Any, shared: tuple[Any, ...]) -> Any:
         return jax.vmap(lambda key, row: function(key, row, *shared))(jax.random.split(key, _CHUNK), rows)
 
-    return jax.jit(chunk)
+    return jax.jit(chunk, compiler_options={"xla_backend_optimization_level": 1})  # compiling dominates
 
 
 class _Fixed:

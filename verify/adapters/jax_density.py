@@ -9,17 +9,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from verify import states
-from verify.adapters.density import Density
+from verify.adapters.density import Density, centres_and_widths
+from verify.errors import UsageError
 from verify.states import Batch
 from verify.targets.family import Family
+
+_COARSEST = 1e-3  # the gap between floats, as a share of a coordinate's width
+
+
+def require_resolved(drawn: Batch, law: object, remedy: str = "Call") -> None:
+    """Rounding to coarse floats would show as a fault of a correct kernel."""
+    dtype = jnp.result_type(float)
+    for _, array in states.arrays(drawn):
+        centres, widths = centres_and_widths(array)
+        coarse = (np.finfo(dtype).eps * abs(centres) > _COARSEST * widths) & (widths > 0)
+        if array.dtype.kind == "f" and coarse.any():
+            raise UsageError(
+                f"{dtype} cannot resolve {law}: a coordinate lies near {centres[coarse][0]:.3g} and is only "
+                f"{widths[coarse][0]:.3g} wide. {remedy} jax.config.update('jax_enable_x64', True) first."
+            )
 
 
 def log_density_of(density: Density) -> dict[str, Any]:
     """The arguments of `bind`. For generated targets only `parameters` differs within a family."""
-    density.require_resolved(
-        jnp.result_type(float),
-        "Generate targets with dtype='float32', or call jax.config.update('jax_enable_x64', True) first.",
-    )
+    require_resolved(density.drawn, density.target, "Generate targets with dtype='float32', or call")
     target = density.target
     if isinstance(target, Family):
         return {"formula": type(target), "parameters": target.parameters}

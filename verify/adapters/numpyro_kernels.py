@@ -10,10 +10,10 @@ import jax.numpy as jnp
 from numpyro import handlers, infer
 from numpyro.infer.util import unconstrain_fn
 
-from verify.adapters.chains import Fit, as_kernel
+from verify.adapters.chains import Fit, as_kernel, prior_draws
 from verify.adapters.density import Density
 from verify.adapters.jax_chains import Chain, Chains
-from verify.adapters.jax_density import bind, log_density_of, usual_draws
+from verify.adapters.jax_density import bind, log_density_of, require_resolved, usual_draws
 from verify.adapters.numpyro_models import Simulator
 from verify.arguments import name_of, show
 from verify.errors import UsageError
@@ -47,6 +47,7 @@ def adapt(
 
 def fit(model: Factory, kernel: Factory | None = None, settings: dict[str, Any] | None = None) -> Fit:
     simulator = Simulator(model)
+    require_resolved(prior_draws(simulator.prior), "the model's prior")
     # The simulator stands for the model, so that a model whose inputs changed is compiled again.
     chains = Chains(_begin_on_model, simulator=simulator, kernel=kernel, settings=settings or {})
     step = as_kernel(chains, name_of(kernel or infer.NUTS))

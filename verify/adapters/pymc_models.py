@@ -16,6 +16,7 @@ from pytensor.graph import Op, ancestors, clone_replace
 from verify import states
 from verify.adapters.chains import cannot_simulate
 from verify.adapters.density import Density
+from verify.adapters.seeds import one_thread
 from verify.errors import UsageError
 from verify.states import Array, Batch
 
@@ -32,7 +33,7 @@ def model_of(density: Density) -> Any:
 
 
 class _Gradient(Op):  # type: ignore[misc]
-    itypes, otypes = [pt.dvector], [pt.dvector]  # noqa: RUF012
+    itypes, otypes = [pt.dvector], [pt.dvector]
 
     def __init__(self, density: Density) -> None:
         self.density = density
@@ -42,7 +43,7 @@ class _Gradient(Op):  # type: ignore[misc]
 
 
 class _LogDensity(Op):  # type: ignore[misc]
-    itypes, otypes = [pt.dvector], [pt.dscalar]  # noqa: RUF012
+    itypes, otypes = [pt.dvector], [pt.dscalar]
 
     def __init__(self, density: Density) -> None:
         self.density = density
@@ -131,7 +132,8 @@ class _Function:
         cut = {each: each.type() for each in inputs}
         outputs = clone_replace(list(outputs), cut)
         self._generators = list(collect_default_updates(outputs))
-        self._compiled = pm.compile(list(cut.values()), outputs, on_unused_input="ignore")
+        with one_thread:
+            self._compiled = pm.compile(list(cut.values()), outputs, on_unused_input="ignore")
 
     def __call__(self, values: Point) -> Point:
         with np.errstate(all="ignore"):

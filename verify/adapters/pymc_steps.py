@@ -14,7 +14,7 @@ from pymc.step_methods.arraystep import PopulationArrayStepShared
 from pymc.step_methods.compound import BlockedStep
 from pytensor.graph import Variable
 
-from verify.adapters.chains import Fit, as_kernel
+from verify.adapters.chains import Fit, as_kernel, prior_draws
 from verify.adapters.density import Density
 from verify.adapters.pymc_models import Point, Simulator, model_of
 from verify.adapters.seeds import global_seeds
@@ -53,6 +53,7 @@ def adapt(
 
 def fit(model: Any, step: Factory | None = None) -> Fit:
     simulator = Simulator(model)
+    prior_draws(simulator.prior)
     stepper = _Stepper(simulator.model, step)
     if stepper.needs_population:
         raise UsageError(

@@ -16,7 +16,8 @@ from verify.adapters.extras import needs
 from verify.states import Array
 
 _TWISTER_OFFSET, _TWISTER_WORDS = 3, 624  # in torch's saved state, counted in 64-bit words
-_globals = threading.RLock()
+one_thread = threading.RLock()
+"""Held around anything that uses a library's global state, since workers may be threads."""
 
 
 def _words(rng: np.random.Generator, count: int) -> Array:
@@ -55,7 +56,7 @@ def global_seeds(rng: np.random.Generator) -> Iterator[None]:
     """
     # torch's words are drawn in any case, so that `rng` does not depend on what has been imported.
     for_numpy, for_python, for_torch = _words(rng, 12).reshape(3, 4)
-    with _globals, ExitStack() as restore:
+    with one_thread, ExitStack() as restore:
         restore.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
         restore.callback(random.setstate, random.getstate())
         np.random.seed(for_numpy)  # noqa: NPY002

@@ -16,7 +16,7 @@ from verify.checks import batches
 from verify.errors import UsageError
 
 _TEST_MODULE = re.compile(r"(.*\.)?(test_\w*|\w*_test|conftest)")
-_packing = threading.Lock()
+_lock = threading.Lock()
 _opened = threading.local()
 
 
@@ -35,7 +35,8 @@ class Parcel:
     def make(self, seed: int, piece: batches.Piece) -> Any:
         """Runs in a worker. Each thread keeps its own copy, and with it whatever the sampler compiled."""
         if getattr(_opened, "name", None) != self._name:
-            _opened.produce, _opened.name = pickle.loads(self._contents), self._name
+            with _lock:  # two threads that import one library can each see it half loaded
+                _opened.produce, _opened.name = pickle.loads(self._contents), self._name
         return batches.make(_opened.produce, seed, piece)
 
 
@@ -52,7 +53,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 def _pack(produce: batches.Produce) -> bytes:
     """Code in test files goes by value: pytest found those files, and a worker may not."""
     buffer = io.BytesIO()
-    with _packing:
+    with _lock:
         already = cloudpickle.list_registry_pickle_by_value()
         tests = [
             module

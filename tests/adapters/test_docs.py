@@ -1,0 +1,16 @@
+"""The examples of docs/libraries.md, which become this module's tests."""
+
+import re
+from pathlib import Path
+
+PAGE = Path(__file__).parents[2] / "docs" / "libraries.md"
+
+exec(
+    compile(
+        "\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), f"<{PAGE.name}>", "exec"
+    )
+)
+
+
+def test_each_library_has_an_example():
+    assert {"test_emcee", "test_blackjax", "test_numpyro", "test_pymc"} <= globals().keys()
