@@ -13,7 +13,7 @@ from verify.exact import charts, discrete, flows
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
 from verify.exact.isolation import UNREPEATABLE, isolated
-from verify.exact.pairs import NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
+from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
 from verify.exact.space import DOUBLE, SINGLE, begin
 from verify.exact.verdicts import Obstacle, Stuck
 from verify.kernels import AnyKernel, Ensemble, Kernel
@@ -22,7 +22,6 @@ from verify.states import Array
 
 PAIRS = 32
 _SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
-_COARSEST = 0.05
 _MOST_OBSTACLES = 3
 _WITNESSES = 4
 """Unbalanced pairs that it takes to fail a proposal that is one-to-one on a grid but not affine."""
@@ -68,7 +67,7 @@ class _Search:
         self.unbalanced: list[Pair] = []
         self.obstacles: list[Obstacle] = []
         self.unconfirmed = 0
-        self.has_moved = False
+        self.has_moved = self.has_affine = False
         self._first: tuple[Array, Noise, list[Leaf]] | None = None
         self._turn = itertools.count()
 
@@ -82,7 +81,8 @@ class _Search:
                 if obstacle.args[0] == UNREPEATABLE or self._first is None:
                     raise
                 self.obstacles.append(obstacle)
-            if self._is_proved() or len(self.obstacles) == _MOST_OBSTACLES:
+            # After an obstacle no pass is possible, but an affine route may still show a fault.
+            if self._is_proved() or len(self.obstacles) >= (_MOST_OBSTACLES if self.has_affine else 1):
                 break
             if len(self.balanced) >= self.wanted and not self.unbalanced:
                 break
@@ -116,6 +116,7 @@ class _Search:
                 chart = charts.fit(self.step, x, noise, route_of(leaf))
                 if chart is None or chart.tape.outcome != leaf.tape.outcome:
                     raise Obstacle("the step accepts in a way that cannot be forced")
+                self.has_affine |= chart.is_affine
                 pair = compare(chart, leaves)
             except Unresolved as reason:
                 self.unconfirmed += isinstance(reason, Unconfirmed)
@@ -123,7 +124,7 @@ class _Search:
             if pair.gap:
                 self.unbalanced.append(pair)
                 return
-            if pair.tolerance < _COARSEST:
+            if pair.tolerance < COARSEST:
                 if len(self.balanced) < 6:
                     self.step.require_independent_rows(x, noise, leaves)
                 self.balanced.append(pair)

@@ -16,6 +16,8 @@ from verify.states import Array
 _ROUNDINGS = 8
 _NEIGHBOURS, _JITTER, _CLEARANCE = 8, 1e-3, 16
 _NEWTON_STARTS = 3
+COARSEST = 0.05
+"""A pair whose rounding error is larger than this says nothing."""
 NOT_ONE_TO_ONE = (
     "the flux along the routes found is unequal, but the proposal is not known to be one-to-one, "
     "so several noises may lead to one point, as they do in HMC or at a reflecting boundary"
@@ -86,10 +88,11 @@ def _settle_by_monotony(pair: Pair, chart: Chart, back: Chart) -> Pair | None:
     if z is None:
         return None
     back = charts.fit(chart.step, back.x, back.noise.at(back.keys, z), back.route) or back
-    pair = _without_rounding(replace(pair, is_affine=False), chart, [chart], [back])
-    if pair.gap and not all(atlas.is_monotone(one) and atlas.has_one_route(one) for one in (chart, back)):
+    is_one_to_one = all(atlas.is_monotone(one) and atlas.has_one_route(one) for one in (chart, back))
+    if not is_one_to_one and abs(pair.gap) > COARSEST:
         return None
-    return pair
+    pair = _without_rounding(replace(pair, is_affine=False), chart, [chart], [back])
+    return pair if is_one_to_one or not pair.gap else None
 
 
 def _ways_back(chart: Chart, y: Array, there: Flux) -> list[tuple[Pair, Chart]]:
