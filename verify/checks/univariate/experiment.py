@@ -65,7 +65,9 @@ class _Panel:
             self.watches.append(Repeats(tally))
         self.coupling = Coupling(self.shape)
         self.weights = np.concatenate([watch.weights for watch in self.watches])
-        self._log_shares = [np.log(watch.weights / self.weights.sum() / FORMATS) for watch in self.watches]
+        self._log_shares = [
+            np.log(watch.stake / FORMATS * watch.weights / watch.weights.sum()) for watch in self.watches
+        ]
         self._scores: list[Array] = []
         self.leaders: list[tuple[float, Watch, int]] = []
 

@@ -12,6 +12,7 @@ from verify.evidence.bets import log_mean_exp
 from verify.states import Array
 
 TAIL_WEIGHT = 0.001
+_MIDDLE_WEIGHT = 0.04  # for a step in the density. These cuts move together, so they cost little.
 _WINDOWS_WEIGHT = 0.03
 _PATTERN_WEIGHT = 0.005
 _PICTURED = np.array([1e-5, 1e-4, 1e-3, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
@@ -31,6 +32,8 @@ def _windows(cells: int) -> Array:
 class Intervals(Watch):
     """Each interval twice: too many draws inside it, then too many outside."""
 
+    stake = 0.25
+
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         below = self.cells.below
@@ -41,7 +44,9 @@ class Intervals(Watch):
         windows = _windows(len(below) + 1)
         self._first, self._stop = np.c_[tails, windows]
         window_weight = min(_WINDOWS_WEIGHT / max(windows.shape[1], 1), TAIL_WEIGHT)
-        self.weights = np.tile(np.repeat([TAIL_WEIGHT, window_weight], [tails.shape[1], windows.shape[1]]), 2)
+        weights = np.repeat([TAIL_WEIGHT, window_weight], [tails.shape[1], windows.shape[1]])
+        weights[: len(below)] += _MIDDLE_WEIGHT * (4 * below * (1 - below)) ** 2
+        self.weights = np.tile(weights, 2)
 
     def _events(self) -> tuple[Array, Array]:
         """How often each event happened, and the most chance that it has."""

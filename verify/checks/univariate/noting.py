@@ -39,7 +39,7 @@ _DERIVED: dict[str, Callable[..., Array]] = {
     "weibull": lambda x, a, *_, **__: -np.expm1(-(x**a)),
 }
 _COUNTS: dict[str, Callable[..., Array]] = {
-    "binomial": lambda x, n, p, *_, **__: special.betainc(n - x, x + 1, 1 - p),
+    "binomial": lambda x, n, p, *_, **__: special.betaincc(x + 1, n - x, p),
     "geometric": lambda x, p, *_, **__: -np.expm1(x * np.log1p(-p)),
     "poisson": lambda x, lam=1, *_, **__: special.gammaincc(x + 1, lam),
 }

@@ -72,12 +72,16 @@ class Repeats(Watch):
         new = np.flatnonzero(returns >= 2)
         new = new[np.argsort(-returns[new], kind="stable")[:_SUSPECTS]]
         if len(new) and len(new := new[~np.isin(values[new], self._values)]):
-            chances = np.minimum(self.cells.rounding_mass(values[new]) + tolerance.ATOM, 1)
+            chances = self.cells.rounding_mass(values[new])
             table = np.c_[[self._values, self._returns, self._chances], [values[new], returns[new], chances]]
             self._values, self._returns, self._chances = table[:, np.argsort(-table[1])[: 2 * _SUSPECTS]]
 
+    def _most(self) -> Array:
+        """The most chance that each suspect has."""
+        return np.minimum(self._chances + tolerance.ATOM + 2 * self.cells.doubt, 1)
+
     def _value_scores(self) -> Array:
-        return counts.excess_score(self._returns, self.tally.total, self._chances)
+        return counts.excess_score(self._returns, self.tally.total, self._most())
 
     def scores(self) -> Array:
         # The most frequent of n values is picked, which inflates its deviance by about 2 log n.
@@ -91,7 +95,7 @@ class Repeats(Watch):
         if not len(self._values):
             return -np.inf
         worst, total = np.argmax(self._value_scores()), self.tally.total
-        return counts.binomial(self._returns[worst], total, self._chances[worst]) - np.log(
+        return counts.binomial(self._returns[worst], total, self._most()[worst]) - np.log(
             total * (total + 1.0)
         )
 
@@ -99,7 +103,7 @@ class Repeats(Watch):
         distinct = len(np.unique(self._pool))
         if index == 0:
             worst = np.argmax(self._value_scores())
-            chance = max(self._chances[worst] - tolerance.ATOM, 0)
+            chance = self._chances[worst]
             seen = share_against(self._returns[worst] + 1, self.tally.total, chance * (chance > 1e-12))
             line = f"The value {self.cells.law.show(self._values[worst])} is {seen}, rounding included."
             return Finding(

@@ -93,6 +93,8 @@ def _statistics(cells: Cells) -> list[tuple[Kind, float, Array]]:
 
 
 class Shape(Watch):
+    stake = 0.6
+
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         kinds, weights, values = zip(*_statistics(self.cells), strict=True)

@@ -54,7 +54,9 @@ class Watch(ABC):
     """One-sided statistics, each with a score that says when to go on and an e-value that says when to fail."""
 
     weights: Array
-    """For each statistic, about how often it may prolong a correct run. Also its share of the evidence."""
+    """For each statistic, about how often it may prolong a correct run."""
+    stake = 0.03
+    """Its share of the stake, which its statistics divide by weight. The shares add up to at most 1."""
     is_specific = False
     """Whether its account of a failure comes before those with more evidence."""
 
