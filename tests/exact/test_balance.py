@@ -59,6 +59,18 @@ def test_a_fixed_order_sweep_is_not_reversible():
     assert verdict(*kernels.gibbs_in_order(0, 1)) == "failed"
 
 
+def test_every_branch_is_compared_even_if_there_are_more_than_pairs():
+    target = kernels.Gaussian(12)
+    updates = [kernels.gibbs_update(target, 1e-6 * (i == 11)) for i in range(12)]
+    step = verify.per_chain(lambda rng, x: updates[(i := rng.integers(12))](rng, x, i))
+    assert verdict(step, target, pairs=2) == "failed"
+
+
+def test_a_state_that_is_only_rounded_has_stayed():
+    step, target = kernels.log_walk(0)
+    assert verdict(lambda rng, x: np.exp(np.log(step(rng, x))), target) == "passed"
+
+
 def test_a_fault_confined_to_a_tail():
     def log_hastings(x, y):
         return 1e-3 * (x[:, 0] > 4)

@@ -2,25 +2,28 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 
-from verify import figures
 from verify.arguments import require_count, require_function
 from verify.checks.experiment import Defect, Finding
-from verify.exact import charts, discrete, flows
+from verify.exact import charts, discrete, findings
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
 from verify.exact.isolation import UNREPEATABLE, isolated
 from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
-from verify.exact.space import DOUBLE, SINGLE, begin
+from verify.exact.space import begin
 from verify.exact.verdicts import Obstacle, Stuck
 from verify.kernels import AnyKernel, Ensemble, Kernel
 from verify.result import Result
 from verify.states import Array
 
 PAIRS = 32
+MAX_BRANCHES = 128
+_PAIRS_IN_COMPANY = 6
 _SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
 _MOST_OBSTACLES = 3
 _WITNESSES = 4
@@ -58,6 +61,16 @@ def detailed_balance(
     return inquiry.conclude(decide)
 
 
+@dataclass
+class _Branch:
+    """One way to move, such as the update of one coordinate in a random scan."""
+
+    seen: int = 0
+    tried: int = 0
+    balanced: int = 0
+    is_suspect: bool = False
+
+
 class _Search:
     """Looks for an unbalanced pair."""
 
@@ -66,90 +79,108 @@ class _Search:
         self.balanced: list[Pair] = []
         self.unbalanced: list[Pair] = []
         self.obstacles: list[Obstacle] = []
+        self.branches: dict[Hashable, _Branch] = defaultdict(_Branch)
         self.unconfirmed = 0
-        self.has_moved = self.has_affine = False
+        self.has_affine = False
         self._first: tuple[Array, Noise, list[Leaf]] | None = None
-        self._turn = itertools.count()
 
     def decide(self) -> Finding:
         __tracebackhide__ = True
         self.step.survey()
-        for x in itertools.islice(itertools.cycle(self.space.spread_out()), 2 * self.wanted + 16):
+        for started, x in enumerate(itertools.cycle(self.space.spread_out()), 1):
             try:
                 self._examine(x, 2.0 if len(self.balanced) % 3 == 2 else 1.0)
             except Obstacle as obstacle:
                 if obstacle.args[0] == UNREPEATABLE or self._first is None:
                     raise
                 self.obstacles.append(obstacle)
-            # After an obstacle no pass is possible, but an affine route may still show a fault.
-            if self._is_proved() or len(self.obstacles) >= (_MOST_OBSTACLES if self.has_affine else 1):
-                break
-            if len(self.balanced) >= self.wanted and not self.unbalanced:
+            if self._may_stop() or started > 2 * (self.wanted + len(self.branches)) + 16:
                 break
         self._require_repeatable()
         if self._is_proved():
-            raise Defect(self._failure(self.unbalanced[-1]))
-        if self.obstacles or self.unbalanced:
-            raise self.obstacles[0] if self.obstacles else Obstacle(NOT_ONE_TO_ONE)
-        if self.unconfirmed > 1 + self.wanted // 8:
-            raise Obstacle(
-                f"the flux looks unequal at {self.unconfirmed} pairs, where rounding may be the cause"
-            )
-        if not self.has_moved:
-            raise Stuck("the kernel never moves, or too seldom for its flux to be measured")
-        if 2 * len(self.balanced) < self.wanted:
-            raise Obstacle(
-                f"rounding error hides the flux at all but {len(self.balanced)} of the pairs tried"
-            )
-        return self._pass()
+            raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
+        self._require_no_doubt()
+        return findings.balance(self.balanced, len(self.branches))
 
     def _is_proved(self) -> bool:
         return any(pair.is_affine for pair in self.unbalanced) or (
             len(self.unbalanced) >= _WITNESSES and not self.obstacles
         )
 
+    def _may_stop(self) -> bool:
+        # After an obstacle no pass is possible, but an affine route may still show a fault.
+        if self._is_proved() or len(self.obstacles) >= (_MOST_OBSTACLES if self.has_affine else 1):
+            return True
+        is_covered = all(branch.balanced for branch in self.branches.values())
+        return len(self.balanced) >= self.wanted and is_covered and not self.unbalanced
+
+    def _require_no_doubt(self) -> None:
+        if self.obstacles or self.unbalanced:
+            raise self.obstacles[0] if self.obstacles else Obstacle(NOT_ONE_TO_ONE)
+        if self.unconfirmed > 1 + self.wanted // 8:
+            raise Obstacle(
+                f"the flux looks unequal at {self.unconfirmed} pairs, where rounding may be the cause"
+            )
+        if not self.branches:
+            raise Stuck("the kernel never moves, or too seldom for its flux to be measured")
+        if 2 * len(self.balanced) < self.wanted:
+            raise Obstacle(
+                f"rounding error hides the flux at all but {len(self.balanced)} of the pairs tried"
+            )
+        if any(branch.seen > 2 and not branch.balanced for branch in self.branches.values()):
+            raise Obstacle("rounding error hides the flux on one branch of the step")
+
     def _examine(self, x: Array, spread: float) -> None:
         """Compare one pair that starts at `x`, with milder noise until a move is likely enough to measure."""
         __tracebackhide__ = True
-        for noise, leaves, leaf in self._moves(x, spread):
+        for share in _SPREADS:
             try:
-                chart = charts.fit(self.step, x, noise, route_of(leaf))
-                if chart is None or chart.tape.outcome != leaf.tape.outcome:
-                    raise Obstacle("the step accepts in a way that cannot be forced")
-                self.has_affine |= chart.is_affine
-                pair = compare(chart, leaves)
+                if self._compare(x, Noise.random(self.step.rng, spread * share)):
+                    return
             except Unresolved as reason:
                 self.unconfirmed += isinstance(reason, Unconfirmed)
-                continue
-            if pair.gap:
-                self.unbalanced.append(pair)
-                return
-            if pair.tolerance < COARSEST:
-                if len(self.balanced) < 6:
-                    self.step.require_independent_rows(x, noise, leaves)
-                self.balanced.append(pair)
-                return
 
-    def _moves(self, x: Array, spread: float) -> Iterator[tuple[Noise, list[Leaf], Leaf]]:
+    def _compare(self, x: Array, noise: Noise) -> bool:
         __tracebackhide__ = True
-        for share in _SPREADS:
-            noise = Noise.random(self.step.rng, spread * share)
-            try:
-                leaves = self.step.tree(x, noise)
-            except Unresolved:
-                continue
-            self._first = self._first or (x, noise, leaves)
-            moves = [leaf for leaf in leaves if not stays(leaf.tape, x)]
-            self._require_support(x, [leaf for leaf in moves if leaf.probability > _NEGLIGIBLE])
-            moves = [
-                leaf
-                for leaf in moves
-                if leaf.probability > 1e3 * self.step.rounding and np.isfinite(end_of(leaf.tape)).all()
-            ]
-            if moves:
-                self.has_moved = True
-                # In turn, so that a rare branch gets as much attention as a common one.
-                yield noise, leaves, moves[next(self._turn) // 2 % len(moves)]
+        leaves = self.step.tree(x, noise)
+        self._first = self._first or (x, noise, leaves)
+        moves = self._moves(x, leaves)
+        if not moves:
+            return False
+        # In turn, so that a rare branch gets as much attention as a common one.
+        branch, leaf = min(moves, key=lambda move: (not move[0].is_suspect, move[0].balanced, move[0].tried))
+        branch.tried += 1
+        chart = charts.fit(self.step, x, noise, route_of(leaf))
+        if chart is None or chart.tape.outcome != leaf.tape.outcome:
+            raise Obstacle("the step accepts in a way that cannot be forced")
+        self.has_affine |= chart.is_affine
+        pair = compare(chart, leaves)
+        if pair.gap:
+            branch.is_suspect = True
+            self.unbalanced.append(pair)
+        elif pair.tolerance < COARSEST:
+            if len(self.balanced) < _PAIRS_IN_COMPANY:
+                self.step.require_independent_rows(x, noise, leaves)
+            branch.balanced += 1
+            self.balanced.append(pair)
+        return bool(pair.gap) or pair.tolerance < COARSEST
+
+    def _moves(self, x: Array, leaves: list[Leaf]) -> list[tuple[_Branch, Leaf]]:
+        """The leaves that move and are likely enough to measure."""
+        __tracebackhide__ = True
+        moving = [leaf for leaf in leaves if not stays(leaf.tape, x)]
+        if len(moving) > MAX_BRANCHES:
+            raise Obstacle(f"the step has {len(moving):,} ways to move, above the limit of {MAX_BRANCHES}")
+        self._require_support(x, [leaf for leaf in moving if leaf.probability > _NEGLIGIBLE])
+        moves, earlier = [], Counter[Hashable]()
+        for leaf in moving:
+            options = tuple(leaf.tape.taken[fork.key] for fork in leaf.tape.forks if fork.count)
+            earlier[options] += 1
+            if leaf.probability > 1e3 * self.step.rounding and np.isfinite(end_of(leaf.tape)).all():
+                branch = self.branches[options, earlier[options]]
+                branch.seen += 1
+                moves.append((branch, leaf))
+        return moves
 
     def _require_support(self, x: Array, moves: list[Leaf]) -> None:
         if not moves:
@@ -165,16 +196,7 @@ class _Search:
         if outside.any():
             self._require_repeatable()
             leaf = moves[outside.argmax()]
-            raise Defect(
-                Finding(
-                    "the kernel does not satisfy detailed balance: it leaves the support of its target.",
-                    (
-                        f"From {self.space.describe(x)} it accepts {self.space.describe(end_of(leaf.tape))} with "
-                        f"probability {leaf.probability:.3g}. The target has no density there, so nothing flows back.",
-                    ),
-                    "Often caused by: a proposal past a boundary, or a ratio of NaN, that is not rejected.",
-                )
-            )
+            raise Defect(findings.escape(x, end_of(leaf.tape), leaf.probability, self.space))
 
     def _require_repeatable(self) -> None:
         self.step.require_repeatable()
@@ -187,46 +209,3 @@ class _Search:
         )
         if before != after:
             raise Obstacle(UNREPEATABLE)
-
-    def _failure(self, pair: Pair) -> Finding:
-        ratio = flows.ratio(float(np.exp(pair.log_ratio)), 1.0)
-        comparison = (
-            f"The flux from x to y is {ratio} times the flux back; the ratio should be 1, "
-            f"and rounding explains {pair.tolerance:.1g}."
-            if math.isfinite(pair.tolerance)
-            else "The kernel moves from x to y and never, or all but never, back: the flux ratio is "
-            f"{ratio} and should be 1."
-        )
-        hint = flows.IMBALANCE_HINT
-        if abs(pair.log_ratio) < 2 * SINGLE and self.step.rounding == DOUBLE:
-            hint += " An error this small can also come from a constant in float32."
-        top = max(pair.there.value, pair.back.value)
-        return Finding(
-            "the kernel does not satisfy detailed balance.",
-            (
-                f"x = {self.space.describe(pair.x)}",
-                f"y = {self.space.describe(pair.y)}",
-                comparison,
-                f"Once the noise is drawn, the move has probability {pair.there.acceptance:.10g} "
-                f"and the move back {pair.back.acceptance:.10g}.",
-            ),
-            hint,
-            figure=figures.bars(
-                ["x and y"],
-                {"x to y": np.exp([pair.there.value - top]), "y to x": np.exp([pair.back.value - top])},
-                x_label=f"flux ratio {ratio}",
-                y_label="flux, as a share of the larger",
-            ),
-        )
-
-    def _pass(self) -> Finding:
-        tolerances = [2 * pair.tolerance for pair in self.balanced]
-        return Finding(
-            f"the flux is equal both ways between {len(self.balanced):,} pairs of points.",
-            (
-                f"The largest difference is {max(abs(pair.log_ratio) for pair in self.balanced):.1g} of the flux.",
-            ),
-            rules_out=f"Rules out a relative error in the flux above {np.median(tolerances):.1g} at half of these "
-            f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.",
-            moves=len(self.balanced),
-        )

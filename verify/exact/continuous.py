@@ -188,17 +188,19 @@ class Scripted:
                 raise
             # Code that insists on a plain float gets one.
             return self._run(x, noise, choices, default)
-        tape.outcome = end.tobytes()
         if tape.notes.single_precision:
             self.space.rounding = max(self.space.rounding, SINGLE)
         if self._looks_single:
             # Float32 arithmetic can hide behind float64 arrays.
             self._looks_single = bool(((end.astype(np.float32) == end) | (end == x)).all())
+        # A coordinate that only went through exp(log(x)) or a cast has stayed.
+        has_stayed = abs(end - x) <= 4 * (SINGLE if self._looks_single else 2 * DOUBLE) * abs(x)
+        tape.outcome = np.where(has_stayed, x, end).tobytes()
         return tape
 
 
 def stays(tape: Tape, x: Array) -> bool:
-    return tape.outcome == x.tobytes() or np.array_equal(end_of(tape), x)
+    return tape.outcome == x.tobytes()
 
 
 def route_of(leaf: Leaf) -> Choices:

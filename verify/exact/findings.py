@@ -1,0 +1,64 @@
+"""What the flux between pairs of points is found to show, in words."""
+
+import math
+
+import numpy as np
+
+from verify import figures
+from verify.checks.experiment import Finding
+from verify.exact import flows
+from verify.exact.pairs import Pair
+from verify.exact.space import DOUBLE, SINGLE, Space
+from verify.states import Array
+
+
+def balance(pairs: list[Pair], branches: int) -> Finding:
+    tolerances = [2 * pair.tolerance for pair in pairs]
+    spread = f", on {branches:,} branches of the step" if branches > 1 else ""
+    return Finding(
+        f"the flux is equal both ways between {len(pairs):,} pairs of points{spread}.",
+        (f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",),
+        rules_out=f"Rules out a relative error in the flux above {np.median(tolerances):.1g} at half of these "
+        f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.",
+        moves=len(pairs),
+    )
+
+
+def imbalance(pair: Pair, space: Space) -> Finding:
+    ratio = flows.ratio(float(np.exp(pair.log_ratio)), 1.0)
+    if math.isfinite(pair.tolerance):
+        remark = f"The flux ratio should be 1, and rounding explains {pair.tolerance:.1g}."
+    else:
+        remark = "The flux ratio should be 1, but one of the two moves all but never happens."
+    hint = flows.IMBALANCE_HINT
+    if abs(pair.log_ratio) < 2 * SINGLE and space.rounding == DOUBLE:
+        hint += " An error this small can also come from a constant in float32."
+    top = max(pair.there.value, pair.back.value)
+    return Finding(
+        "the kernel does not satisfy detailed balance.",
+        (
+            f"x = {space.describe(pair.x)}",
+            f"y = {space.describe(pair.y)}",
+            f"The flux from x to y is {ratio} times the flux back. {remark}",
+            f"Once the noise is drawn, the move has probability {pair.there.acceptance:.10g} "
+            f"and the move back {pair.back.acceptance:.10g}.",
+        ),
+        hint,
+        figure=figures.bars(
+            ["x and y"],
+            {"x to y": np.exp([pair.there.value - top]), "y to x": np.exp([pair.back.value - top])},
+            x_label=f"flux ratio {ratio}",
+            y_label="flux, as a share of the larger",
+        ),
+    )
+
+
+def escape(x: Array, y: Array, probability: float, space: Space) -> Finding:
+    return Finding(
+        "the kernel does not satisfy detailed balance: it leaves the support of its target.",
+        (
+            f"From {space.describe(x)} it accepts {space.describe(y)} with probability {probability:.3g}. "
+            "The target has no density there, so nothing flows back.",
+        ),
+        "Often caused by: a proposal past a boundary, or a ratio of NaN, that is not rejected.",
+    )
