@@ -41,7 +41,7 @@ def probabilities(nearest: float = 1e-12, *, ends: bool = True) -> st.SearchStra
     """Numbers from 0 to 1 that come within `nearest` of either, and with `ends` reach them."""
     nearest = require_between("nearest", nearest, 1e-16, 0.5, "It is a distance from 0 and 1, such as 1e-12.")
     small = magnitudes(nearest, 0.5)
-    inside = st.one_of(st.sampled_from(range(50, 0, -1)).map(lambda p: p / 100), small)
+    inside = st.one_of(st.sampled_from(range(50, 0, -1)).map(lambda p: max(p / 100, nearest)), small)
     either = st.builds(lambda p, flip: 1 - p if flip else p, inside, st.booleans())
     return _mostly(either, st.sampled_from([0.0, 1.0])) if ends else either
 
@@ -57,4 +57,5 @@ def counts(low: int = 0, high: int = 10**12) -> st.SearchStrategy[int]:
 
 
 def _mostly(usual: st.SearchStrategy[_T], rare: st.SearchStrategy[_T]) -> st.SearchStrategy[_T]:
-    return st.sampled_from([usual] * 5 + [rare]).flatmap(lambda chosen: chosen)
+    # Both are always drawn, or shrinking would prefer the one that takes fewer choices.
+    return st.builds(lambda index, *values: values[index], st.sampled_from([0] * 5 + [1]), usual, rare)

@@ -18,6 +18,7 @@ from verify.targets.laws import describe
 Function = Callable[[Array], Array]
 
 _CIRCULAR = {"vonmises": -math.pi, "wrapcauchy": 0.0}  # where one turn starts
+_SLOW = ("ksone", "kstwo", "levy_stable", "studentized_range")  # up to milliseconds for each value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ class Law:
     values: Array | None = None
     """The values of a law that is given as a table. Otherwise integer k stands for `loc + k`."""
     is_circular: bool = False
+    is_slow: bool = False
 
     def show(self, point: float, digits: int | None = None) -> str:
         """A point as the user knows it, by default in full."""
@@ -83,9 +85,7 @@ def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
         if _defines(family, "_ppf"):
             return law.ppf(probabilities)
         # scipy's generic ppf is a slow search.
-        points = (
-            _as_if_normal(*law.stats(), probabilities) if _defines(family, "_stats") else np.array(np.nan)
-        )
+        points = _as_if_normal(law.stats(), probabilities) if _defines(family, "_stats") else np.array(np.nan)
         return points if np.isfinite(points).all() else law.ppf([0.25, 0.5, 0.75])
 
     return Law(
@@ -100,6 +100,7 @@ def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
         loc=loc,
         scale=scale,
         is_circular=is_circular,
+        is_slow=_is_scipys_own(family) and family.name in _SLOW,
     )
 
 
@@ -111,7 +112,7 @@ def _discrete(name: str, family: Any, args: tuple[Any, ...], keywords: dict[str,
         # A discrete ppf is a search that need not end.
         if not _defines(family, "_stats"):
             return np.empty(0)
-        return _as_if_normal(*family.stats(*args, **keywords), probabilities)
+        return _as_if_normal(family.stats(*args, **keywords), probabilities)
 
     is_hypergeometric = isinstance(family, type(stats.hypergeom))
     low, high = family.support(*args, **keywords)
@@ -133,7 +134,8 @@ def _hypergeometric_pmf(k: Array, M: int, n: int, N: int) -> Array:
     return binomial(k, n) * binomial(N - k, M - n) / binomial(N, M)
 
 
-def _as_if_normal(mean: float, variance: float, probabilities: Array) -> Array:
+def _as_if_normal(moments: tuple[float, float], probabilities: Array) -> Array:
+    mean, variance = moments
     return np.append(mean + np.sqrt(variance) * ndtri(probabilities), mean)
 
 
@@ -162,7 +164,7 @@ def _random_variable(law: Any) -> Law:
         high=float(high),
         density=law.pmf if is_discrete else law.pdf,
         cdf=law.cdf,
-        landmarks=(lambda u: _as_if_normal(law.mean(), law.variance(), u)) if is_discrete else law.icdf,
+        landmarks=(lambda u: _as_if_normal((law.mean(), law.variance()), u)) if is_discrete else law.icdf,
         is_discrete=is_discrete,
         is_scipys_own=_is_scipys_own(law),
         loc=float(getattr(law, "loc", 0)),

@@ -1,5 +1,8 @@
 """A law as cells, with the band in which a correct sampler's cdf must lie."""
 
+import itertools
+import math
+
 import numpy as np
 
 from verify.checks.univariate import cutting, quadrature, tolerance
@@ -88,7 +91,9 @@ class Cells:
         if gap[1:] @ stated <= _GROSS and gap.max() <= 10 * _GROSS:
             self.doubt = float(gap.max())
             self._widen(gap + min(np.abs(mass - stated)[~clear].sum(), _UNCONFIRMED))
-        elif drift[-1] > _GROSS:  # a density that adds up to more than 1 is the one at fault
+        elif (
+            stated.sum() + drift[-1] > 1 + _GROSS
+        ):  # a density that adds up to more than 1 is the one at fault
             self.doubt = _UNCONFIRMED
             self._widen(np.array(_UNCONFIRMED))
         else:
@@ -169,16 +174,16 @@ class Cells:
             if low >= high:
                 return f"x = {law.show(high)}"
         if first == 0:
-            return f"x <= {self.show(stop - 1)}"
+            return f"x <= {self._show(stop - 1)}"
         if stop > len(edges):
-            return f"x >= {law.show(low)}" if law.is_discrete else f"x > {self.show(first - 1)}"
-        start = f"{law.show(low)} <=" if law.is_discrete else f"{self.show(first - 1)} <"
-        return f"{start} x <= {self.show(stop - 1)}"
+            return f"x >= {law.show(low)}" if law.is_discrete else f"x > {self._show(first - 1)}"
+        start = f"{law.show(low)} <=" if law.is_discrete else f"{self._show(first - 1)} <"
+        return f"{start} x <= {self._show(stop - 1)}"
 
-    def show(self, index: int) -> str:
+    def _show(self, index: int) -> str:
         """An edge, with enough digits to tell it from its neighbours."""
-        edge = self.edges[index]
-        gap = np.diff(self.edges[max(index - 1, 0) : index + 2]).min(initial=np.inf)
-        if abs(edge) < 1e-6 * gap < np.inf and 0 < index < len(self.edges) - 1 and not self.law.is_discrete:
-            return "0"
-        return self.law.show(edge, int(np.clip(np.log10(abs(edge) / gap + 1) + 2, 3, 17)))
+        edge, near = float(self.edges[index]), self.edges[max(index - 1, 0) : index + 2].tolist()
+        gap = min((b - a for a, b in itertools.pairwise(near)), default=math.inf)
+        if abs(edge) < 1e-6 * gap and len(near) == 3 and near[0] < 0 < near[2]:
+            edge = 0.0
+        return self.law.show(edge, int(min(max(math.log10(abs(edge) / gap + 1) + 2, 3), 17)))

@@ -1,5 +1,6 @@
 """Which number format, and which of the law's functions, the cells rest on."""
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,6 @@ from verify.targets.univariate import Law
 
 FORMATS = 2
 """The first batch picks one of this many sets of cells, so each gets that share of the stake."""
-
-_JUMP = 1e-3
 
 
 def cells_for(law: Law, first: Array) -> Cells:
@@ -36,15 +35,13 @@ def _sound_cells(rounding: Rounding) -> Cells:
         if law.cdf is None:
             raise
         return _from_density(rounding, "its cdf gives no probability at any point tried")
-    jumps = not law.is_discrete and (cells.highest - cells.lowest).max() > _JUMP
-    # scipy's continuous laws can be slow and are seldom wrong, so they wait until there is evidence.
-    if law.is_discrete or jumps or not law.is_scipys_own:
+    # A slow law waits for its cross-check until there is evidence against the sampler.
+    if not law.is_slow:
         cells.cross_check()
-    if jumps and cells.is_disputed:
-        try:
+    # Of two functions of scipy's that disagree, a density that adds up to 1 is the one to believe.
+    if cells.is_disputed and law.is_scipys_own:
+        with contextlib.suppress(UsageError):
             return _from_density(rounding, cells.disagreement)
-        except UsageError:
-            pass
     return cells
 
 

@@ -84,8 +84,8 @@ def _increasing(edges: Array, below: Array) -> tuple[Array, Array]:
 def _likely_values(edges: Array, below: Array, law: Law) -> Array | None:
     """Every integer that is worth a cell, if they are few."""
     position = _position(below)
-    first = edges[max(np.searchsorted(position, 0.5 - _LAST) - 1, 0)]
-    last = edges[min(np.searchsorted(position, _LAST - 0.5), len(edges) - 1)]
+    first = edges[max(int(np.searchsorted(position, 0.5 - _LAST)) - 1, 0)]
+    last = edges[min(int(np.searchsorted(position, _LAST - 0.5)), len(edges) - 1)]
     return np.arange(first, last + 1) if law.is_discrete and last - first <= _EACH_VALUE else None
 
 

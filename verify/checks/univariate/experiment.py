@@ -28,7 +28,7 @@ from verify.states import Array, as_batch
 from verify.targets.univariate import Law
 
 _DEFAULT_DRAWS = 250_000
-_EXCUSE = 1.5  # standard errors
+_EXCUSED_WEIGHT = 0.005
 _WORTH_A_BET = 3.0  # a score below this has no evidence to speak of
 
 
@@ -83,11 +83,8 @@ class _Panel:
 
     def is_suspicious(self, progress: float) -> bool:
         # Where each draw is seen to be the right function of its noise, a drift in the bulk is that noise.
-        excused = self.shape if self.coupling.is_exact else None
-        scores = [
-            z - _EXCUSE * (watch is excused) for watch, z in zip(self.watches, self._scores, strict=True)
-        ]
-        stands_out = stopping.suspicious(np.concatenate(scores), self.weights, progress)
+        weights = np.minimum(self.weights, _EXCUSED_WEIGHT) if self.coupling.is_exact else self.weights
+        stands_out = stopping.suspicious(np.concatenate(self._scores), weights, progress)
         return stands_out or self.coupling.shows_fault(self.tally.total / progress)
 
 
@@ -107,16 +104,16 @@ class CountedExperiment(Experiment):
         self._reach: Reach | None = None
 
     @np.errstate(all="ignore")
-    def observe(self, drawn: Drawn) -> None:
-        batch = drawn.draws
+    def observe(self, batch: Drawn) -> None:
+        x = batch.draws
         if not hasattr(self, "_panel"):
-            self._panel = _Panel(cells_for(self._law, batch))
+            self._panel = _Panel(cells_for(self._law, x))
         panel, cells = self._panel, self._panel.cells
-        exact, between = screening.on_scale(batch, cells.rounding)
+        exact, between = screening.on_scale(x, cells.rounding)
         in_order = exact.astype(float, copy=False)
         ascending = np.sort(in_order)
         try:
-            screening.screen(batch, ascending, between, cells)
+            screening.screen(x, ascending, between, cells)
         except Defect as defect:
             panel.tally.add(panel.tally.count(ascending[~np.isnan(ascending)]))
             figure = panel.intervals.picture() if panel.tally.total else None
@@ -124,10 +121,10 @@ class CountedExperiment(Experiment):
         draws = Draws(exact, in_order, ascending, panel.tally.count(ascending), panel.tally.total)
         for watch in panel.watches:
             watch.observe(draws)
-        panel.coupling.observe(in_order, drawn.noted)
+        panel.coupling.observe(in_order, batch.noted)
         panel.tally.add(draws.counts)
         self._log_evidence = panel.weigh()
-        if self._log_evidence > 0:
+        if self._log_evidence > 0 and self._law.is_slow:
             cells.cross_check()
             self._reach, self._log_evidence = None, panel.weigh()
 

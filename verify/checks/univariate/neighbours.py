@@ -9,7 +9,7 @@ from verify.evidence import bets, stopping
 from verify.states import Array
 
 _QUANTILES = np.array([0.04, 0.14, 0.31, 0.5, 0.69, 0.86, 0.96])
-_FEATURES = ("size", "distance from the median", "place within the quantiles")
+_FEATURES = ("value", "distance from the median", "place within the quantiles")
 _PAIRINGS = ("the next", "the next but one", "the one half a call later")
 _CORRELATION_WEIGHT = 0.005
 _OTHER_WEIGHT = 0.0003

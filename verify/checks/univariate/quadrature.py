@@ -17,6 +17,7 @@ _QUARTERS = np.array([[0.25], [0.5], [0.75]])
 _SUMMED = 256  # integers in a panel that is summed term by term
 _ACCURACY = 1e-9
 _MISSING = 1e-8
+_REACHES = (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960)  # far out, a density may be garbage
 
 
 def quietly(function: Callable[[Array], Any], x: Array) -> Array:
@@ -97,20 +98,15 @@ class IntegratedCdf:
         low, high = law.low - law.is_discrete, law.high
         centre = np.floor(np.median(landmarks)) if law.is_discrete else np.median(landmarks)
         unit = 1.0 if law.is_discrete else float(np.ptp(landmarks)) or law.scale
-        ladder = unit * 2.0 ** np.arange(1000)
-        covered, pieces = np.array([centre]), []
-        for reach in (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960):
-            cuts = np.unique(
-                np.clip(np.r_[centre - ladder[:reach], landmarks, centre + ladder[:reach]], low, high)
-            )
-            cuts = cuts if pieces else np.union1d(cuts, covered)
-            cuts = cuts[(cuts >= centre - ladder[reach]) & (cuts <= centre + ladder[reach])]
+        covered, panels = np.array([centre]), np.empty((3, 0))
+        for doublings in _REACHES:
+            ladder = unit * 2.0 ** np.arange(doublings)
+            inner = landmarks[np.abs(landmarks - centre) < ladder[-1]]
+            cuts = np.unique(np.r_[centre - ladder, centre, inner, centre + ladder].clip(low, high))
             new = (cuts[:-1] < covered[0]) | (cuts[1:] > covered[-1])
-            pieces.append(adaptive(law, cuts[:-1][new], cuts[1:][new], budget=2048))
-            covered = cuts
-            if sum(piece[1].sum() for piece in pieces) > 1 - _MISSING:
+            covered, panels = cuts, np.c_[panels, adaptive(law, cuts[:-1][new], cuts[1:][new], budget=2048)]
+            if panels[1].sum() > 1 - _MISSING:
                 break
-        panels = np.concatenate(pieces, axis=1)
         self._starts, mass, error = panels[:, np.argsort(panels[0])]
         self._before, self._end = np.cumsum(mass) - mass, covered[-1]
         self.total = float(mass.sum())

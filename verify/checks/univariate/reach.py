@@ -7,7 +7,7 @@ import numpy as np
 from verify.checks.univariate import repeats
 from verify.checks.univariate.intervals import TAIL_WEIGHT
 from verify.checks.univariate.neighbours import Neighbours
-from verify.checks.univariate.shape import LOCATION, SCALE, Shape, own_scores
+from verify.checks.univariate.shape import LOCATION, SCALE, Shape, own_scores, standardised
 from verify.checks.univariate.watch import share, watched_closely
 from verify.evidence import stopping
 from verify.states import Array
@@ -39,9 +39,16 @@ class Reach:
 
     def _tilted(self, sizes: Array) -> Array:
         """A discrete law cannot slide, so its mean is moved as a change of parameter would move it."""
-        masses, (x, _) = self._cells.masses, own_scores(self._cells)
+        masses = self._cells.masses
+        x = (
+            standardised(self._cells.middles / self._spread, masses)
+            if self._is_deviation
+            else own_scores(self._cells)[0]
+        )
         tilted = masses * np.maximum(1 + sizes * x, 0)
-        return tilted / tilted.sum(axis=-1, keepdims=True)
+        change = tilted / tilted.sum(axis=-1, keepdims=True) - masses
+        # Scaled to the size asked for. Where that makes a mass negative, no such fault exists to be missed.
+        return masses + change * np.nan_to_num(sizes / (change @ x)[..., None])
 
     def _drifts(self, masses: Array) -> tuple[Array, Array]:
         """By sign, size and statistic: the mean beyond what the band allows, and the deviation."""
@@ -64,7 +71,7 @@ class Reach:
     def _tail(self, draws: int, alpha: float) -> float:
         """No draws where m are expected gives a score of sqrt(2 m), and log evidence m."""
         cells = self._cells
-        noticed = (stopping.first_line(TAIL_WEIGHT) + 0.1) ** 2 / 2
+        noticed = (float(stopping.first_line(TAIL_WEIGHT)) + 0.1) ** 2 / 2
         needed = max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) / draws
         lower, upper = cells.highest[cells.lowest >= needed], 1 - cells.lowest[1 - cells.highest >= needed]
         return float(max(lower.min(initial=1), upper.min(initial=1)))

@@ -34,7 +34,11 @@ _SKEW = Kind(
     "are skewed to the right", "are skewed to the left", "an approximation, or a wrong shape parameter"
 )
 _TAILS = Kind("have too heavy tails", "have too light tails", "an approximation, or a wrong shape parameter")
-_RIPPLE = Kind(*["have a density of the wrong shape"] * 2, "a wrong acceptance test, or an error in a table")
+_RIPPLE = Kind(
+    "have ripples in their density",
+    "have ripples in their density",
+    "a wrong acceptance test, or an error in a table",
+)
 
 
 def mid_quantiles(masses: Array) -> Array:

@@ -26,7 +26,7 @@ class Rounding:
     dtype: np.dtype[np.generic]
 
     @property
-    def format(self) -> np.finfo[np.floating]:
+    def format(self) -> "np.finfo[np.floating]":
         # Integers and long doubles are compared as doubles.
         is_short = self.dtype.kind == "f" and self.dtype.itemsize < 8
         return np.finfo(self.dtype.name if is_short else "float64")

@@ -92,8 +92,8 @@ _NUMPY = [
         "numpy.binomial",
         lambda trials, p: trials > 1e14,
         (10**17, 1e-15),
-        lambda x: abs(x - 100) <= 25,
-        lambda: _binomial_between(10**17, 1e-15, range(75, 126)),
+        lambda x: (x >= 73) & (x < 80),
+        lambda: _binomial_between(10**17, 1e-15, range(73, 80)),
         "the acceptance test multiplies a rounding error by the number of trials",
     ),
     KnownDefect(

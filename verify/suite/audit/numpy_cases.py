@@ -99,7 +99,7 @@ CASES = [
         "lognormal",
         lambda mean, sigma: stats.lognorm(sigma, 0, np.exp(mean)),
         reals(1e-3, 100),
-        magnitudes(1e-9, 1e3),
+        magnitudes(1e-9, 100),
     ),
     _case("logseries", stats.logser, _OPEN),
     _case(

@@ -62,10 +62,9 @@ _SLOW_DRAWS = {"irwinhall": 20_000, "nhypergeom": 20_000, "poisson_binom": 20_00
 
 
 def _case(name: str, family: Any) -> Case:
-    if name in _PARAMETERS:
-        parameters = _PARAMETERS[name]
-    else:
-        parameters = st.tuples(*map(_anywhere, family._shape_info()))
+    parameters = (
+        _PARAMETERS[name] if name in _PARAMETERS else st.tuples(*map(_anywhere, family._shape_info()))
+    )
     return Case(
         f"scipy.{name}",
         lambda rng, n, *shapes: family.rvs(*shapes, size=n, random_state=rng),
