@@ -18,6 +18,8 @@ def assert_reportable(result):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_fails_and_its_twin_passes(name):
     law, good, bad, words = FAULTS[name]
+    if name == "legacy wald" and np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        pytest.skip("Generator.wald has the same fault in older versions of numpy")
     assert_reportable(verify.distribution(good, law, seed=1))
     with pytest.raises(verify.Failure, match=words) as failure:
         verify.distribution(bad, law, seed=1)

@@ -1,1 +1,1 @@
-"""Sweeps the samplers of numpy and scipy over extreme parameters: pytest --pyargs verify.suite.audit.sweep"""
+"""Sweeps the samplers of numpy and scipy over extreme parameters: python -m verify.suite.audit"""

@@ -57,6 +57,10 @@ def _zipf_beyond() -> Any:
     return mp.zeta(1.05, 2**62) / mp.zeta(1.05)
 
 
+def _has_tiny_freedom(numerator: float, denominator: float, *_: float) -> bool:
+    return denominator < (0.6 if numerator < 0.06 else 0.06)
+
+
 def _odd(x: Array) -> Array:
     return x % 2 == 1
 
@@ -74,7 +78,7 @@ def _never() -> int:
 
 
 _TINY = mp.mpf(2) ** -1075  # what is below this rounds to 0
-_RATIO = "both gamma draws of a ratio underflow to 0"
+_RATIO = "gamma draws underflow to 0 before their ratio is taken"
 _ROOT = "a gamma draw underflows to 0 before a root of it is taken"
 _DOUBLE = "the count is computed in a double, which has no odd numbers above 2**53"
 _ZIPF = "draws above 2**63 are thrown away, so the tail is cut off there"
@@ -104,7 +108,7 @@ _NUMPY = [
         lambda: _beta_below(0.05, 0.1, _TINY),
         "what is left of the stick is found by subtraction from 1, so later components below 1e-16 become 0",
     ),
-    KnownDefect("numpy.f", lambda dfn, dfd: dfd < 0.06, (0.002, 0.002), np.isnan, _never, _RATIO),
+    KnownDefect("numpy.f", _has_tiny_freedom, (0.002, 0.002), np.isnan, _never, _RATIO),
     KnownDefect(
         "numpy.geometric", lambda p: p < 3e-15, (1e-17,), _odd, lambda: 1 / (2 - mp.mpf(1e-17)), _DOUBLE
     ),
@@ -116,9 +120,7 @@ _NUMPY = [
         lambda: (1 - (1e-9 / (2 - mp.mpf(1e-9))) ** 10**8) / 2,
         _DOUBLE,
     ),
-    KnownDefect(
-        "numpy.noncentral_f", lambda dfn, dfd, _: dfd < 0.06, (0.002, 0.002, 1), np.isnan, _never, _RATIO
-    ),
+    KnownDefect("numpy.noncentral_f", _has_tiny_freedom, (0.002, 0.002, 1), np.isnan, _never, _RATIO),
     KnownDefect(
         "numpy.poisson",
         lambda rate: rate > 1e12,
@@ -142,11 +144,18 @@ _NUMPY = [
 ]
 
 _SCIPY = [
-    KnownDefect("scipy.betaprime", lambda a, b: b < 0.03, (0.001, 0.001), np.isnan, _never, _RATIO),
+    KnownDefect(
+        "scipy.betaprime",
+        lambda a, b: _has_tiny_freedom(2 * a, 2 * b),
+        (0.001, 0.001),
+        np.isnan,
+        _never,
+        _RATIO,
+    ),
     KnownDefect(
         "scipy.chi", lambda df: df < 0.06, (0.01,), _zero, lambda: _gamma_below(0.005, _TINY**2 / 2), _ROOT
     ),
-    KnownDefect("scipy.f", lambda dfn, dfd: dfd < 0.06, (0.002, 0.002), np.isnan, _never, _RATIO),
+    KnownDefect("scipy.f", _has_tiny_freedom, (0.002, 0.002), np.isnan, _never, _RATIO),
     KnownDefect(
         "scipy.fatiguelife",
         lambda c: c > 100,

@@ -48,6 +48,8 @@ _PARAMETERS: dict[str, st.SearchStrategy[tuple[Any, ...]]] = {
     "geninvgauss": st.tuples(reals(1e-3, 10), magnitudes(1e-3, 100)),
     "hypergeom": _urns(10**9 - 1),
     "irwinhall": st.tuples(counts(1, 100)),
+    # Below 0.1 the cdf and the pdf both lose the mass next to 0.
+    "levy_stable": st.tuples(magnitudes(0.1, 2), reals(_SMALLEST, 1)),
     "nchypergeom_fisher": _BIASED_URNS,
     "nchypergeom_wallenius": _BIASED_URNS,
     "nct": st.tuples(magnitudes(_SMALLEST, _LARGEST), reals(_SMALLEST, 100)),
