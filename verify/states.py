@@ -25,7 +25,8 @@ def as_array(value: object, source: str) -> Array:
         array = np.asarray(value)
     except ValueError:
         raise UsageError(
-            f"{source} returned {show(value)}, whose parts differ in shape. Return one array or a dict of arrays."
+            f"{source} returned a {type(value).__name__} whose parts differ in shape. "
+            "Return one array, or a dict of arrays."
         ) from None
     if array.dtype.kind not in "biuf":
         held = show(value) if array.ndim == 0 else f"an array of dtype {array.dtype}"

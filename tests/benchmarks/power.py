@@ -161,9 +161,8 @@ def print_summary(rows):
             if ratios := [row.ratios for row in members if row.held_out in wanted]:
                 passing, failing, seconds = gmean(ratios, nan_policy="omit")
                 worst = min(ratio[0] for ratio in ratios)
-                print(
-                    f"| {name} | {label} | {len(ratios)} | {passing:.1f} | {worst:.1f} | {failing:.1f} | {seconds:.1f} |"
-                )
+                cells = (f"{ratio:.1f} |" for ratio in (passing, worst, failing, seconds))
+                print(f"| {name} | {label} | {len(ratios)} |", *cells)
 
 
 def main(parts=()):

@@ -19,6 +19,7 @@ REVERSIBLE = {
         lambda rng, x: np.where(rng.random(x.shape) < 0.3, rng.poisson(0.7, x.shape), x),
         stats.poisson(0.7),
     ),
+    "one step size for all rows": (lambda rng, x: kit.walk(N3.log_density, rng.uniform(0.1, 3))(rng, x), N3),
     "reflection": (lambda rng, x: -x, N3),
 }
 

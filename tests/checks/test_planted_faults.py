@@ -171,6 +171,32 @@ def test_dependent_vector_draws(sample):
     assert "not independent" in failure(verify.distribution, sample, N3).summary
 
 
+def test_rare_far_outliers():
+    def diverging(rng, x):
+        return rng.standard_normal(x.shape) * np.where(rng.random((len(x), 1)) < 4e-4, 1e6, 1)
+
+    assert "far outliers" in failure(verify.invariance, diverging, N2).details[0]
+
+
+def test_an_atom_among_vector_draws():
+    def sample(rng, n):
+        return np.where(rng.random((n, 1)) < 3e-3, 0.3, N2.sample(rng, n))
+
+    assert "repeat" in failure(verify.distribution, sample, N2).details[0]
+
+
+def test_mass_moved_between_neighbouring_integers():
+    target = verify.Target(lambda rng, n: rng.integers(60, size=n))
+
+    def moving(chance):
+        return lambda rng, x: (
+            (y := rng.integers(60, size=len(x))) + 2 * (y == 20) * (rng.random(len(x)) < chance)
+        )
+
+    assert verify.invariance(moving(0), target, seed=1).passed
+    failure(verify.invariance, moving(0.7), target)
+
+
 def test_a_small_shift_in_an_unknown_direction():
     target, direction = kit.normal(100), np.random.default_rng(0).choice([-1, 1], 100)
     result = failure(verify.distribution, lambda rng, n: target.sample(rng, n) + 0.008 * direction, target)

@@ -92,3 +92,10 @@ def test_a_resolution_can_be_asked_for(check):
     assert fine.draws > 8 * coarse.draws
     with pytest.raises(verify.UsageError, match="coarser"):
         check(resolution=1e-7, seed=1)
+
+
+@pytest.mark.parametrize("dimension", [1, 60])
+def test_a_correct_run_costs_little_more_than_its_draws(dimension):
+    target = kit.correlated(kit.autoregressive(dimension, 0.7))
+    spent = [verify.distribution(target.sample, target, draws=1000, seed=seed).draws for seed in range(15)]
+    assert np.median(spent) < 1500

@@ -106,6 +106,14 @@ def test_single_precision(check):
     assert "never moves" in failure(check, lambda rng, x: x.astype(np.float32), target, draws=100).summary
 
 
+def test_a_coarse_dtype_does_not_hide_a_fault():
+    def drawing(scale):
+        return lambda rng, x: rng.normal(1e6, scale, x.shape).astype(np.float32)
+
+    assert verify.invariance(drawing(1), stats.norm(1e6), seed=1).passed
+    assert "Rounding" in failure(verify.invariance, drawing(1.1), stats.norm(1e6)).hint
+
+
 def test_rounding_in_a_round_trip_is_neither_a_move_nor_a_drift():
     def rounded(step):
         return lambda rng, x: np.nextafter(step(rng, x), np.inf)

@@ -79,7 +79,7 @@ class _Memory(Experiment):
         chains = min(_CHAINS // transitions.walkers**0.5, (transitions.default_draws or np.inf) / 8)
         self.default_draws = int(chains) * transitions.steps
         self.is_slow = transitions.default_draws is not None
-        self._pilot = Pilot(transitions, probe, rng, _CHAINS)
+        self._pilot = Pilot(transitions, probe, rng, wanted=0)
         self.largest_batch = self._pilot.largest_batch // 2
         view = self._view = self._pilot.view
         _, shares, spans = zip(*_FUNCTIONS, strict=True)

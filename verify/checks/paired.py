@@ -7,10 +7,10 @@ import numpy as np
 
 from verify import figures
 from verify.checks.experiment import Defect, Experiment, Finding
-from verify.checks.pilot import Pilot
+from verify.checks.pilot import MOST_ROUNDING, Pilot
 from verify.checks.transitions import Pairs, Transitions
 from verify.checks.watch.comparison import Comparison
-from verify.checks.watch.family import Family
+from verify.checks.watch.family import Family, Move
 from verify.checks.watch.readings import Probe
 from verify.checks.watch.view import View
 from verify.evidence.scores import LIMIT
@@ -70,15 +70,17 @@ class PairedExperiment(Experiment):
         self._comparison = Comparison(pilot.view, pilot.scores, further, symmetric=claim.symmetric)
         self._ledger = self._comparison.ledger
         self._rows = self._moved = 0
+        self._rounding = 0.0
 
     def observe(self, batch: Pairs) -> None:
         culprit = "the kernel" if self._claim.moves else "the sampler"
         before, after = self._pilot.score(batch, culprit, moves=self._claim.moves)
-        rounding = self._pilot.rounding(batch)
-        self._ledger.tolerance = max(self._ledger.tolerance, rounding / LIMIT)
+        self._rounding = max(self._rounding, self._pilot.rounding(batch))
+        rounding = min(self._rounding, MOST_ROUNDING)
+        self._ledger.tolerance = rounding / LIMIT
         self._rows += before.shape[1]
-        self._moved += int(np.count_nonzero(abs(after - before).max(axis=0) > min(8 * rounding, 0.01)))
-        self._comparison.observe(before, after, batch.noise)
+        self._moved += int(np.count_nonzero(abs(after - before).max(axis=0) > 8 * rounding))
+        self._comparison.observe(Move(before, after, self._pilot.view.joint, rounding), batch.noise)
 
     @property
     def _must_move(self) -> bool:
@@ -117,6 +119,10 @@ class PairedExperiment(Experiment):
         summary, hint = (
             (claim.fails, claim.hint) if found.is_drift else (claim.further_fails, claim.further_hint)
         )
+        if self._rounding > 10 * MOST_ROUNDING:
+            hint += (
+                " Rounding may be to blame: the dtype is coarse for this target. Centre it, or use float64."
+            )
         return Finding(
             f"{summary}.", tuple(each.sentence(*sides) for each in discrepancies), hint, figure=figure
         )

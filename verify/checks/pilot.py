@@ -11,6 +11,9 @@ from verify.checks.watch.readings import Probe
 from verify.checks.watch.view import StateView, View
 from verify.evidence.scores import Floats
 
+MOST_ROUNDING = 1e-3
+"""Rounding that moves a score by more than this is a fault like any other."""
+
 _NUMBERS_IN_PILOT, _NUMBERS_IN_BATCH = 2**19, 2**16
 
 
@@ -23,11 +26,10 @@ class Pilot:
         self.dimension = states.dimension(state)
         # Data are only summarised, which is cheaper than watching them.
         width = walkers * self.dimension + (0 if data is None else states.dimension(data) // 4)
-        least = 2048 if width <= 1024 and walkers == 1 else 512
-        rows = max(least, min(wanted, _NUMBERS_IN_PILOT // width, 32768))
         self.largest_batch = max(64, min(_NUMBERS_IN_BATCH // width, 8192))
         self._probe = probe
-        readings = probe.read(*transitions.start(rng, rows))
+        fit_rows = 512 if width > 1024 or walkers > 1 else 2048 if width < 32 and data is None else 4096
+        readings = probe.read(*transitions.start(rng, fit_rows))
         self._support = Support(probe, readings)
         self.varies = bool(np.ptp(readings.coordinates, axis=1).any())
         self.view: View
@@ -35,7 +37,9 @@ class Pilot:
             self.view = EnsembleView(readings, walkers)
         else:
             self.view = StateView(readings) if data is None else PosteriorView(readings)
-        self.scores = self.view.scores(readings)
+        # Rows that the view was fitted on look more typical than they are, so these are new.
+        rows = max(256, min(wanted, _NUMBERS_IN_PILOT // width, 32768))
+        self.scores = self.view.scores(probe.read(*transitions.start(rng, rows)))
 
     def score(self, pairs: Pairs, culprit: str, *, moves: bool = True) -> tuple[Floats, Floats]:
         """The scores before and after. With `moves`, each end was reached from its start."""

@@ -31,21 +31,33 @@ class NoiseControls:
         changes = np.empty((len(before), 2, before.shape[1]))
         step = np.subtract(after, before, out=changes[:, 0])
         np.multiply(step, after + before, out=changes[:, 1])
+        # Slopes fitted on a row would bias its own terms, so each half uses the other's and the past.
+        halves = slice(before.shape[1] // 2), slice(before.shape[1] // 2, None)
+        seen = [
+            (step[:, half] @ noise[:, half].T, np.vecdot(step[:, half], step[:, half])[:, None])
+            for half in halves
+        ]
+        slopes = [self._slopes(*sums, before.shape[1] / 2) for sums in reversed(seen)]
         self._rows += before.shape[1]
-        self._response += step @ noise.T
-        self._variance += np.vecdot(step, step)[:, None]
-        slopes = self._response * (self._response**2 > _CLEAR**2 * self._variance) / self._rows
-        if not slopes.any():
+        self._response += seen[0][0] + seen[1][0]
+        self._variance += seen[0][1] + seen[1][1]
+        if not np.any(slopes):
             return
         controls = np.empty((len(before), _CONTROLS, before.shape[1]))
-        push = np.matmul(slopes, noise, out=controls[:, 0])
-        np.multiply(push, before, out=controls[:, 1])
-        np.subtract(push * push, np.vecdot(slopes, slopes)[:, None], out=controls[:, 2])
+        for half, slope in zip(halves, slopes, strict=True):
+            push = controls[:, 0, half] = slope @ noise[:, half]
+            np.multiply(push, before[:, half], out=controls[:, 1, half])
+            np.subtract(push * push, np.vecdot(slope, slope)[:, None], out=controls[:, 2, half])
         # A sum over coordinates, such as the log density, follows the sums of their terms.
         controls[:, 3:] = controls[self._joint, 1:3].sum(axis=0)
         self._sums += controls.sum(axis=2)
         self._gram += np.vecdot(controls[:, :, None], controls[:, None])
         self._cross += np.vecdot(controls[:, :, None], changes[:, None])
+
+    def _slopes(self, response: Floats, variance: Floats, rows: float) -> Floats:
+        """How far each draw moves each score, going by the past and some more rows. Unclear ones are 0."""
+        response = response + self._response
+        return response * (response**2 > _CLEAR**2 * (variance + self._variance)) / (self._rows + rows)
 
     def explained(self) -> tuple[Floats, Floats]:
         """The share of the noise in the sums of the changes and of their squares: scores first, then squares."""

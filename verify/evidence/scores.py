@@ -16,7 +16,6 @@ LIMIT = 3.2
 
 _LEVELS = np.linspace(-3.0, 3.0, 25)
 _MASSES = np.exp(-(_LEVELS**2) / 2) / np.exp(-(_LEVELS**2) / 2).sum()
-_FIT_ROWS = 8192
 _ROUNDING = 1e-13
 
 
@@ -29,7 +28,7 @@ def clipped(values: Floats, limit: float = LIMIT) -> Floats:
 
 
 def _knots(pilot: Floats) -> Floats:
-    ordered = np.sort(pilot[:, :_FIT_ROWS], axis=1)
+    ordered = np.sort(pilot, axis=1)
     return ordered[:, (ndtr(_LEVELS) * ordered.shape[1]).astype(int)]
 
 
@@ -37,7 +36,7 @@ class Standardised:
     """Linear scores, for quantities with light tails such as log densities and sums of scores."""
 
     def __init__(self, pilot: Floats, least_scale: float = 1e-3) -> None:
-        knots = _knots(np.nan_to_num(pilot[:, :_FIT_ROWS], posinf=0, neginf=0))
+        knots = _knots(np.nan_to_num(pilot, posinf=0, neginf=0))
         self.centre = knots @ _MASSES
         self.scale = np.maximum(np.sqrt((knots - self.centre[:, None]) ** 2 @ _MASSES), least_scale)
 
@@ -100,7 +99,7 @@ def decorrelating(pilot: Floats, scores: NormalScores) -> Floats | None:
     They apply to values less `scores.centre`. None if there is no correlation to speak of.
     """
     # Far rows are given little weight, so that heavy tails do not decide the fit.
-    unit = clipped((pilot[:, :_FIT_ROWS] - scores.centre[:, None]) / scores.scale[:, None], 1e100)
+    unit = clipped((pilot - scores.centre[:, None]) / scores.scale[:, None], 1e100)
     radius = np.einsum("ij,ij->j", unit, unit) + 1e-100
     weights = np.minimum(1, 3 * np.partition(radius, top := len(radius) * 9 // 10)[top] / radius)
     unit = (unit - (unit @ weights / weights.sum())[:, None]) * np.sqrt(weights / weights.sum())

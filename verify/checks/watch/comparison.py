@@ -1,6 +1,6 @@
 """All the families of one check on one ledger, and what they show in words and pictures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,10 +35,11 @@ class Discrepancy:
             f"{scale * value:.{digits}f}{unit}"
             for value in (self.before, self.after, abs(self.after - self.before), 2 * self.error)
         )
-        way = "high" if self.after > self.before else "low"
-        what = self.description.what
+        said = self.description
+        what = said.what[0].upper() + said.what[1:] if said.what.startswith(("the ", "a ")) else said.what
+        way = said.faults[int(self.after > self.before)]
         return (
-            f"{what[0].upper()}{what[1:]} is too {way} by {change} ± {error}: {new} {after}, {old} {before}."
+            f"{what} is {way}: {said.measure}{new} {after} and {old} {before}, a gap of {change} ± {error}."
         )
 
 
@@ -58,14 +59,14 @@ class Comparison:
         self._flows = np.zeros((len(view.quantities), BINS, BINS))
         self._controls: NoiseControls | None = None
 
-    def observe(self, before: Floats, after: Floats, noise: Floats | None) -> None:
+    def observe(self, move: Move, noise: Floats | None) -> None:
+        before, after = move.before, move.after
         if (pursued := self._pursued()) is not None:
-            move = Move(before[pursued], after[pursued], [])
+            part = Move(before[pursued], after[pursued], [])
             columns = np.add.outer(len(before) * np.arange(Moments.KINDS), pursued).ravel()
-            self.ledger.add(columns, before.shape[1], *self._families[0].sums(move))
-            self._flows[pursued] += move.flows
+            self.ledger.add(columns, before.shape[1], *self._families[0].sums(part))
+            self._flows[pursued] += part.flows
             return
-        move = Move(before, after, self.view.joint)
         sums = zip(*(family.sums(move) for family in self._families), strict=True)
         self.ledger.add(slice(None), before.shape[1], *map(np.concatenate, sums))
         self._flows += move.flows
@@ -140,8 +141,13 @@ class Comparison:
         before, change, square = (
             sums[column] / ledger.rows[column] for sums in (ledger.before, ledger.total, ledger.squares)
         )
+        said = self._families[family].describe(column - int(self._starts[family]))
+        if said.quantity is not None and not (quantity := self.view.quantities[said.quantity]).has_order:
+            said = replace(
+                said, what=quantity.name, faults=("wrong", "wrong"), measure="a statistic of it is "
+            )
         return Discrepancy(
-            self._families[family].describe(column - int(self._starts[family])),
+            said,
             column < self._drift_end,
             before,
             before + change,

@@ -14,7 +14,6 @@ from verify.checks.watch.family import (
     Family,
     Move,
     Sums,
-    bins,
     factor_names,
     factors,
     sums_of,
@@ -75,8 +74,11 @@ class Moments(Family):
     def describe(self, index: int) -> Description:
         kind, row = divmod(index, len(self._quantities))
         name = self._quantities[row].name
-        what = f"the spread (mean squared score) of {name}" if kind % 2 else f"the mean score of {name}"
-        return Description(what, row)
+        score = "normal score" if kind < 2 else "clipped normal score"
+        if kind % 2 == self.MEAN:
+            return Description(name, row, measure=f"its mean {score} is ")
+        faults = "spread too narrowly", "spread too widely"
+        return Description(name, row, faults=faults, measure=f"its mean squared {score} is ")
 
 
 def _shapes() -> list[tuple[str, float, Floats, tuple[float, ...]]]:
@@ -121,12 +123,6 @@ class Shapes(Family):
         flows = move.flows.reshape(-1, BINS**2)
         before = move.flows.sum(axis=2) @ self._VALUES
         return before.ravel(), (flows @ self._CHANGES).ravel(), (flows @ self._CHANGES**2).ravel()
-
-    def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
-        cells = bins(pilot) + BINS * np.arange(len(pilot))[:, None]
-        shares = np.bincount(cells.ravel(), minlength=BINS * len(pilot)).reshape(-1, BINS) / pilot.shape[1]
-        mean = shares @ self._VALUES
-        return mean.ravel(), (shares @ self._VALUES**2 - mean**2).ravel()
 
     def describe(self, index: int) -> Description:
         row, shape = divmod(index, len(self._SHAPES))

@@ -16,7 +16,7 @@ FACTOR_LIMIT = 2.2
 _MAX_CURVED = 12
 
 
-def bins(scores: Floats) -> Floats:
+def _bins(scores: Floats) -> Floats:
     # Slightly wide bins keep the top score inside, and keep an edge away from exactly 0.
     return ((scores + LIMIT) * (BINS / (2 * LIMIT) * 0.99999)).astype(np.int16)
 
@@ -36,14 +36,14 @@ def factor_names(names: list[str]) -> list[str]:
 class Move:
     """Scores `(quantities, rows)` before and after, with what several families derive from them."""
 
-    def __init__(self, before: Floats, after: Floats, joint: list[int]) -> None:
-        self.before, self.after, self._joint = before, after, joint
+    def __init__(self, before: Floats, after: Floats, joint: list[int], rounding: float = 0.0) -> None:
+        self.before, self.after, self._joint, self.rounding = before, after, joint, rounding
 
     @cached_property
     def flows(self) -> Floats:
         """For each quantity, how many rows went from each bin to each bin."""
         count = len(self.before)
-        cells = np.arange(count)[:, None] * BINS**2 + (bins(self.before) * BINS + bins(self.after))
+        cells = np.arange(count)[:, None] * BINS**2 + (_bins(self.before) * BINS + _bins(self.after))
         return np.bincount(cells.ravel(), minlength=count * BINS**2).reshape(count, BINS, BINS).astype(float)
 
     @cached_property
@@ -68,6 +68,9 @@ class Description:
     quantity: int | None = None
     """The quantity whose histogram shows the fault."""
     is_share: bool = False
+    faults: tuple[str, str] = ("too low", "too high")
+    measure: str = ""
+    """Introduces the numbers, if `what` does not say what they are."""
 
 
 class Family(ABC):

@@ -48,13 +48,15 @@ class Repeats(Family):
         self._previous = np.empty(0)
 
     def sums(self, move: Move) -> Sums:
-        # Rounded, so that a lattice point counts as one value however it was computed.
         exact, drawn = (
-            scores[: self._dimension, :_REMEMBERED].sum(axis=0).round(5)
-            for scores in (move.before, move.after)
+            scores[: self._dimension, :_REMEMBERED].sum(axis=0) for scores in (move.before, move.after)
         )
-        known, self._previous = np.concatenate([self._previous, drawn[::2]]), drawn
-        repeated = np.isin(np.stack([exact[1::2], drawn[1::2]]), known).astype(float)
+        known, self._previous = np.sort(np.concatenate([self._previous, drawn[::2]])), drawn
+        # Within rounding, so that a point of a lattice counts as one value however it was computed.
+        tested, near = np.stack([exact[1::2], drawn[1::2]]), 8 * self._dimension * move.rounding
+        repeated = 1.0 * (
+            abs(known.take(np.searchsorted(known, tested - near), mode="clip") - tested) <= near
+        )
         return sums_of(repeated[:1], repeated[1:])
 
     def describe(self, index: int) -> Description:

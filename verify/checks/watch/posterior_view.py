@@ -11,7 +11,6 @@ from verify.evidence.scores import Floats, NormalScores, Standardised, clipped
 from verify.states import Batch
 
 _MAX_RAW, _MAX_SUMMARIES, _MAX_COLUMNS = 160, 96, 12
-_FIT_ROWS = 8192
 
 
 class PosteriorView(View):
@@ -25,9 +24,9 @@ class PosteriorView(View):
         self._parameters = parameters = StateView(pilot, "theta", "the log likelihood")
         self.dimension, self.magnification = parameters.dimension, parameters.magnification
         names = [each.name for each in parameters.quantities[: self.dimension]]
-        pilot_scores = parameters.scores(pilot)[: self.dimension, :_FIT_ROWS]
-        self._forecast = _Forecast(states.take(pilot.data, slice(_FIT_ROWS)), pilot_scores)
-        centre, scale = self._forecast(states.take(pilot.data, slice(_FIT_ROWS)))
+        pilot_scores = parameters.scores(pilot)[: self.dimension]
+        self._forecast = _Forecast(pilot.data, pilot_scores)
+        centre, scale = self._forecast(pilot.data)
         surprise = (pilot_scores - centre) / scale
         self.magnification *= float(np.median(1 / scale, axis=1).max())
         self._surprise = VectorView(
@@ -101,8 +100,9 @@ def _describe(data: Batch) -> tuple[Floats, Floats]:
         table = array.reshape(len(array), array.shape[1] if array.ndim > 1 else 1, -1)
         if table.shape[1] > 1:
             by_length[table.shape[1]].append(table[..., :_MAX_COLUMNS])
-        if min(table.shape[1:]) > 1:  # either axis may be the one that lists the groups
-            summaries.append(table[:, : 4 * _MAX_COLUMNS].mean(axis=2).T)
+            summaries.append(table[..., _MAX_COLUMNS : 5 * _MAX_COLUMNS].mean(axis=1).T)
+        if table.shape[2] > 1 and 1 < table.shape[1] <= 4 * _MAX_COLUMNS:  # this axis may list groups
+            summaries.append(table.mean(axis=2).T)
     for tables in by_length.values():
         summaries += _summarise(np.concatenate(tables, axis=2)[..., :_MAX_COLUMNS])
     raw = np.vstack([array.reshape(len(array), -1)[:, :_MAX_RAW].T for array in parts])[:_MAX_RAW]

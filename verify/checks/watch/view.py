@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify import states
+from verify.checks.watch.oddities import Oddities
 from verify.checks.watch.readings import Readings
 from verify.errors import UsageError
 from verify.evidence.scores import Floats, NormalScores, Standardised, decorrelating
@@ -24,6 +25,8 @@ class Quantity:
     """The part of that share that goes to its spread rather than its mean."""
     value: Callable[[Floats], Floats] | None = None
     """Turns scores back into the user's units, if it has any."""
+    has_order: bool = True
+    """Whether "too high" or "too widely" says anything about it."""
 
 
 class View(ABC):
@@ -69,7 +72,7 @@ class VectorView(View):
                 Quantity(f"the narrowest axis of {whole}", 0.05, 0.7),
             ]
         if dimension > 1:
-            self._pooled = Standardised(self._pool(self._single_scores(pilot[:, :4096])))
+            self._pooled = Standardised(self._pool(self._single_scores(pilot)))
             self.quantities += [
                 Quantity(f"the sum of all coordinates of {whole}", 0.1, 0.25),
                 Quantity(f"the overall spread of {whole}", 0.04, 0.05),
@@ -122,6 +125,10 @@ class StateView(VectorView):
         has_density = pilot.log_density is not None
         names = states.coordinate_names(pilot.state, whole)
         super().__init__(pilot.coordinates, names, whole, radius_weight=0.05 if has_density else 0.2)
+        self._oddities = Oddities(pilot.coordinates, whole)
+        self.quantities += [
+            Quantity(name, weight, 0.5, has_order=False) for name, weight in self._oddities.weights.items()
+        ]
         if pilot.log_density is not None:
             self._log_density = Standardised(pilot.log_density[None])
             self.quantities.append(Quantity(density, 0.25, 0.05))
@@ -137,7 +144,7 @@ class StateView(VectorView):
             ]
 
     def scores(self, readings: Readings) -> Floats:
-        parts = [self.of(readings.coordinates)]
+        parts = [self.of(readings.coordinates), self._oddities(readings.coordinates)]
         if readings.log_density is not None:
             parts.append(self._log_density(readings.log_density[None]))
         if readings.statistics:
