@@ -102,6 +102,7 @@ DRAWS = {
     "argmax": (lambda rng: np.argmax(rng.random() < _SUMS), ROW),
     "running sum": (_running_sum, ROW),
     "scipy table": (lambda rng: stats.rv_discrete(values=(range(4), ROW)).rvs(random_state=rng), ROW),
+    "float32": (lambda rng: int(rng.random(dtype=np.float32) * 4), [0.25] * 4),
     "int": (lambda rng: int(rng.random() * 4), [0.25] * 4),
     "floor": (lambda rng: math.floor(rng.uniform(0, 4)), [0.25] * 4),
     "astype": (lambda rng: (4 * rng.random(1)).astype(int)[0], [0.25] * 4),

@@ -104,6 +104,8 @@ def _any_other(rng, state):
         (lambda rng, s: int(rng.random() + rng.random() < 1), "compared with each other"),
         (lambda rng, s: rng.permutation(12)[0] % 3, "limit of 100,000"),
         (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "separate intervals"),
+        (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "separate intervals"),
+        (lambda rng, s: int(np.isclose(rng.random(), 0.3)), "separate intervals"),
     ],
 )
 def test_branches_that_cannot_be_listed_are_undecided(step, reason):

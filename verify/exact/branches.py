@@ -7,23 +7,22 @@ branch that follows stays as it is. The ends of a span are found to the last bit
 import bisect
 import math
 import struct
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST
 from verify.exact.tape import Choices, Fork, Key, Tape
+from verify.exact.tracing import traced
 from verify.exact.verdicts import Obstacle
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
 _MOST_KNOWN = 1_024
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_LIBRARIES = ("numpy", "scipy", "verify")
+_EARLY_PROBES = 8_192
 _CONTINUOUS = (
     "the result depends on a continuous draw through more than fixed thresholds, "
     "as when two draws are compared with each other"
@@ -147,42 +146,26 @@ class Explorer:
         self.was_blind = True
         conduct = []
         for leaf in leaves:
-            agrees = partial(self._agrees, leaf, leaf.tape.taken, key)
-            for _ in range(math.ceil(self.probes * (high - low) / len(leaves))):
-                self._probed += 1
-                level = low + (high - low) * (self._probed * _GOLDEN % 1)
-                if not agrees(level):
+            choices, agrees = leaf.tape.taken, partial(self._agrees, leaf, leaf.tape.taken, key)
+            path, floats = traced(partial(self._run, choices))
+            for level in self._probes(low, high, len(leaves), floats):
+                if level <= high and not agrees(level):
                     high = self._reach(agrees, low, level, leaf.tape)
-            path = self._path(leaf.tape.taken)
-            high = self._reach(partial(self._follows, path, leaf.tape.taken, key), low, high, leaf.tape)
+            high = self._reach(partial(self._follows, path, choices, key), low, high, leaf.tape)
             conduct.append((path, leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers))
         return high, tuple(conduct)
 
+    def _probes(self, low: float, high: float, leaves: int, floats: set[float]) -> Iterator[float]:
+        """Levels that fill the span evenly over many calls, and at first those that the code mentions."""
+        for _ in range(math.ceil(self.probes * (high - low) / leaves)):
+            self._probed += 1
+            yield low + (high - low) * (self._probed * _GOLDEN % 1)
+        if self._probed < _EARLY_PROBES:
+            levels = floats | {math.exp(-abs(value)) for value in floats}
+            yield from sorted(level for level in levels if low < level < high)
+
     def _follows(self, path: int, choices: Choices, key: Key, level: float) -> bool:
-        return self._path({**choices, key: level}) == path
-
-    def _path(self, choices: Choices) -> int:
-        """A digest of the instructions that one run executes outside the libraries."""
-        offsets: list[int] = []
-
-        def note(frame: FrameType, event: str, argument: Any) -> Any:
-            offsets.append(frame.f_lasti)
-            return note
-
-        def enter(frame: FrameType, event: str, argument: Any) -> Any:
-            if frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
-                return None
-            frame.f_trace, frame.f_trace_lines, frame.f_trace_opcodes = note, False, True
-            return note
-
-        previous = sys.gettrace()
-        sys._getframe().f_trace_opcodes = True  # Python 3.12 looks for this when tracing starts
-        sys.settrace(enter)
-        try:
-            self._run(choices)
-        finally:
-            sys.settrace(previous)
-        return hash(tuple(offsets))
+        return traced(partial(self._run, {**choices, key: level})).path == path
 
 
 def _guesses(thresholds: list[float]) -> list[int]:

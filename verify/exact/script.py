@@ -18,7 +18,6 @@ from verify.exact.verdicts import Obstacle
 from verify.exact.watch import watched
 
 _MOST_TRIALS = 100_000
-_BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
 class _Methods:
@@ -53,9 +52,9 @@ class _Methods:
         values = self._fill(law, lambda key, *given: tape.draw(key, law, given), size, *parameters)
         if dtype is not None and np.dtype(dtype) == np.float32:
             tape.notes.single_precision = True
-            values = (
-                np.minimum(np.float32(values), _BELOW_ONE) if law is noise.UNIFORM else np.float32(values)
-            )
+            single = np.float32(values)
+            # Downwards, as numpy does, so that a uniform stays below 1.
+            values = np.where(single > np.float64(values), np.nextafter(single, np.float32(-np.inf)), single)
             values = float(values) if size is None else values
         if out is not None:
             out[...] = values

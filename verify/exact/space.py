@@ -59,6 +59,9 @@ class Space:
         self.points, self.heights = points[usable], heights[usable]
         low, high = np.quantile(self.points, [0.16, 0.84], axis=0)
         self.scale: Array = np.where(high > low, (high - low) / 2, 1.0)
+        # Float32 arithmetic can hide behind float64 arrays.
+        if np.ptp(self.heights) and (np.float32(self.heights) == self.heights).all() and not self.is_discrete:
+            self.rounding = max(self.rounding, SINGLE)
 
     def require_dimension(self, dimension: int, name: str, other: str) -> None:
         if self.dimension != dimension:

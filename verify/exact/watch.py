@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 _COMPARISONS = {"lt", "le", "gt", "ge", "less", "less_equal", "greater", "greater_equal", "searchsorted"}
-_STEPS = {"floor", "ceil", "trunc", "rint", "round", "around", "sign", "floordiv", "floor_divide"}
+_STEPS = {"int", "floor", "ceil", "trunc", "rint", "round", "around", "sign", "floordiv", "floor_divide"}
 _FOLDS = {"abs", "absolute", "fabs", "square", "pow", "power"}
 _WRAPS = {"mod", "remainder", "fmod"}
 _MONOTONE = {
@@ -66,6 +66,7 @@ def _apply(source: Any, name: str, function: Callable[..., Any], *operands: Any,
     if not is_real or name in _STEPS:
         notes.answers.append(_hashable(result))
         notes.seen.update(source.draws)
+        notes.tangled |= name not in _COMPARISONS and name not in _STEPS and name != "astype"
         if name in _COMPARISONS and others:
             notes.thresholds.extend(np.ravel(others[0])[:_MOST_THRESHOLDS].tolist())
         return result
