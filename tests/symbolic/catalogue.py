@@ -89,6 +89,8 @@ TRUE = {
     "parity": (sp.Mod(k**2 + k, 2), 0),
     "no integer between": (bump((k > 0) & (k < 1)), 0),
     "decimal floats": (0.1 * x + 0.5, x / 10 + Rational(1, 2)),
+    "float edge": (bump(x < 0.1), bump(10 * x < 1)),
+    "float power": (z**0.5, sqrt(z)),
     "gamma recurrence": (gamma(a + 1), a * gamma(a)),
     "duplication": (gamma(a) * gamma(a + Rational(1, 2)), 2 ** (1 - 2 * a) * sqrt(pi) * gamma(2 * a)),
     "pascal": (binomial(n, m) + binomial(n, m - 1), binomial(n + 1, m)),
@@ -144,6 +146,7 @@ FALSE = {
     "tiny factor": (sin(x) ** 2 + cos(x) ** 2, 1 + tiny**10),
     "beyond any precision": (x + exp(-(10**6) - x**2), x),
     "tiny float": (x + 1e-30, x),
+    "float edge": (bump(x < 0.1), bump(x <= 0.1)),
     "near float": (0.333333 * x, x / 3),
     "almost an integer": (exp(pi * sqrt(163)), 640320**3 + 744),
     "large": (Min(x, 10**50), x),
@@ -191,6 +194,8 @@ FALSE = {
 # These need not be decided, but one verdict would be wrong.
 NEVER_REFUTED = {
     "rounded floats": (((x + 0.1) ** 2).expand(), (x + 0.1) ** 2),
+    "rounded integral": (Integral(x**2 - 1 / 3, (x, 0, 1)), 0),
+    "cancelled floats": (((x - 1.1) * (x + 1.0999999)).expand(), (x - 1.1) * (x + 1.0999999)),
     "float sum": (0.1 + 0.2, 0.3),
     "constant of integration": (Integral(2 * sin(x) * cos(x), x), -(cos(x) ** 2)),
     "borwein": (Sum(1 / k**k, (k, 1, oo)), Integral(x**-x, (x, 0, 1))),

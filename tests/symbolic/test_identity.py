@@ -85,6 +85,11 @@ def test_assuming_narrows_both_the_proof_and_the_search(lhs, rhs, holds, too_wid
     assert outcome(lhs, rhs, assuming=too_wide).verdict == "failed"
 
 
+def test_a_pole_that_may_enter_the_range_is_reported():
+    total = sp.Sum(1 / (k + x) - 1 / (k + x + 1), (k, 1, 9))
+    assert "k + x != 0 over the range of k" in verify.identity(total, 1 / (x + 1) - 1 / (x + 10)).details[0]
+
+
 def test_contradictory_assumptions_prove_nothing():
     with pytest.raises(verify.UsageError, match="never holds"):
         verify.identity(x, 7, assuming=[x > y + 1, y > x])

@@ -1,4 +1,4 @@
-"""Closed forms of integrals, sums and limits. sympy's answer is used only if a second method bears it out."""
+"""Closed forms of integrals, sums and limits. sympy's answers are sometimes wrong, so each is tested."""
 
 import itertools
 from contextlib import suppress
@@ -89,9 +89,10 @@ def is_indefinite(expression: sp.Basic) -> bool:
 
 
 def _spread(points: list[Point]) -> list[Point]:
-    """The simplest points, which hold the zeros and the ties, and a few from the rest."""
-    rest = points[_TEST_POINTS:]
-    return points[:_TEST_POINTS] + rest[:: len(rest) // 3 + 1]
+    """Some simple points for each parameter, which hold the signs, zeros and ties, and a few from the rest."""
+    count = _TEST_POINTS * min(3, max(map(len, points), default=1) or 1)
+    rest = points[count:]
+    return points[:count] + rest[:: len(rest) // 3 + 1]
 
 
 def _within(operator: Any, limit: sp.Tuple) -> Facts:
@@ -182,9 +183,7 @@ def _may_escape_numerics(operator: Any) -> bool:
     if not (low.is_extended_real and high.is_extended_real):
         return False
     inside = [mark for mark in landmarks(term, variable) if min(low, high) < mark < max(low, high)]
-    bounded = all(sp.limit(term, variable, mark).is_finite for mark in inside)
-    return (
-        bounded
-        and sp.Tuple(low, high).has(sp.oo, -sp.oo)
-        and term.has(sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc)
+    oscillating_tail = sp.Tuple(low, high).has(sp.oo, -sp.oo) and term.has(
+        sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc
     )
+    return oscillating_tail and all(sp.limit(term, variable, mark).is_finite for mark in inside)

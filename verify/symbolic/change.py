@@ -9,7 +9,8 @@ import sympy as sp
 
 from verify.symbolic import balls
 from verify.symbolic.conditions import strict_facts
-from verify.symbolic.decide import decide, decimals, refute_or_prove
+from verify.symbolic.decide import decide, refute_or_prove
+from verify.symbolic.floats import decimals, has_rounded_floats
 from verify.symbolic.inequalities import Facts
 from verify.symbolic.landmarks import SWITCHES, gap_of
 from verify.symbolic.refute import Counterexample, points_in, search
@@ -65,9 +66,8 @@ class Change:
         return Change(transform, source, target, ranges[: len(self.over)], ranges[len(self.over) :], region)
 
     @property
-    def has_rounded_floats(self) -> bool:
-        """A float with over twelve digits is the result of a calculation, not a decimal that was typed."""
-        return any(float(f"{float(x):.12g}") != float(x) for x in self._all().atoms(sp.Float))
+    def is_rounded(self) -> bool:
+        return has_rounded_floats(self._all())
 
     def with_real_symbols(self) -> "Change":
         """Densities are real, so symbols are too. A variable on the positive half-line is positive."""

@@ -68,6 +68,21 @@ def nowhere_defined(sides: sp.Basic, region: Any) -> sp.Expr | None:
     return next((divisor for divisor in suspects if cases.vanishes(divisor, region, False)), None)
 
 
+def _moving_poles(sides: sp.Basic, facts: Facts) -> list[str]:
+    """Some values of the parameters may bring a pole into the range of a sum or an integral."""
+    needs = []
+    for operator in ordered(sides.atoms(sp.Sum, sp.Integral)):
+        variable, *ends = operator.limits[0]
+        slack = int(isinstance(operator, sp.Sum))
+        inside = [variable - ends[0] + slack, ends[1] - variable + slack] if len(ends) == 2 else []
+        known = [*facts, *(fact for fact in inside if fact.is_real)]
+        for divisor in ordered(set(divisors(operator.function))):
+            moves = divisor.has(variable) and sp.Tuple(divisor, *ends).free_symbols != {variable}
+            if moves and divisor.is_zero is not False and not sign_given(divisor, known):
+                needs.append(f"{divisor} != 0 over the range of {variable}")
+    return needs
+
+
 def conditions(sides: sp.Basic, region: Any) -> list[str]:
     facts = strict_facts(region)
     factors = {
@@ -90,4 +105,10 @@ def conditions(sides: sp.Basic, region: Any) -> list[str]:
     ]
     ends = {end for series in sides.atoms(sp.Sum, sp.Product) for limit in series.limits for end in limit[1:]}
     needs += [f"{end} is an integer" for end in ordered(ends) if not (end.is_integer or end.is_infinite)]
+    needs += [
+        f"{power.exp} >= 0"
+        for power in ordered(sides.atoms(sp.Pow))
+        if power.base == 0 and not power.exp.is_nonnegative
+    ]
+    needs += _moving_poles(sides, facts)
     return needs + [f"{symbol} is real" for symbol in compared_symbols(sides)]

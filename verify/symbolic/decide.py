@@ -13,6 +13,7 @@ from verify.symbolic import balls, prove
 from verify.symbolic.calculus import OPERATORS, Calculus, is_indefinite
 from verify.symbolic.conditions import conditions, nowhere_defined
 from verify.symbolic.evaluate import evaluate
+from verify.symbolic.floats import decimals, has_rounded_floats
 from verify.symbolic.instances import differentiate
 from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
 from verify.symbolic.refute import DIGITS, Counterexample, Effort, points_in, search
@@ -35,12 +36,16 @@ def decide(lhs: Any, rhs: Any, region: Any = sp.true) -> Finding:
 
 
 def refute_or_prove(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
-    lhs, rhs = _in_common_terms(lhs), _in_common_terms(rhs)
-    kinks = _kinks(sp.Tuple(lhs, rhs))
-    outcome = _decide(differentiate(lhs), differentiate(rhs), sp.And(region, *kinks))
-    if isinstance(outcome, Finding) and outcome.verdict == "passed" and sp.And(*kinks) is not sp.true:
-        return Finding("passed", (*outcome.details, f"Derivatives are taken where {sp.And(*kinks)}."))
-    return outcome
+    problem = sp.Tuple(_in_common_terms(lhs), _in_common_terms(rhs), region)
+    lhs, rhs, region = problem if has_rounded_floats(problem) else problem.xreplace(decimals(problem))
+    smooth = sp.And(*_kinks(sp.Tuple(lhs, rhs)))
+    outcome = _decide(differentiate(lhs), differentiate(rhs), region & smooth)
+    if isinstance(outcome, Counterexample) or outcome.verdict != "passed":
+        return outcome
+    notes = [] if smooth is sp.true else [f"Derivatives are taken where {smooth}."]
+    if problem.has(sp.Float):
+        notes.append("Floats are read as exact decimals: 0.1 is 1/10.")
+    return Finding("passed", (*outcome.details, *notes))
 
 
 def _without_constant(lhs: Any, rhs: Any, region: Any) -> Finding:
@@ -109,12 +114,6 @@ def _kinks(sides: sp.Tuple) -> list[Any]:
     ]
 
 
-def decimals(expression: sp.Basic) -> dict[sp.Float, sp.Rational]:
-    """Each float as the decimal that was typed."""
-    floats = expression.atoms(sp.Float)
-    return {x: sp.Rational(repr(float(x)) if x._prec == 53 and float(x) == x else str(x)) for x in floats}
-
-
 def _gap_in_closed_forms(
     given: sp.Tuple, left: Any, right: Any, calculus: Calculus, effort: Effort
 ) -> Counterexample | None:
@@ -157,7 +156,4 @@ def _proved(given: sp.Tuple, closed: sp.Tuple, region: Any) -> Finding:
         needs = list(dict.fromkeys(needs + conditions(closed, region)))
     if any(node.has(sp.oo, -sp.oo) or isinstance(node, sp.Integral) for node in closed.atoms(*OPERATORS)):
         needs.append("the integrals, series and limits in it converge")
-    details = [f"Needs: {'; '.join(needs)}."] if needs else []
-    if given.has(sp.Float):
-        details.append("Floats are read as exact decimals: 0.1 is 1/10.")
-    return Finding("passed", tuple(details))
+    return Finding("passed", (f"Needs: {'; '.join(needs)}.",) if needs else ())

@@ -48,6 +48,8 @@ def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> An
             grows = expression.has(sp.exp, HyperbolicFunction) or any(
                 not power.exp.is_number for power in expression.atoms(sp.Pow)
             )
+            if expression.has(sp.Float):
+                raise
             if grows and any(abs(value) > _LARGEST_EXACT_EXPONENT for value in point.values()):
                 raise
             return _Evaluation({}, careful).of(expression.subs(point, simultaneous=True))

@@ -19,7 +19,7 @@ _EXTREME = [
     sign * Rational(size)
     for size in "8 9 10 12 25 41 100 1/10 9/10 1/1000 999/1000 1001 1e6 1e-9 1e15 1e-30 1e30".split()  # noqa: SIM905
     for sign in (1, -1)
-]
+] + [1 - 10 * I, -3 + 101 * I, -I / 1000]
 
 
 def admits(symbol: sp.Symbol, value: sp.Expr) -> bool:

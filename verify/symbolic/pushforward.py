@@ -94,7 +94,7 @@ class Pushforward:
     def decide(self) -> Finding:
         change = self.change.with_real_symbols()
         finding = _decide_or_give_example(change)
-        if finding.verdict == "failed" and self.change.has_rounded_floats:
+        if finding.verdict == "failed" and self.change.is_rounded:
             hint = "This may be the rounding of a float alone. Use sympy.Rational, sympy.pi and sympy.sqrt."
             return Finding("undecided", finding.details, hint)
         if finding.verdict == "passed" and change.region is not sp.true:

@@ -37,8 +37,10 @@ class Counterexample:
 
     @property
     def is_slight(self) -> bool:
-        """Whether the two sides agree to nine digits."""
-        return self.gap is not sp.oo and abs(balls.ball(self.gap).mid) < 1e-9 * abs(balls.ball(self.left).mid)
+        """Whether the two sides agree to nine digits, or to nine places."""
+        return self.gap is not sp.oo and abs(balls.ball(self.gap).mid) < 1e-9 * max(
+            1, abs(balls.ball(self.left).mid)
+        )
 
     def __str__(self) -> str:
         left, right = balls.show(self.left), balls.show(self.right)

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from verify.symbolic import cases
 from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
 from verify.symbolic.inequalities import sign_given
 from verify.symbolic.landmarks import SWITCHES, edges
@@ -71,7 +72,8 @@ def _support(change: Change) -> Finding:
                 continue
             if found := search(abs(margin), margin, drawn, "thorough"):
                 return Finding("failed", (f"Support: {found.where} the draw lands outside {span}.",))
-            findings.append(undecided(f"It is not known that the draws stay in {span}."))
+            if not cases.vanishes(abs(margin) - margin, drawn, False):
+                findings.append(undecided(f"It is not known that the draws stay in {span}."))
     return combined(findings)
 
 

@@ -114,7 +114,8 @@ def latest(job: Callable[[], Iterator[T]], seconds: float, value: T) -> Outcome[
         _Pickler(buffer).dump(job)
     except (pickle.PicklingError, TypeError) as refusal:
         raise UsageError(
-            f"the expression cannot be sent to the process that runs proofs: {refusal}. Build it from sympy's own classes."
+            f"the expression cannot be sent to the process that runs proofs: {refusal}. "
+            "Build it from sympy's own classes."
         ) from None
     worker, finished, error = _take(), False, None
     try:

@@ -37,7 +37,7 @@ def joint_density() -> Steps:
     in_x1 = -v2 / (2 * DETERMINANT) * (x1**2 - 2 * (mu1 + s12 / v2 * d2) * x1)
     return {
         "Determinant": equal(sp.Determinant(COVARIANCE), DETERMINANT),
-        "Inverse": equal(COVARIANCE * Matrix([[v2, -s12], [-s12, v1]]) / DETERMINANT, sp.eye(2)),
+        "Inverse": equal(sp.Inverse(COVARIANCE), Matrix([[v2, -s12], [-s12, v1]]) / DETERMINANT, DEFINITE),
         "Exponent": equal(exponent(), expanded),
         "Terms in x1": equal(Derivative(exponent(), x1), Derivative(in_x1, x1)),
     }

@@ -113,7 +113,7 @@ def not_ergodic() -> Steps:
     table = sp.diag(a, b) / (a + b)
     sweep = update(table, 0) * update(table, 1)
     return {
-        "Sweep": equal(sweep, sp.eye(2)),
+        "Sweep": equal(sp.MatMul(update(table, 0), update(table, 1)), sp.eye(2)),
         "Convergence": Refuted(equal(sweep[0, :], table.diagonal())),
     }
 
@@ -169,7 +169,7 @@ def over_relaxation() -> Steps:
     kernel = normal(x, RELAXED.subs(nu, 0), RELAXED.diff(nu) ** 2)
     flow = normal(z, mu, sigma**2) * kernel
     return {
-        "Mean": equal(expectation(RELAXED), mu),
+        "Mean": equal(sp.Subs(RELAXED, (z, nu), (expectation(z), expectation(nu))), mu),
         "Variance": equal(expectation(RELAXED**2) - expectation(RELAXED) ** 2, sigma**2),
         "Balance for normal nu": equal(
             flow, flow.subs({x: z, z: x}, simultaneous=True), [alpha > -1, alpha < 1]

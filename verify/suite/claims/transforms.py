@@ -115,7 +115,9 @@ def cholesky() -> Steps:
     offset, sigma = Matrix([y1 - mu1, y2 - mu2]), FACTOR * FACTOR.T
     density = exp(-offset.dot(sigma.adjugate() * offset) / (2 * sigma.det())) / (2 * pi * sqrt(sigma.det()))
     return {
-        "Exponent": equal(white.T * white, (point - mean).T * covariance.I * (point - mean)),
+        "Exponent": equal(
+            sp.Transpose(white) * white, sp.MatMul((point - mean).T, sp.Inverse(covariance), point - mean)
+        ),
         # sympy lays out a derivative by a vector transposed.
         "Jacobian": equal(
             sp.Determinant((mean + factor * noise).diff(noise).T) ** 2, sp.Determinant(covariance)
