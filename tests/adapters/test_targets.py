@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import pymc as pm
 import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
 from numpyro import infer
 from scipy import stats
 
@@ -63,15 +65,31 @@ def test_differences_stand_in_for_a_missing_gradient():
     )
 
 
-def test_new_parameters_settings_and_batch_sizes_are_not_compiled_again(caplog):
-    def check(scale, step_size, draws):
-        target = Gaussian(dimension=4, scale=scale)
+def test_the_examples_of_a_for_all_are_compiled_once(caplog):
+    compilations = []
+
+    @settings(max_examples=5)
+    @verify.for_all(
+        target=verify.targets.gaussians(4, dtype="float32"),
+        step_size=st.floats(0.1, 0.5),
+        steps=st.integers(1, 9),
+    )
+    def check(target, step_size, steps):
         kernel = adapters.blackjax(blackjax.mala, target, step_size=step_size)
-        verify.invariance(kernel, target, draws=draws, steps=draws // 500, seed=1)
-        return sum("Compiling" in message for message in caplog.messages)
+        verify.invariance(kernel, target, draws=1000, steps=steps, seed=1)
+        compilations.append(sum("Compiling" in message for message in caplog.messages))
 
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        assert 0 < check(1.0, 0.3, 1000) == check(2.0, np.float64(0.7), 4321)
+        check()
+    assert compilations[0] > 0
+    assert compilations == compilations[:1] * 5
+
+
+def test_a_patched_library_is_compiled_again(monkeypatch):
+    assert verify.invariance(KERNELS["blackjax"](TARGET), TARGET, draws=20_000, seed=1).passed
+    monkeypatch.setattr(jax.random, "bernoulli", lambda key, chance: chance >= 0)
+    with pytest.raises(verify.Failure):
+        verify.invariance(KERNELS["blackjax"](TARGET), TARGET, seed=1)
 
 
 @pytest.mark.parametrize("far", [Gaussian(location=1e6), stats.norm(1e6)], ids=["traced", "numpy"])
@@ -110,7 +128,7 @@ def test_a_pymc_step_keeps_its_memory_within_a_chain_and_not_between_chains():
 def test_pymc_slice_is_not_reversible():
     target = Gaussian(dimension=2, correlation=0.9)
     with pytest.raises(verify.Failure, match="detailed balance"):
-        verify.detailed_balance(adapters.pymc(pm.Slice, target), target, steps=1, seed=1)
+        verify.detailed_balance(adapters.pymc(pm.Slice, target), target, seed=1)
 
 
 def test_a_pymc_population():

@@ -1,20 +1,21 @@
 """Runs JAX chains side by side, compiling as seldom as it can."""
 
 import functools
+import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from verify import states
+from verify import scope, states
 from verify.adapters.seeds import jax_key, one_thread
 from verify.errors import UsageError
 from verify.states import Batch
 
 _CHUNK = 64
 """Rows in the one compiled shape. It is small because chains in lock step wait for the longest tree."""
-_COMPILED_KEPT = 64
+_COMPILED_KEPT = 32
 
 
 class Chain(NamedTuple):
@@ -29,19 +30,22 @@ class Chain(NamedTuple):
 class Chains:
     """Runs `begin(key, start, data, **arguments)`, which gives a `Chain`, on every row.
 
-    Floats and arrays of floats among the arguments can change without a new compilation.
+    The examples of one `for_all` share compiled code if only floats and arrays of floats differ among their
+    arguments. Nothing else does, since the same function may by then read a patched module or global.
     """
 
     def __init__(self, begin: Callable[..., Chain], **arguments: Any) -> None:
         self._begin, self._arguments = begin, arguments
         self._x64 = jax.config.jax_enable_x64  # a worker does not inherit it
+        surrounding = scope.current()
+        self._sharers = surrounding.seed if surrounding and surrounding.case else uuid.uuid4()
 
     def __call__(self, rng: np.random.Generator, start: Batch, data: Batch | None, steps: int) -> Batch:
         leaves, layout = jax.tree.flatten(self._arguments)
         fixed = tuple(None if _is_float(leaf) else _Fixed(leaf) for leaf in leaves)
         # As arrays, since a Python float and a numpy one would each be compiled for.
         floats = [np.asarray(leaf, dtype=float) if _is_float(leaf) else None for leaf in leaves]
-        compiled = _compile(self._begin, layout, fixed)
+        compiled = _compile(self._sharers, self._begin, layout, fixed)
         try:
             with jax.enable_x64(self._x64):
                 begun, end = in_chunks(compiled, rng, (start, data), floats, steps)
@@ -95,7 +99,7 @@ def _is_float(leaf: Any) -> bool:
 
 @functools.lru_cache(_COMPILED_KEPT)
 def _compile(
-    begin: Callable[..., Chain], layout: Any, fixed: tuple[_Fixed | None, ...]
+    sharers: object, begin: Callable[..., Chain], layout: Any, fixed: tuple[_Fixed | None, ...]
 ) -> Callable[..., Any]:
     def run(key: Any, row: tuple[Batch, Batch | None], floats: list[Any], steps: int) -> tuple[Batch, Batch]:
         leaves = [each.value if each else number for each, number in zip(fixed, floats, strict=True)]

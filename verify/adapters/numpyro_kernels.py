@@ -48,7 +48,6 @@ def adapt(
 def fit(model: Factory, kernel: Factory | None = None, settings: dict[str, Any] | None = None) -> Fit:
     simulator = Simulator(model)
     require_resolved(prior_draws(simulator.prior), "the model's prior")
-    # The simulator stands for the model, so that a model whose inputs changed is compiled again.
     chains = Chains(_begin_on_model, simulator=simulator, kernel=kernel, settings=settings or {})
     step = as_kernel(chains, name_of(kernel or infer.NUTS))
     return Fit(step, simulator.prior, simulator.simulate, simulator.log_likelihood)
