@@ -95,9 +95,9 @@ class Ledger:
         known = self._pilot_variance > 1e-12
         forgotten = np.minimum(known * variance / (2 * self._pilot_variance + 1e-300), 1.5)
         share = forgotten * self._pilot_rows / (self._pilot_rows + rows)
-        # A regression on few rows explains some noise by luck.
-        explained = self._explained_squares / self.rows * np.maximum(1 - 16 / self.rows, 0)
-        return share, np.maximum(variance * (1 - share / 2) - explained, variance / _MOST_GAIN)
+        removed = variance * share / 2 + self._explained_squares / self.rows
+        # What is removed is itself an estimate, and what is left must not be understated.
+        return share, np.maximum(variance - removed * (1 - 2 / np.sqrt(self.rows)), variance / _MOST_GAIN)
 
     def detectable(self, columns: slice, rows: int, alpha: float) -> Floats:
         """The mean term that fails 9 runs in 10 when `draws` is `rows`."""
