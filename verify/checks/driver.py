@@ -149,7 +149,8 @@ class _Trial:
                 break
             planned = needed + needed // 16
         finding = experiment.explain_pass(planned, plan.alpha)
-        self.resolution = experiment.resolution(planned, plan.alpha)
+        resolution = experiment.resolution(planned, plan.alpha)
+        self.resolution = resolution if math.isfinite(resolution) else None
         return "passed", replace(finding, summary=f"{finding.summary} ({self.spent}).")
 
     def _fails_within(self, planned: int, limit: int) -> bool:

@@ -190,7 +190,7 @@ class _Bias(Experiment):
         return Finding("the estimates are biased.", tuple(details), hint, figure=self._figure())
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
-        rules_out = f"Caught 9 times in 10: a bias of {self._detectable(rows, alpha):.2g}."
+        rules_out = f"Would have caught, 9 times in 10: a bias of {self._detectable(rows, alpha):.2g}."
         return Finding("the estimates show no bias", rules_out=rules_out, figure=self._figure())
 
 

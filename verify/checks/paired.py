@@ -144,7 +144,7 @@ class PairedExperiment(Experiment):
         return Finding(
             self._claim.holds,
             (f"{self._moved / self._rows:.2%} of chains moved.",) if self._claim.moves else (),
-            rules_out=f"Caught 9 times in 10: a fault that{within} {fault}.",
+            rules_out=f"Would have caught, 9 times in 10: a fault that{within} {fault}.",
             figure=self._histogram(0),
             moves=self._moved if self._must_move else None,
         )
