@@ -187,6 +187,7 @@ class _Memory(Experiment):
         caught = self._tolerance + self.resolution(rows, alpha)
         return Finding(
             f"chains show no memory of their start after {self._length}",
-            rules_out=f"Would have caught, 9 times in 10: a correlation of {caught:.2g} between start and end in any coordinate.",
+            rules_out=f"Would have caught, 9 times in 10: a correlation of {caught:.2g} "
+            "between start and end in any coordinate.",
             figure=self._figure(),
         )
