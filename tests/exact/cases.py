@@ -100,9 +100,16 @@ def hamiltonian(rng, dtype, error):
 
 
 def opaque(rng, dtype, error):
-    slow = {"state_dependent_mixture", "hidden_float32", "huge_constant"}
+    # Slow, or with nothing to compare.
+    left_out = {
+        "elliptical_slice",
+        "state_dependent_mixture",
+        "hidden_float32",
+        "huge_constant",
+        "multinomial_trajectory",
+    }
     return opaque_kernels.REVERSIBLE[
-        rng.choice([name for name in opaque_kernels.REVERSIBLE if name not in slow])
+        rng.choice([name for name in opaque_kernels.REVERSIBLE if name not in left_out])
     ]()
 
 

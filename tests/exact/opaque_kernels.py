@@ -207,6 +207,37 @@ def one_uniform_for_two_choices():
     return verify.per_chain(step), logistic(2)
 
 
+def multinomial_trajectory(target=None):
+    """One point of a trajectory that is placed at random around the start."""
+    target = target or Gaussian(1)
+
+    def step(rng, x):
+        start, before = rng.normal(size=x.shape), rng.integers(3)
+        points = [(x, start)]
+        for h in [-0.4] * before + [0.4] * (2 - before):
+            y, p = points[0 if h < 0 else -1]
+            p = p + h / 2 * target.grad(y)
+            y = y + h * p
+            points.insert(0 if h < 0 else len(points), (y, p + h / 2 * target.grad(y)))
+        weights = special.softmax([_height(target, y) - p @ p / 2 for y, p in points])
+        return points[rng.choice(3, p=weights)][0]
+
+    return verify.per_chain(step), target
+
+
+def elliptical_slice():
+    def step(rng, x):
+        other, level = rng.normal(size=2), -x @ x / 2 + np.log(rng.random())
+        angle = rng.uniform(0, 2 * np.pi)
+        low, high = angle - 2 * np.pi, angle
+        while -(y := x * np.cos(angle) + other * np.sin(angle)) @ y / 2 <= level:
+            low, high = (angle, high) if angle < 0 else (low, angle)
+            angle = rng.uniform(low, high)
+        return y
+
+    return verify.per_chain(step), stats.norm([0, 0], 0.5**0.5)
+
+
 def _noisy(noise, target=LINE):
     return hastings(target, lambda rng, x: x + noise(rng, x.shape))
 
@@ -231,6 +262,7 @@ REVERSIBLE = {
         for builder in (
             *(slice_sampler, shrinking_slice, multiple_try, delayed_acceptance, barker_proposal),
             *(folded_with_summed_density, state_dependent_mixture, palindrome, twice),
+            *(multinomial_trajectory, elliptical_slice),
             *(with_the_math_module, one_uniform_for_two_choices),
             *(on_the_simplex, on_the_sphere, hidden_float32, huge_constant),
         )

@@ -105,6 +105,17 @@ def test_generated_kernels_never_fail(first):
         )
 
 
+def test_a_sampler_may_keep_the_generator_that_it_is_given():
+    step, target = kernels.walk(0)
+    kept = {}
+
+    def keeping(rng, x):
+        kept["rng"] = rng
+        return step(kept["rng"], x)
+
+    assert [verdict(keeping, target, pairs=2) for _ in range(2)] == ["passed", "passed"]
+
+
 def test_a_seed_repeats_the_check():
     first, second = (exact.detailed_balance(*kernels.log_walk(0), seed=7, pairs=4) for _ in range(2))
     assert first == second

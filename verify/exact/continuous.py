@@ -16,7 +16,7 @@ from verify.exact.branches import Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
 from verify.exact.rows import FirstRow
-from verify.exact.script import scripted_generator
+from verify.exact.script import ScriptedGenerator
 from verify.exact.space import DOUBLE, SINGLE, Space
 from verify.exact.tape import Choices, Fork, Key, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
@@ -62,7 +62,7 @@ class Scripted:
 
     def __init__(self, step: Step, space: Space, inquiry: Inquiry) -> None:
         self.step, self.space, self.rng, self.inquiry = FirstRow(step, space), space, space.rng, inquiry
-        self._generator = scripted_generator()
+        self._generator = ScriptedGenerator()
         self._explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
         self._uniform_noise: set[Key] = set()
         self._surveyed: list[tuple[Array, Noise, Tape]] = []

@@ -10,7 +10,7 @@ from verify.checks.experiment import Finding
 from verify.exact import flows
 from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain
 from verify.exact.rows import FirstRow
-from verify.exact.script import scripted_generator
+from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Inquiry, Obstacle, Stuck
@@ -38,7 +38,7 @@ def check(kernel: Step, space: Space, starts: int, inquiry: Inquiry) -> Finding:
         np.transpose(list(chances.values())),
         max(space.rounding, chain.rounding),
     )
-    generator = scripted_generator()
+    generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_COMPANY]:
         alone = Tape({}, lambda fork: fork.at_random(space.rng), watch=False)
         end = alone.play(step, generator, point)

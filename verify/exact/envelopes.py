@@ -50,6 +50,10 @@ class _Search:
         self.space, self.log_density, self.log_bound, self.starts = space, log_density, log_bound, starts
         self.floor = -np.inf
 
+    @property
+    def rounding(self) -> float:
+        return MARGIN * self.space.rounding + self.space.inversion_error
+
     def heights(self, points: Array) -> tuple[Array, Array]:
         density = self.space.evaluate(self.log_density, points, "density")
         return density, self.log_bound + self.space.log_density(points)
@@ -59,7 +63,7 @@ class _Search:
         density, cover = self.heights(points)
         cover = np.where(np.isnan(cover), -np.inf, cover)
         sizes = abs(density) + np.nan_to_num(abs(cover), posinf=0)
-        excess = density - cover - (MARGIN * self.space.rounding + self.space.inversion_error) * (1 + sizes)
+        excess = density - cover - self.rounding * (1 + sizes)
         return np.where(np.isfinite(density) & (density > self.floor), excess, -np.inf)
 
     def decide(self) -> Finding:
@@ -79,7 +83,7 @@ class _Search:
         return Finding(
             "the envelope covers the density at the worst point found.",
             (f"Density over envelope is at most {np.exp(excess):.9g}, at {space.describe(worst)}.",),
-            rules_out=f"Rules out a shortfall above {max(_TOUCHING, MARGIN * space.rounding):.1g} at the peaks "
+            rules_out=f"Rules out a shortfall above {_TOUCHING + self.rounding:.1g} at the peaks "
             f"reached from {len(points):,} points, down to a density of 1e{-depth / math.log(10):.0f}, but not "
             "a spike between them.",
         )

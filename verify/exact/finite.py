@@ -16,7 +16,7 @@ from verify.arguments import name_of, require_function, show
 from verify.errors import UsageError
 from verify.exact.branches import Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE, isolated
-from verify.exact.script import scripted_generator
+from verify.exact.script import ScriptedGenerator
 from verify.exact.tape import Choices, Fork, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
 from verify.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
@@ -122,7 +122,7 @@ class Chain:
         """Of the numbers that the step computes its probabilities with."""
         self._explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
         self._audits = max(_AUDITS // rows, 4)
-        self._generator = scripted_generator()
+        self._generator = ScriptedGenerator()
         self._rng = np.random.default_rng(0)
         self._first_row: tuple[Any, dict[Hashable, float]] | None = None
 

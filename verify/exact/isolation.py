@@ -12,6 +12,7 @@ import numpy as np
 
 from verify.checks.experiment import Defect
 from verify.errors import UsageError
+from verify.exact.script import ScriptedGenerator
 from verify.exact.verdicts import Obstacle
 
 UNREPEATABLE = (
@@ -58,7 +59,8 @@ def _snapshot(generators: list[Any]) -> list[tuple[str, object]]:
 def _reachable_generators(root: object) -> Iterator[object]:
     queue, seen = [root], {id(root)}
     for item in queue:
-        if isinstance(item, random.SystemRandom):
+        # The first has no state, and a step may have kept the second from an earlier check.
+        if isinstance(item, random.SystemRandom | ScriptedGenerator):
             continue
         if isinstance(item, np.random.Generator | np.random.RandomState | random.Random):
             yield item

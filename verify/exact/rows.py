@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from verify import states
-from verify.exact.script import scripted_generator
+from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space, rounding_of
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Obstacle
@@ -25,7 +25,7 @@ class FirstRow:
         self._rows = 1
         try:
             Tape({}, lambda fork: fork.at_random(space.rng), watch=False).play(
-                self, scripted_generator(), space.points[0]
+                self, ScriptedGenerator(), space.points[0]
             )
         except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
             self._rows = self._many
@@ -42,7 +42,7 @@ class FirstRow:
         if isinstance(self.step, PerChain):
             return
         others = space.points[space.rng.integers(len(space.points), size=self._many - 1)]
-        in_company = tape.play(self._move, scripted_generator(), np.vstack([point, others]))
+        in_company = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
         if (abs(in_company - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
             raise Obstacle(
                 "a chain moves differently when other rows are in the batch, as it does after a sum with "

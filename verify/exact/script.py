@@ -4,9 +4,13 @@ It passes through `default_rng` and scipy unchanged, so an unmodified step becom
 and the tape.
 """
 
+# One signature stands for each of numpy's overloads.
+# mypy: disable-error-code="override"
+
 import contextlib
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,10 +24,13 @@ from verify.exact.watch import watched
 _MOST_TRIALS = 100_000
 
 
-class _Methods:
-    """The methods of `Generator` that can be scripted, with its names for their arguments."""
+class ScriptedGenerator(np.random.Generator):
+    """What `Tape.play` hands to a step. Methods that are not written here refuse."""
 
     tape: Tape
+
+    def __init__(self) -> None:
+        super().__init__(np.random.PCG64(0))
 
     def _fill(self, kind: object, draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
         """Call `draw(key, *parameters)` for each element of the result, broadcasting as numpy does."""
@@ -122,16 +129,14 @@ class _Methods:
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return self._scaled(noise.NORMAL, loc, scale, size)
 
-    def multivariate_normal(
-        self: Any, mean: Any, cov: Any, size: Any = None, *others: Any, **options: Any
-    ) -> Any:
+    def multivariate_normal(self, mean: Any, cov: Any, size: Any = None, *others: Any, **options: Any) -> Any:
         matrix = self._real(cov)
         # The law is the same with any factor, and numpy's SVD loses accuracy on unlike scales.
         if np.ndim(mean) == 1 and np.ndim(matrix) == 2 and np.allclose(matrix, matrix.T, atol=0):
             with contextlib.suppress(np.linalg.LinAlgError):
                 factor = np.linalg.cholesky(matrix)
                 return mean + self.standard_normal((*_shape(size), len(mean))) @ factor.T
-        return np.random.Generator.multivariate_normal(self, mean, cov, size, *others, **options)
+        return super().multivariate_normal(mean, cov, size, *others, **options)
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return self._scaled(noise.LAPLACE, loc, scale, size)
@@ -248,21 +253,10 @@ def _binomial_weights(n: int, p: float) -> tuple[float, ...]:
     return _normalised(special.softmax(log_weights))
 
 
-def _refuse(method: str) -> NoReturn:
+def _refuse(method: str, /, *arguments: Any, **options: Any) -> NoReturn:
     raise Obstacle(f"the step uses rng.{method}, which cannot be scripted")
 
 
-def scripted_generator() -> Any:
-    """A generator that `Tape.play` can hand to a step."""
-    return _Generator(np.random.PCG64(0))
-
-
-_Generator = type(
-    "ScriptedGenerator",
-    (_Methods, np.random.Generator),
-    {
-        name: lambda *arguments, _name=name, **options: _refuse(_name)
-        for name in dir(np.random.Generator)
-        if not name.startswith("_") and not hasattr(_Methods, name)
-    },
-)
+for _name in dir(np.random.Generator):
+    if not _name.startswith("_") and _name not in vars(ScriptedGenerator):
+        setattr(ScriptedGenerator, _name, staticmethod(partial(_refuse, _name)))
