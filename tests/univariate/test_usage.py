@@ -1,4 +1,6 @@
+import pickle
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -123,3 +125,20 @@ def test_noting_changes_no_draw_and_finds_uniform_quantiles(name):
     drawn = getattr(noter, name)(*parameters, size=1000)
     assert np.array_equal(drawn, getattr(np.random.default_rng(1), name)(*parameters, size=1000))
     assert stats.kstest(noter.noted[0].uniforms, "uniform").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        lambda rng, n: rng.normal((0,) * n),
+        lambda rng, n: rng.normal(np.zeros(n), Fraction(1)),
+        lambda rng, n: rng.normal(0, Fraction(1), (n, 1)),
+        lambda rng, n: rng.standard_normal(out=np.empty(n)),
+        lambda rng, n: [rng.normal() for _ in range(n)],
+        lambda rng, n: normal(rng.spawn(1)[0], n),
+        lambda rng, n: normal(pickle.loads(pickle.dumps(rng)), n),
+        lambda rng, n: NORMAL.rvs(n, np.random.default_rng(rng)),
+    ],
+)
+def test_the_generator_can_be_used_like_any_other(sample):
+    assert verify.distribution(sample, NORMAL, draws=5000, seed=1).passed

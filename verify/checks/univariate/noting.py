@@ -76,10 +76,7 @@ def _noting(name: str, cdf: Callable[..., Array]) -> Callable[..., Any]:
         is_column = isinstance(drawn, np.ndarray) and drawn.shape[:1] == (drawn.size,) == (self._rows,)
         if not is_column or len(self.noted) == _NOTED_CALLS:
             return drawn
-        if all(
-            np.isscalar(value) or isinstance(value, tuple | type)
-            for value in (*arguments, *keywords.values())
-        ):
+        if all(_is_plain(value, drawn.shape) for value in (*arguments, *keywords.values())):
             x = drawn.ravel()[noted_rows(self._rows)].astype(float)
             self.noted.append(
                 Noted(_uniforms(name, lambda x: cdf(x, *arguments, **keywords), x), name in _BASIC)
@@ -87,6 +84,15 @@ def _noting(name: str, cdf: Callable[..., Array]) -> Callable[..., Any]:
         return drawn
 
     return method
+
+
+def _is_plain(value: object, shape: tuple[int, ...]) -> bool:
+    """Whether an argument is one number, the size or a dtype."""
+    return (
+        value == shape
+        if isinstance(value, tuple)
+        else isinstance(value, int | float | np.number | str | type)
+    )
 
 
 @np.errstate(all="ignore")

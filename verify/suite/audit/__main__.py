@@ -6,4 +6,5 @@ from pathlib import Path
 import pytest
 
 _HERE = Path(__file__).parent
-sys.exit(pytest.main([str(_HERE / "sweep.py"), "-p", "no:cacheprovider", "-rfxs", *sys.argv[1:]]))
+_OPTIONS = ["-p", "no:cacheprovider", "-rfxs", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
+sys.exit(pytest.main([str(_HERE / "sweep.py"), *_OPTIONS, *sys.argv[1:]]))

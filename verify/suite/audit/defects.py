@@ -196,6 +196,7 @@ _SCIPY = [
         lambda: _gamma_below(0.005, 0.005 * _TINY**2),
         _ROOT,
     ),
+    KnownDefect("scipy.ncf", _has_tiny_freedom, (0.002, 0.002, 1), np.isnan, _never, _RATIO),
     KnownDefect(
         "scipy.nct", lambda df, nc: df < 0.06, (0.01, 0), np.isinf, lambda: _t_overflows(0.01), _ROOT
     ),
