@@ -24,12 +24,12 @@ def with_atom(sample, value, mass):
     return lambda rng, n: np.where(rng.random(n) < mass, value, sample(rng, n))
 
 
-def correlated(correlation):
+def correlated(correlation, lag=1):
     carry = np.tan(np.arcsin(2 * correlation) / 2)
 
     def sample(rng, n):
-        z = rng.normal(size=n + 1)
-        return (z[1:] + carry * z[:-1]) / np.hypot(1, carry)
+        z = rng.normal(size=n + lag)
+        return (z[lag:] + carry * z[:-lag]) / np.hypot(1, carry)
 
     return sample
 
@@ -104,6 +104,24 @@ FAULTS = {
         "too (few|many)|The value 0",
     ),
     "correlated neighbours": (NORMAL, correlated(0), correlated(0.02), "not independent"),
+    "correlated lanes": (
+        NORMAL,
+        correlated(0, 8),
+        correlated(0.1, 8),
+        "the one 8 later have correlation 0.[01]",
+    ),
+    "stratified": (
+        stats.uniform(),
+        method("random"),
+        lambda rng, n: (rng.permutation(n) + rng.random(n)) / n,
+        "too evenly",
+    ),
+    "a shuffled list of dice": (
+        stats.randint(0, 6),
+        method("integers", 6),
+        lambda rng, n: rng.permutation(n) % 6,
+        "too evenly",
+    ),
     "neighbours large together": (NORMAL, normal, shared_radius, "not independent|Values repeat"),
     "halves alike": (NORMAL, box_muller(np.sin), box_muller(lambda a: np.sin(a + 0.05)), "half a call later"),
     "same draws": (NORMAL, normal, lambda rng, n: normal(np.random.default_rng(1), n), "the same draws"),

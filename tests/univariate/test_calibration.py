@@ -7,8 +7,10 @@ from scipy.special import ndtri
 
 import verify
 from tests.univariate.cases import NORMAL, box_muller, correlated, method, normal, with_atom
+from verify.checks.univariate import evenness
 from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.tolerance import Rounding
+from verify.checks.univariate.watch import Watch
 from verify.evidence import counts, stopping
 from verify.targets.univariate import as_law
 
@@ -53,6 +55,16 @@ def test_false_alarms_stay_below_alpha_when_no_run_stops_early(monkeypatch):
 def test_binomial_evidence_has_mean_one(chance):
     evidence = np.exp([counts.binomial(count, 12, chance) for count in range(13)])
     assert stats.binom.pmf(range(13), 12, chance) @ evidence == pytest.approx(1)
+
+
+def test_the_stakes_add_up_to_at_most_one():
+    assert sum(watch.stake for watch in Watch.__subclasses__()) <= 1 + 1e-12
+
+
+def test_no_binomial_probability_is_above_the_peak():
+    trials, chance = np.arange(1, 60)[:, None, None], np.linspace(0.002, 0.5, 250)[:, None]
+    peaks = stats.binom.pmf(np.arange(60), trials, chance) * np.sqrt(trials * chance * (1 - chance))
+    assert 0.99 * evenness._PEAK < peaks.max() <= evenness._PEAK
 
 
 def test_poisson_evidence_has_mean_at_most_one():

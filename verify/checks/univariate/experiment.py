@@ -14,6 +14,7 @@ from verify.checks.univariate import screening
 from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.choosing import FORMATS, cells_for
 from verify.checks.univariate.coupling import Coupling
+from verify.checks.univariate.evenness import Evenness
 from verify.checks.univariate.intervals import Intervals, Pattern
 from verify.checks.univariate.neighbours import Neighbours
 from verify.checks.univariate.noting import Noted, QuantileNoter
@@ -58,7 +59,8 @@ class _Panel:
         self.cells, self.tally = cells, Tally(cells)
         law, tally = cells.law, self.tally
         self.shape, self.intervals, self.neighbours = Shape(tally), Intervals(tally), Neighbours(tally)
-        self.watches: list[Watch] = [Echo(tally), self.shape, self.intervals, Pattern(tally), self.neighbours]
+        self.watches: list[Watch] = [Echo(tally), self.shape, self.intervals, Pattern(tally)]
+        self.watches += [self.neighbours, Evenness(tally)]
         if not law.is_discrete or (np.diff(cells.edges) > 1).any():
             if law.is_discrete and law.is_scipys_own:
                 self.watches.append(Residues(tally))

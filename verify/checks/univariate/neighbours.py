@@ -10,9 +10,17 @@ from verify.states import Array
 
 _QUANTILES = np.array([0.04, 0.14, 0.31, 0.5, 0.69, 0.86, 0.96])
 _FEATURES = ("value", "distance from the median", "place within the quantiles")
-_PAIRINGS = ("the next", "the next but one", "the one half a call later")
+_LAGS = (3, 4, 5, 6, 7, 8, 16)
+_LAGGED_DRAWS = 4096  # of each call
+_PAIRINGS = (
+    "the next",
+    "the next but one",
+    "the one half a call later",
+    *(f"the one {lag} later" for lag in _LAGS),
+)
 _CORRELATION_WEIGHT = 0.005
-_OTHER_WEIGHT = 0.0003
+_LAGGED_WEIGHT = 0.0005
+_OTHER_WEIGHT = 0.00005
 
 
 class Neighbours(Watch):
@@ -31,6 +39,7 @@ class Neighbours(Watch):
         self._features = standardised(np.array([z, z**2, np.cos(4 * np.pi * mid_quantiles(masses))]), masses)
         self._tables = np.zeros((len(_PAIRINGS), len(masses), len(masses)))
         weights = np.full((2, len(_PAIRINGS), len(_FEATURES), len(_FEATURES)), _OTHER_WEIGHT)
+        weights[:, 0] = weights[:, :, 0, 0] = _LAGGED_WEIGHT
         weights[:, 0, 0, 0] = _CORRELATION_WEIGHT
         self._shape = weights.shape
         self.weights = weights.ravel()
@@ -48,6 +57,9 @@ class Neighbours(Watch):
         self._tables[0] += table.sum(axis=0)
         self._tables[1] += table.sum(axis=1)
         self._tables[2] += np.bincount(near[:pairs] * size + far, minlength=size**2).reshape(size, size)
+        start = near[:_LAGGED_DRAWS]
+        for lagged, lag in zip(self._tables[3:], _LAGS, strict=True):
+            lagged += np.bincount(start[:-lag] * size + start[lag:], minlength=size**2).reshape(size, size)
 
     def _slack(self) -> Array:
         by_cell = self._features[:, self._class_of_cell]
@@ -80,9 +92,11 @@ class Neighbours(Watch):
         _, pairing, earlier, later = np.unravel_index(index, self._shape)
         table = self._tables[pairing]
         shares = table / table.sum()
-        g = standardised(self._features[earlier], shares.sum(axis=1))
-        h = standardised(self._features[later], shares.sum(axis=0))
-        correlation, margin = g @ shares @ h, 2 / np.sqrt(table.sum())
+        g, h = (standardised(self._features, shares.sum(axis=axis)) for axis in (1, 0))
+        correlations, margin = g @ shares @ h.T, 2 / np.sqrt(table.sum())
+        if abs(correlations[0, 0]) > 0.8 * abs(correlations[earlier, later]):  # the plainest account will do
+            earlier = later = np.intp(0)
+        correlation = correlations[earlier, later]
         line = (
             f"The {_FEATURES[earlier]} of a draw and the {_FEATURES[later]} of {_PAIRINGS[pairing]} have "
             f"correlation {correlation:.3f} ({max(correlation - margin, -1):.3f} to "

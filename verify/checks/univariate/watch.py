@@ -55,7 +55,7 @@ class Watch(ABC):
 
     weights: Array
     """For each statistic, about how often it may prolong a correct run."""
-    stake = 0.03
+    stake = 0.025
     """Its share of the stake, which its statistics divide by weight. The shares add up to at most 1."""
     is_specific = False
     """Whether its account of a failure comes before those with more evidence."""
