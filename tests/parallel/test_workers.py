@@ -1,6 +1,8 @@
 import functools
+import multiprocessing
 import os
 import threading
+import time
 import traceback
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
@@ -105,6 +107,18 @@ def test_an_error_in_the_sampler_keeps_its_traceback():
     with pytest.raises(ZeroDivisionError, match="own error") as caught:
         verify.invariance(raising, TARGET, workers=2)
     assert "in mistake_in_the_sampler" in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_work_left_over_from_a_long_run_is_stopped(monkeypatch):
+    monkeypatch.setattr("verify.checks.parallel._LONG_RUN_SECONDS", 0)
+
+    def step(rng, x):
+        time.sleep(600 * (len(x) > 256))
+        return x + 10
+
+    assert not outcome(verify.invariance, step, TARGET, workers=2).passed
+    assert not multiprocessing.active_children()
 
 
 def test_a_dead_worker_is_an_error_and_the_next_check_works():

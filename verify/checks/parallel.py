@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from functools import partial
@@ -21,45 +21,53 @@ _IDLE_SECONDS = 60
 _LONG_RUN_SECONDS = 10
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
+Sent = deque[tuple[Piece, Future[Any]]]
+"""Pieces that were submitted and not yet handed back."""
+
 
 def produced(
     produce: Produce, seed: int, pieces: Iterator[Piece], planned: int, workers: int | Executor
 ) -> Generator[tuple[Piece, Any], None, None]:
     __tracebackhide__ = True
-    parcel = Parcel(produce)
-    if isinstance(workers, Executor):
-        yield from _in_order(workers, _RUNNING_ON_EXECUTOR, partial(parcel.make, seed), pieces, planned)
+    make = partial(Parcel(produce).make, seed)
+    sent: Sent = deque()
+    if isinstance(workers, int):
+        # These are never cancelled: each has a process, and loky cannot shut down past a cancelled one.
+        with _processes(workers) as executor:
+            yield from _in_order(partial(executor.submit, make), workers, sent, pieces, planned)
         return
-    with _processes(workers) as executor:
-        yield from _in_order(executor, workers, partial(parcel.make, seed), pieces, planned)
-
-
-def _in_order(
-    executor: Executor, most_running: int, make: partial[Any], pieces: Iterator[Piece], planned: int
-) -> Generator[tuple[Piece, Any], None, None]:
-    __tracebackhide__ = True
-    sent: deque[tuple[Piece, Future[Any]]] = deque()
     try:
-        while True:
-            running = [future for _, future in sent if not future.done()]
-            while len(running) < most_running and len(sent) < 4 * most_running:
-                # Most runs end near `planned`, so work far past it would be wasted.
-                if sent and sent[-1][0].end >= 1.5 * max(planned, sent[0][0].end):
-                    break
-                if (piece := next(pieces, None)) is None:
-                    break
-                running.append(executor.submit(make, piece))
-                sent.append((piece, running[-1]))
-            if not sent:
-                return
-            if sent[0][1] in running:
-                wait(running, return_when=FIRST_COMPLETED)
-            else:
-                piece, future = sent.popleft()
-                yield piece, future.result()
+        yield from _in_order(partial(workers.submit, make), _RUNNING_ON_EXECUTOR, sent, pieces, planned)
     finally:
         for _, future in sent:
             future.cancel()
+
+
+def _in_order(
+    submit: Callable[[Piece], Future[Any]],
+    most_running: int,
+    sent: Sent,
+    pieces: Iterator[Piece],
+    planned: int,
+) -> Generator[tuple[Piece, Any], None, None]:
+    __tracebackhide__ = True
+    while True:
+        running = [future for _, future in sent if not future.done()]
+        while len(running) < most_running and len(sent) < 4 * most_running:
+            # Most runs end near `planned`, so work far past it would be wasted.
+            if sent and sent[-1][0].end >= 1.5 * max(planned, sent[0][0].end):
+                break
+            if (piece := next(pieces, None)) is None:
+                break
+            running.append(submit(piece))
+            sent.append((piece, running[-1]))
+        if not sent:
+            return
+        if sent[0][1] in running:
+            wait(running, return_when=FIRST_COMPLETED)
+        else:
+            piece, future = sent.popleft()
+            yield piece, future.result()
 
 
 @contextmanager
