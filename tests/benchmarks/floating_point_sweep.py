@@ -67,6 +67,7 @@ def speed():
             [timeit.timeit(lambda s=s: function(s), timer=time.process_time, number=1) for s in range(SEEDS)]
         )
 
+    verify.distribution(normal, NORMAL)  # the first call imports
     peer = seconds(lambda seed: stats.kstest(normal(np.random.default_rng(seed), 10**6), NORMAL.cdf))
     for draws in (32, None, 10**6):
         ours = seconds(lambda seed, draws=draws: verify.distribution(normal, NORMAL, draws=draws, seed=seed))

@@ -70,6 +70,11 @@ def mixed(rng, n):
             normal,
         ),
         (stats.poisson(1e12), method("poisson", 1e12), method("poisson", 1e12 + 5e4)),
+        (
+            stats.ncf(0.01, 1e6, 1),
+            method("noncentral_f", 0.01, 1e6, 1),
+            method("noncentral_f", 0.01, 1e6, 1.2),
+        ),
         (stats.gamma(1e9), method("gamma", 1e9), method("gamma", 1e9 + 2e3)),
         (
             stats.gennorm(2000),
@@ -78,7 +83,18 @@ def mixed(rng, n):
         ),
         (stats.hypergeom(2**48, 2**47, 1000), method("binomial", 1000, 0.5), method("binomial", 1000, 0.501)),
     ],
-    ids=["pdf", "pole", "gaps", "histogram", "spike", "Poisson", "gamma", "cdf underflows", "hypergeometric"],
+    ids=[
+        "pdf",
+        "pole",
+        "gaps",
+        "histogram",
+        "spike",
+        "Poisson",
+        "pdf raises",
+        "gamma",
+        "cdf underflows",
+        "hypergeometric",
+    ],
 )
 def test_an_awkward_law_tells_right_from_wrong(law, good, bad):
     verify.distribution(good, law, draws=20_000, seed=1)

@@ -25,8 +25,15 @@ def quietly(function: Callable[[Array], Any], x: Array) -> Array:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
             return np.asarray(function(x), dtype=float)
-        except (ArithmeticError, RuntimeError, ValueError):
-            return np.full(x.shape, np.nan)
+        except (
+            ArithmeticError,
+            RuntimeError,
+            SystemError,
+            ValueError,
+        ):  # Boost's overflows come as any of these
+            if len(x) <= 1:
+                return np.full(x.shape, np.nan)
+    return np.concatenate([quietly(function, half) for half in np.array_split(x, 2)])
 
 
 def along(law: Law, start: Array, end: Array, share: Array) -> tuple[Array, Array]:
