@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import hypothesis
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
@@ -34,7 +35,7 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
 
     Each example gets its own seed, which the run's seed determines. `hypothesis.settings(max_examples=)`
     sets how many run. An example on which a kernel never moves is set aside, since a correct kernel can
-    be stuck on a target that does not suit its step size; the test fails if it moves on none.
+    be stuck on a target that does not suit its step size; the test fails if most examples are like that.
     """
     if not strategies:
         raise UsageError(
@@ -46,6 +47,10 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
             raise UsageError(f"{name}={show(strategy)} is not a Hypothesis strategy. {remedy}.")
 
     def decorate(test: Test) -> Test:
+        if inspect.iscoroutinefunction(test) or inspect.isgeneratorfunction(test):
+            raise UsageError(
+                f"{test.__name__} is async or yields, so it would never run. Make it a plain function."
+            )
         signature = inspect.signature(test)
         if missing := strategies.keys() - signature.parameters.keys():
             raise UsageError(
@@ -88,8 +93,8 @@ class _Search:
         self._scope = scope.current() or scope.Scope(scope.fresh_seed(), decorated.__qualname__)
         # Two for_all tests called from one pytest test must not share their seeds.
         self._seed = scope.derive_seed(self._scope.seed, self._scope.key, next(self._scope.calls))
-        self._failures: dict[str, tuple[Exception, list[Result]]] = {}
-        self._stuck: list[tuple[Exception, list[Result]]] = []
+        self._failures: dict[str, tuple[BaseException, list[Result]]] = {}
+        self._stuck: list[tuple[BaseException, list[Result]]] = []
         self._passes = 0
         self._shrink_calls = 0
         self._first_failed = 0.0
@@ -100,16 +105,18 @@ class _Search:
             self._generate()
         except DidNotReproduce:
             pass  # the replayed example passes now
-        except Exception as error:
+        except (Exception, pytest.fail.Exception) as error:
             for failure, results in self._failures.values():
                 if failure is error:
                     self._record(results)
             raise
         finally:
-            for _, results in self._stuck[not self._passes and not self._failures :]:
+            mostly_stuck = len(self._stuck) > self._passes and not self._failures
+            for _, results in self._stuck[mostly_stuck:]:
                 self._record([_set_aside(result) for result in results])
-        if self._stuck and not self._passes:
+        if mostly_stuck:
             failure, results = self._stuck[0]
+            failure.add_note(f"So it is on {len(self._stuck)} of {len(self._stuck) + self._passes} examples.")
             self._record(results)
             raise failure
 
@@ -178,7 +185,7 @@ class _Search:
                 self._test(**arguments)
         except UnsatisfiedAssumption:
             raise
-        except Exception as error:
+        except (Exception, pytest.fail.Exception) as error:
             if not (isinstance(error, Failure | Undecided) and error.result.moves == 0):
                 if not isinstance(error, Failure | Undecided):  # those say both already
                     error.add_note(f"Simplest case found: {case}" + (replay and f"\nReplay: {replay}"))

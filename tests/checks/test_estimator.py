@@ -50,6 +50,16 @@ def test_wild_estimates_cannot_hide_behind_their_own_noise():
     assert "vary more" in result.summary
 
 
+def test_huge_estimates_do_not_overflow():
+    failure(verify.estimator, lambda rng, n: 1e200 * (rng.random(n) < 0.01), mean=0, variance=1)
+
+
+def test_a_gap_that_the_bound_leaves_unproved_is_not_called_unbiased():
+    result = verify.estimator(lambda rng, n: rng.normal(1, size=n), mean=0, variance=1e8, draws=100, seed=1)
+    assert "still suspicious" in result.summary
+    assert "above the mean of 0" in result.details[0]
+
+
 def test_estimates_outside_the_bounds_or_nan():
     assert (
         "outside"

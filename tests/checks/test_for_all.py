@@ -28,7 +28,7 @@ def tempered_above(dimension_limit):
     @verify.for_all(dimension=st.integers(1, 8), size=st.floats(0.5, 1.5))
     def test(dimension, size):
         target = kit.normal(dimension)
-        power = 0.7 if dimension > dimension_limit else 1
+        power = 0.5 if dimension > dimension_limit else 1
         verify.invariance(kit.walk(target.log_density, size, power=power), target, draws=3000)
 
     return test
@@ -70,7 +70,7 @@ def test_shrinking_stops_at_a_clear_fault_and_within_its_budget():
             verify.invariance(lambda rng, x: rng.normal(shift, size=x.shape), N1, draws=2000, seed=seed)
 
 
-def test_stuck_examples_are_set_aside_unless_all_are():
+def test_stuck_examples_are_set_aside_unless_most_are():
     def moving_if(condition):
         @verify.for_all(size=st.sampled_from([1.0, 1e12]))
         def test(size):
@@ -83,6 +83,27 @@ def test_stuck_examples_are_set_aside_unless_all_are():
     results, failure = run(moving_if(False))
     assert "never moves" in str(failure)
     assert failure.result in results
+
+
+def test_a_kernel_that_moves_in_one_dimension_only_fails():
+    @verify.for_all(dimension=st.integers(1, 5))
+    def test(dimension):
+        verify.invariance(lambda rng, x: -x if dimension == 1 else x, kit.normal(dimension), draws=100)
+
+    assert run(test)[1].__notes__ == ["So it is on 4 of 5 examples."]
+
+
+def test_a_failure_of_pytest_itself_names_its_example():
+    with pytest.raises(pytest.fail.Exception) as caught:
+        run(verify.for_all(count=st.integers(3, 9))(lambda count: pytest.fail("no")))
+    assert "count=3" in caught.value.__notes__[0]
+
+
+def test_an_async_test_is_refused():
+    async def test(count): ...
+
+    with pytest.raises(verify.UsageError, match="never run"):
+        verify.for_all(count=st.integers())(test)
 
 
 def test_other_errors_pass_through_shrunk():

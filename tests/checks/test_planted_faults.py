@@ -69,6 +69,45 @@ def test_data_that_inform_only_through_their_spread_cannot_be_ignored():
     assert "given the data" in str(result)
 
 
+@pytest.mark.parametrize("spread", [0, 1.3])
+def test_a_fit_under_a_vague_prior(spread):
+    def simulate(rng, slopes):
+        design = rng.standard_normal((len(slopes), 30, 3))
+        return {"design": design, "y": design @ slopes[..., None] + rng.standard_normal((len(slopes), 30, 1))}
+
+    def fitting(spread):
+        def fit(rng, slopes, data):
+            transposed = data["design"].swapaxes(1, 2)
+            covariance = np.linalg.inv(transposed @ data["design"] + 1e-4 * np.eye(3))
+            noise = spread * np.linalg.cholesky(covariance) @ rng.standard_normal((len(slopes), 3, 1))
+            return (covariance @ transposed @ data["y"] + noise)[..., 0]
+
+        return fit
+
+    model = {"prior": lambda rng, n: rng.normal(0, 100, (n, 3)), "simulate": simulate}
+    assert verify.posterior(fitting(1), seed=1, draws=5000, **model).passed
+    failure(verify.posterior, fitting(spread), draws=5000, **model)
+
+
+@pytest.mark.parametrize(
+    "order", [lambda rng: rng.permutation(2), lambda rng: [rng.integers(2) for _ in range(2)]]
+)
+def test_an_order_shared_by_all_rows_is_not_a_fault(order):
+    def scanning(spread):
+        def step(rng, x):
+            for index in order(rng):
+                x[:, index] = 0.6 * x[:, 1 - index] + spread * rng.standard_normal(len(x))
+            return x
+
+        return step
+
+    target = kit.correlated(MASS)
+    for seed in range(3):
+        assert verify.detailed_balance(scanning(0.8), target, seed=seed, draws=2000).passed
+        assert verify.mixing(scanning(0.8), target, steps=12, seed=seed, draws=6000).passed
+    failure(verify.detailed_balance, scanning(1), target)
+
+
 def test_the_wrong_cholesky_triangle_of_a_mass_matrix():
     lower = np.linalg.cholesky(MASS)
     assert verify.invariance(kit.hamiltonian(N2, 0.3, 4, mass=MASS, factor=lower), N2, seed=1).passed

@@ -106,6 +106,25 @@ def test_single_precision(check):
     assert "never moves" in failure(check, lambda rng, x: x.astype(np.float32), target, draws=100).summary
 
 
+def test_rounding_to_single_precision_and_back_is_not_a_move():
+    assert (
+        failure(verify.invariance, lambda rng, x: x.astype(np.float32).astype(float), N2, draws=100).moves
+        == 0
+    )
+
+
+def test_correct_sparse_dirichlet_samplers_agree():
+    def normalised_gammas(concentration):
+        return lambda rng, n: (
+            (gammas := rng.gamma(concentration, size=(n, 5))) / gammas.sum(axis=1, keepdims=True)
+        )
+
+    law = stats.dirichlet([0.05] * 5)
+    assert verify.distribution(normalised_gammas(0.05), law, seed=1).passed
+    assert verify.distribution(lambda rng, n: rng.dirichlet(law.alpha, n), law, seed=1).passed
+    failure(verify.distribution, normalised_gammas(0.055), law)
+
+
 def test_a_coarse_dtype_does_not_hide_a_fault():
     def drawing(scale):
         return lambda rng, x: rng.normal(1e6, scale, x.shape).astype(np.float32)
@@ -221,6 +240,7 @@ def test_never_moving_fails_and_rarely_moving_passes(check):
         return np.where(rng.random((len(x), 1)) < 1e-3, rng.standard_normal(x.shape), x)
 
     assert check(rare, N2, draws=1000, seed=1).passed
+    assert check(rare, N2, resolution=0.1, seed=1).moves > 16
 
 
 @pytest.mark.parametrize("draws", [32, 33, 100, 257])

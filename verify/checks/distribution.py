@@ -17,7 +17,7 @@ from verify.checks.watch.independence import independence_families
 from verify.checks.watch.readings import Probe, Statistics
 from verify.errors import UsageError
 from verify.result import Result
-from verify.states import Array, Batch
+from verify.states import Batch
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
 
@@ -72,12 +72,12 @@ class _Draws(Transitions):
 
     def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
         noting = NotingGenerator(rng.bit_generator, rows)
-        return self.beside(rng, states.as_batch(self._sample(noting, rows), rows, "sample"), noting.noise())
+        return self.beside(rng, states.as_batch(self._sample(noting, rows), rows, "sample"), noting)
 
-    def beside(self, rng: np.random.Generator, drawn: Batch, noise: Array | None = None) -> Pairs:
+    def beside(self, rng: np.random.Generator, drawn: Batch, noting: NotingGenerator | None = None) -> Pairs:
         exact = self.exact_draws(rng, states.length(drawn))
         try:
-            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"), noise=noise)
+            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"), noting=noting)
         except UsageError:
             shapes = [states.map_arrays(np.shape, batch) for batch in (drawn, exact)]
             raise UsageError(

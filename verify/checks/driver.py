@@ -25,6 +25,7 @@ MIN_DRAWS, MAX_DRAWS = 32, 10**10
 _MIN_ROWS = 16
 _TRIAL_ROWS = 256  # enough to estimate the noise
 _SHRINKING_EXTENSION = 2
+_ISOLATED_SLOWDOWN = 10
 
 
 class Options(TypedDict, total=False):
@@ -82,8 +83,11 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
         )
 
     try:
-        with progress.shown(check, trial.progress):
+        with progress.shown(check, lambda: trial.progress()):
             verdict, finding = trial.decide()
+            if verdict == "failed" and trial.experiment.isolated:
+                trial = trial.retrial(design)
+                verdict, finding = trial.decide()
     except Defect as defect:
         verdict, finding = "failed", defect.finding
     except KeyboardInterrupt:
@@ -119,10 +123,11 @@ class _Trial:
         self.rows = self.planned = 0
         self.evidence: list[tuple[int, float]] = []
         self.resolution: float | None = None
+        self.earlier_draws = 0
 
     @property
     def draws(self) -> int:
-        return self.rows * self.experiment.draws_per_row
+        return self.earlier_draws + self.rows * self.experiment.draws_per_row
 
     @property
     def spent(self) -> str:
@@ -130,6 +135,16 @@ class _Trial:
 
     def progress(self) -> tuple[int, int, str]:
         return self.draws, self.planned * self.experiment.draws_per_row, self.experiment.unit
+
+    def retrial(self, design: Design) -> "_Trial":
+        """The bound needs independent rows, so a failure on rows that shared a choice must repeat without."""
+        assert self.experiment.isolated
+        draws = max(self.draws, self.planned * self.experiment.draws_per_row // _ISOLATED_SLOWDOWN)
+        plan = replace(self.plan, seed=scope.derive_seed(self.plan.seed), draws=draws)
+        again = _Trial(design(batches.stream(plan.seed, 0), draws), plan)
+        again.experiment.produce, again.experiment.is_slow = self.experiment.isolated, True
+        again.earlier_draws = self.draws
+        return again
 
     def decide(self) -> tuple[Verdict, Finding]:
         __tracebackhide__ = True
@@ -151,6 +166,8 @@ class _Trial:
         finding = experiment.explain_pass(planned, plan.alpha)
         resolution = experiment.resolution(planned, plan.alpha)
         self.resolution = resolution if math.isfinite(resolution) else None
+        if self.rows >= EXTENSION * planned and experiment.is_suspicious(self.rows / planned):
+            finding = self._unproved(finding)
         return "passed", replace(finding, summary=f"{finding.summary} ({self.spent}).")
 
     def _fails_within(self, planned: int, limit: int) -> bool:
@@ -190,6 +207,16 @@ class _Trial:
                 "Ask for a coarser one, or use an exact check."
             )
         return rows
+
+    def _unproved(self, passed: Finding) -> Finding:
+        """Failing here would break the bound, since rare large terms can explain any run of small ones."""
+        advice = (
+            "Rare large values could explain this. To settle it, raise draws or tighten any stated bound."
+        )
+        details = (*self.experiment.explain_failure(self.plan.alpha).details, advice)
+        return replace(
+            passed, summary="no fault was proved, but the run was still suspicious", details=details
+        )
 
     def _failure(self) -> Finding:
         finding = self.experiment.explain_failure(self.plan.alpha)

@@ -1,6 +1,7 @@
 """Are the estimates unbiased?"""
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any, Unpack
 
@@ -17,6 +18,7 @@ from verify.result import Result
 from verify.states import Array
 
 _ULPS = 16
+_HUGE = 1e140  # squares of anything larger overflow
 _VARIANCE_GRACE = 2  # a variance understated by less than this is allowed for, not reported
 _VARIANCE_STAKES = np.array([0.5, 0.1, 0.02, 0.004])
 _WEIGHT = 0.1  # as if one statistic among five, so that few correct runs go past `draws`
@@ -55,8 +57,11 @@ def estimator(
 def _require_bounds(bounds: Any, mean: float) -> tuple[float, float]:
     if np.shape(bounds) != (2,):
         raise UsageError(f"bounds={show(bounds)} must be a pair (low, high).")
-    remedy = "If the estimates have no finite range, pass variance= instead."
-    low, high = (require_between("bounds", end, -math.inf, math.inf, remedy) for end in bounds)
+    if not all(isinstance(end, numbers.Real) and math.isfinite(end) for end in bounds):
+        raise UsageError(
+            f"bounds={show(bounds)} must be two finite numbers. Else leave it out and pass variance=."
+        )
+    low, high = map(float, bounds)
     if not (low <= mean <= high and low < high):
         raise UsageError(
             f"bounds={show(bounds)} must be (low, high) with low < high and mean={mean:g} between."
@@ -107,7 +112,7 @@ class _Bias(Experiment):
                     f"{outside.sum():,} of a batch of {len(batch):,} are, such as {values[outside][0]:.9g}."
                 )
                 raise Defect(Finding(f"an estimate is outside the bounds {low:g} to {high:g}.", (detail,)))
-        errors = values - self._mean
+        errors = (values - self._mean).clip(-_HUGE, _HUGE)
         self._rows += len(errors)
         self._total += float(errors.sum())
         self._squares += float(errors @ errors)

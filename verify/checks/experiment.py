@@ -40,6 +40,8 @@ class Experiment(ABC):
     """In rows. It keeps memory flat."""
     is_slow = False
     """Whether the sampler said so, by lowering its default draws. Its batches are then cut small."""
+    isolated: Callable[[np.random.Generator, int], Any] | None = None
+    """Set once rows are seen to share a random choice: a slower `produce` whose rows do not."""
     draws_per_row = 1
     unit = "draws"
     subject = ""

@@ -10,7 +10,7 @@ from verify.arguments import require_between, require_count
 from verify.checks import driver
 from verify.checks.experiment import Experiment, Finding
 from verify.checks.pilot import Pilot
-from verify.checks.transitions import MAX_STEPS, Pairs, Transitions
+from verify.checks.transitions import MAX_STEPS, Pairs, Transitions, isolated
 from verify.checks.watch.drift import quantity_weights
 from verify.checks.watch.family import factor_names, factors
 from verify.checks.watch.readings import Probe, Statistics
@@ -82,7 +82,7 @@ class _Memory(Experiment):
         self._pilot = Pilot(transitions, probe, rng, wanted=0)
         self.largest_batch = self._pilot.largest_batch // 2
         view = self._view = self._pilot.view
-        _, shares, spans = zip(*_FUNCTIONS, strict=True)
+        shares, spans = np.array([function[1:] for function in _FUNCTIONS]).T
         self._weights = np.append(np.outer(shares, quantity_weights(view)), _LEARNED_SHARE) / 2
         self._floors = (1 + tolerance) * np.append(np.repeat(spans, len(view.quantities)), 2 * _CLIP) ** 2
         self._factor_names = factor_names([view.quantities[row].name for row in view.joint])
@@ -109,6 +109,8 @@ class _Memory(Experiment):
         return left[:, 0], right[0]
 
     def observe(self, batch: Pairs) -> None:
+        if batch.shared_choice:
+            self.isolated = partial(isolated, self.produce)
         scores = self._pilot.score(batch, "the kernel")
         (start, start_factors), (end, end_factors) = map(self._differences, scores, self._directions())
         product, size = start * end, (start * start + end * end) / 2

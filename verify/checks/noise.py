@@ -1,4 +1,4 @@
-"""A generator that notes the normal draws a sampler takes from it, and changes none of them."""
+"""A generator that notes what a sampler takes from it, and changes none of it."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from verify.states import Array
 
 _MOST_PER_ROW = 256
+_SEED = 2**16  # an integer this large seeds another generator, and chooses nothing
 
 
 class NotingGenerator(np.random.Generator):
@@ -14,6 +15,36 @@ class NotingGenerator(np.random.Generator):
         super().__init__(bit_generator)
         self._rows, self._room = rows, rows * _MOST_PER_ROW
         self._noted: list[Array] = []
+        self._chose_once = self._drew_for_all = False
+
+    @property
+    def shared_choice(self) -> bool:
+        """Whether vectorised code drew one coordinate, order or step size for all of its rows."""
+        return self._chose_once and self._drew_for_all
+
+    def integers(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._note_choice(super().integers(*arguments, **keywords))
+
+    def choice(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._note_choice(super().choice(*arguments, **keywords))
+
+    def random(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._note_choice(super().random(*arguments, **keywords))
+
+    def uniform(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._note_choice(super().uniform(*arguments, **keywords))
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """`permutation` comes here too."""
+        self._chose_once = True
+        super().shuffle(x, axis)
+
+    def _note_choice(self, drawn: Any) -> Any:
+        if isinstance(drawn, np.ndarray):
+            self._drew_for_all |= drawn.size >= self._rows
+        elif not (isinstance(drawn, np.integer) and drawn > _SEED):
+            self._chose_once = True
+        return drawn
 
     def standard_normal(self, *arguments: Any, **keywords: Any) -> Any:
         drawn = super().standard_normal(*arguments, **keywords)
@@ -28,7 +59,9 @@ class NotingGenerator(np.random.Generator):
         return drawn
 
     def _has_room_for(self, drawn: Any) -> bool:
-        self._room -= getattr(drawn, "size", 1)
+        size = getattr(drawn, "size", 1)
+        self._room -= size
+        self._drew_for_all |= size >= self._rows
         return self._room >= 0
 
     def noise(self) -> Array | None:

@@ -1,14 +1,16 @@
 """The experiment behind every check that pairs exact draws with what a sampler makes of them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from verify import figures
 from verify.checks.experiment import Defect, Experiment, Finding
 from verify.checks.pilot import MOST_ROUNDING, Pilot
-from verify.checks.transitions import Pairs, Transitions
+from verify.checks.transitions import Pairs, Transitions, isolated
 from verify.checks.watch.comparison import Comparison
 from verify.checks.watch.family import Family, Move
 from verify.checks.watch.readings import Probe
@@ -35,6 +37,8 @@ class Claim:
     further_fails: str = ""
     further_hint: str = ""
     further_sides: tuple[str, str] = ("", "")
+    unit: str = "standard deviations"
+    spread: str = "spread"
     symmetric: bool = False
     """Whether the claim makes start and end exchangeable."""
     moves: bool = True
@@ -75,12 +79,20 @@ class PairedExperiment(Experiment):
     def observe(self, batch: Pairs) -> None:
         culprit = "the kernel" if self._claim.moves else "the sampler"
         before, after = self._pilot.score(batch, culprit, moves=self._claim.moves)
+        if batch.shared_choice and self._claim.moves:
+            self.isolated = partial(isolated, self.produce)
         self._rounding = max(self._rounding, self._pilot.rounding(batch))
         rounding = min(self._rounding, MOST_ROUNDING)
         self._ledger.tolerance = rounding / LIMIT
         self._rows += before.shape[1]
-        self._moved += int(np.count_nonzero(abs(after - before).max(axis=0) > 8 * rounding))
+        if self._moved or not batch.only_rounded():
+            self._moved += int(np.count_nonzero(abs(after - before).max(axis=0) > 8 * rounding))
         self._comparison.observe(Move(before, after, self._pilot.view.joint, rounding), batch.noise)
+
+    def typical_move(self, batch: Pairs) -> float:
+        """How far rows moved in the view's joint scores. It places no bet."""
+        before, after = self._pilot.read_scores(batch)
+        return float(np.median(abs(after - before)[self._pilot.view.joint], axis=1).min())
 
     @property
     def _must_move(self) -> bool:
@@ -96,6 +108,13 @@ class PairedExperiment(Experiment):
         return self._comparison.is_suspicious(progress)
 
     def resolution(self, rows: int, alpha: float) -> float:
+        # A kernel that has hardly moved shows no noise, which is no reason to stop before the usual time.
+        if (
+            self._must_move
+            and self._moved < 16
+            and max(rows, self._rows) * self.draws_per_row < self.default_draws
+        ):
+            return math.inf
         return self._comparison.detectable_shift(rows, alpha)
 
     @property
@@ -137,9 +156,9 @@ class PairedExperiment(Experiment):
                     moves=0,
                 )
             )
-        fault = f"shifts any one coordinate by {self.resolution(rows, alpha):.2g} standard deviations"
+        fault = f"shifts any one coordinate by {self._comparison.detectable_shift(rows, alpha):.2g} {self._claim.unit}"
         if (stretch := self._comparison.detectable_stretch(rows, alpha)) is not None:
-            fault += f", or changes its spread by {100 * stretch:.2g}%"
+            fault += f", or changes its {self._claim.spread} by {100 * stretch:.2g}%"
         within = f" in {self._length}" if self._claim.moves else ""
         return Finding(
             self._claim.holds,

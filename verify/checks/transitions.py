@@ -1,5 +1,6 @@
 """Runs a kernel, in any of its forms, from exact draws."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,19 +24,52 @@ class Pairs:
 
     start: Batch
     end: Batch
-    data: Batch | None
-    noise: Array | None
+    data: Batch | None = None
+    noise: Array | None = None
     """The normal draws that the sampler took for each row."""
+    shared_choice: bool = False
 
     @classmethod
-    def of(cls, start: Batch, end: Batch, data: Batch | None = None, noise: Array | None = None) -> "Pairs":
-        return cls(states.map_arrays(_rounded_as, start, end), end, data, noise)
+    def of(
+        cls, start: Batch, end: Batch, data: Batch | None = None, noting: NotingGenerator | None = None
+    ) -> "Pairs":
+        noted = (noting.noise(), noting.shared_choice) if noting else ()
+        return cls(states.map_arrays(_rounded_as, start, end), end, data, *noted)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        start, end, data = (
+            None if column[0] is None else states.map_arrays(lambda *arrays: np.concatenate(arrays), *column)
+            for column in zip(*((part.start, part.end, part.data) for part in parts), strict=True)
+        )
+        return cls(start, end, data, shared_choice=any(part.shared_choice for part in parts))
+
+    def only_rounded(self) -> bool:
+        """Whether every end is just its start in single precision, whatever dtype it came back in."""
+        with np.errstate(over="ignore"):
+            return np.array_equal(
+                states.coordinates(self.start).astype(np.float32), states.coordinates(self.end)
+            )
+
+    def half(self, which: int) -> "Pairs":
+        size = states.length(self.start) // 2
+        rows = slice(which * size, (which + 1) * size)
+        data = None if self.data is None else states.take(self.data, rows)
+        return Pairs(states.take(self.start, rows), states.take(self.end, rows), data)
+
+
+def isolated(
+    produce: Callable[[np.random.Generator, int], Pairs], rng: np.random.Generator, rows: int
+) -> Pairs:
+    """Each row from a call of its own. A call has two rows, since much code mishandles a batch of one."""
+    return Pairs.joined([produce(rng, 2).half(row % 2) for row in range(rows)])
 
 
 class Transitions:
     """Called as `(rng, n)`, it starts `n` chains on the target and moves each `steps` times."""
 
     source = "the target's sample"
+    start_is_costly = False
 
     def __init__(
         self, kernel: AnyKernel, target: Target, steps: int | None, given: tuple[str, ...] = ()
@@ -76,7 +110,7 @@ class Transitions:
             end = states.map_arrays(
                 lambda new, old: new.reshape(old.shape), self._move(noting, grouped, data), start
             )
-        return Pairs.of(start, end, data, noting.noise())
+        return Pairs.of(start, end, data, noting)
 
     def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
         # The kernel gets copies, since it may write to them.
@@ -107,12 +141,7 @@ class ShortAndLong(Transitions):
     def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
         if self.steps == 1:
             return self._short(rng, rows)
-        short, long = self._short(rng, rows // 2), super().__call__(rng, rows - rows // 2)
-        start, end = (
-            states.map_arrays(lambda *parts: np.concatenate(parts), *halves)
-            for halves in ((short.start, long.start), (short.end, long.end))
-        )
-        return Pairs.of(start, end)
+        return Pairs.joined([self._short(rng, rows // 2), super().__call__(rng, rows - rows // 2)])
 
 
 def _rounded_as(start: Array, end: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 _FRACTIONS = np.array([0.9, 0.7, *(0.5 ** np.arange(1, 19))])
 _FRACTION_COSTS = -_FRACTIONS - np.log1p(-_FRACTIONS)
-_STAKES: NDArray[np.float64] = 0.5 ** np.arange(-8, 16)
+_STAKES = np.geomspace(2**8, 2**-15, 24, dtype=np.float64)
 
 
 def log_mean_exp(values: NDArray[np.float64], weights: ArrayLike | None = None) -> NDArray[np.float64]:

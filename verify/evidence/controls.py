@@ -37,7 +37,9 @@ class NoiseControls:
             (step[:, half] @ noise[:, half].T, np.vecdot(step[:, half], step[:, half])[:, None])
             for half in halves
         ]
-        slopes = [self._slopes(*sums, before.shape[1] / 2) for sums in reversed(seen)]
+        slopes = [
+            self._slopes(response, variance, before.shape[1] / 2) for response, variance in reversed(seen)
+        ]
         self._rows += before.shape[1]
         self._response += seen[0][0] + seen[1][0]
         self._variance += seen[0][1] + seen[1][1]

@@ -33,14 +33,14 @@ class Probe:
         self.name = name
         self.density_name = "log_density" if name == "x" else "log_likelihood"
         self._log_density = log_density
-        self._statistics = _by_name(statistics)
-        for function in self._statistics.values():
+        self.statistics = _by_name(statistics)
+        for function in self.statistics.values():
             require_function("statistics", function, *(["x"] if name == "x" else [name, "data"]))
 
     def read(self, state: Batch, data: Batch | None = None) -> Readings:
         rows, given = states.length(state), [] if data is None else [data]
         statistics: dict[str, Array] = {}
-        for name, function in self._statistics.items():
+        for name, function in self.statistics.items():
             values = states.as_batch(function(states.copy(state), *given), rows, f"the statistic {name}")
             statistics |= zip(states.coordinate_names(values, name), states.coordinates(values), strict=True)
         return Readings(state, data, states.coordinates(state), self.log_density(state, data), statistics)

@@ -139,7 +139,7 @@ class StateView(VectorView):
                     raise UsageError(f"the statistic {name} is {found} on exact draws. Make it finite there.")
             self._statistics = fitted = NormalScores(np.stack([*pilot.statistics.values()]), noise=1e-12)
             self.quantities += [
-                Quantity(name, 0.3 / len(pilot.statistics), 0.2, _inverse(fitted, row))
+                Quantity(name, 0.3 / len(pilot.statistics), 0.3, _inverse(fitted, row))
                 for row, name in enumerate(pilot.statistics)
             ]
 
