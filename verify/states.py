@@ -72,6 +72,15 @@ def as_batch_like(value: object, like: Batch, source: str) -> Batch:
     return np.array(array.reshape(like.shape), order="C")
 
 
+def require_exact_draws(batch: Batch, source: str) -> None:
+    """The target is the yardstick, so a fault in it is misuse and not the sampler's failure."""
+    for name, array in arrays(batch):
+        if not (finite := np.isfinite(array)).all():
+            raise UsageError(
+                f"{source} returned {array[~finite][0]} in {name}. It must give finite, exact draws."
+            )
+
+
 def map_arrays(function: Callable[..., Any], batch: Batch, *others: Batch) -> Batch:
     """Apply a function to each array of a batch, and to the matching arrays of the others."""
     if isinstance(batch, Mapping):

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from verify import states
-from verify.checks.soundness import require_exact_draws
 from verify.errors import UsageError
 from verify.states import Array, Batch
 from verify.targets.laws import as_target
@@ -29,7 +28,7 @@ class Density:
         drawn = states.as_batch(
             target.sample(np.random.default_rng(0), _DRAWS), _DRAWS, "the target's sample"
         )
-        require_exact_draws(drawn, "the target's sample")
+        states.require_exact_draws(drawn, "the target's sample")
         self.example: Batch = states.take(drawn, 0)
         self.dimension = states.dimension(drawn)
         self.is_continuous = all(array.dtype.kind == "f" for _, array in states.arrays(drawn))

@@ -27,16 +27,6 @@ def require_finite(batch: Batch, culprit: str, name: str = "x", start: Batch | N
                 raise Defect(Finding(f"{culprit} returned {what}.", details, f"Often caused by: {cause}."))
 
 
-def require_exact_draws(batch: Batch, source: str) -> None:
-    """The target is the yardstick, so a fault in it is misuse and not the sampler's failure."""
-    try:
-        require_finite(batch, source)
-    except Defect as defect:
-        raise UsageError(
-            f"{defect.finding.summary} {defect.finding.details[0]} It must give exact draws."
-        ) from None
-
-
 class Support:
     """Where the log density is finite, give or take rounding."""
 

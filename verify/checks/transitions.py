@@ -8,7 +8,6 @@ import numpy as np
 from verify import states
 from verify.arguments import name_of, require_count, require_function
 from verify.checks.noise import NotingGenerator
-from verify.checks.soundness import require_exact_draws
 from verify.kernels import AnyKernel, Ensemble, Kernel
 from verify.states import Array, Batch
 from verify.targets.target import Target
@@ -91,7 +90,7 @@ class Transitions:
     def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
         rows *= self.walkers
         batch = states.as_batch(self.target.sample(rng, rows), rows, self.source)
-        require_exact_draws(batch, self.source)
+        states.require_exact_draws(batch, self.source)
         return batch
 
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch | None]:
