@@ -111,6 +111,7 @@ def stated(pattern, sample, law, draws):
         ("a shift of", NORMAL, lambda size: method("normal", size)),
         ("a shift of", stats.cauchy(), lambda size: lambda rng, n: rng.standard_cauchy(n) - size),
         ("scale by", NORMAL, lambda size: method("normal", 0, 1 - size)),
+        ("scale by", stats.gamma(0.2), lambda size: method("gamma", 0.2, 1 + size)),
         ("a tail of mass", NORMAL, lambda size: lambda rng, n: ndtri(rng.uniform(size, 1, n))),
         ("an atom of mass", NORMAL, lambda size: with_atom(normal, 0.3, size)),
         ("a correlation of", NORMAL, correlated),

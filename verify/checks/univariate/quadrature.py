@@ -17,7 +17,7 @@ _QUARTERS = np.array([[0.25], [0.5], [0.75]])
 _SUMMED = 256  # integers in a panel that is summed term by term
 _ACCURACY = 1e-9
 _MISSING = 1e-8
-_REACHES = (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960)  # far out, a density may be garbage
+_REACHES = (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960)  # far out, a density may be garbage or slow
 
 
 def quietly(function: Callable[[Array], Any], x: Array) -> Array:
@@ -51,9 +51,10 @@ def along(law: Law, start: Array, end: Array, share: Array) -> tuple[Array, Arra
 
 
 def masses(law: Law, starts: Array, ends: Array) -> tuple[Array, Array]:
-    """The mass of each panel (start, end] by one rule, and its error."""
+    """The mass of each panel (start, end] by one rule, and its error: NaN if splitting it would not help."""
     widths = ends - starts
     mass, error = np.zeros(len(widths)), np.zeros(len(widths))
+    hopeless = np.ones(len(widths), dtype=bool)
     summed = (widths <= _SUMMED) & law.is_discrete
     if summed.any():
         panel, offset = np.nonzero(np.arange(_SUMMED) < widths[summed, None])
@@ -63,8 +64,9 @@ def masses(law: Law, starts: Array, ends: Array) -> tuple[Array, Array]:
         x, pace = along(law, starts[~summed, None], ends[~summed, None], _NODES)
         heights = _heights(law, x) * pace
         mass[~summed], error[~summed] = heights @ _FINE, np.abs(heights @ (_FINE - _COARSE))
+        hopeless[~summed] = np.isnan(heights[:, len(_NODES) // 2])
     known = np.isfinite(mass)
-    return np.where(known, mass, 0), np.where(known, error, np.inf)
+    return np.where(known, mass, 0), np.select([known, hopeless], [error, np.nan], np.inf)
 
 
 def _heights(law: Law, x: Array) -> Array:
@@ -94,6 +96,7 @@ def adaptive(law: Law, starts: Array, ends: Array, budget: int) -> Array:
         starts, ends = cuts[:-1].ravel(), cuts[1:].ravel()
         panels = np.c_[np.delete(panels, rough, axis=1), np.array([starts, ends, *masses(law, starts, ends)])]
         budget -= max(len(starts), 32)
+    panels[3, np.isnan(panels[3])] = np.inf
     return panels[[0, 2, 3]][:, np.argsort(panels[0])]
 
 
@@ -111,8 +114,10 @@ class IntegratedCdf:
             inner = landmarks[np.abs(landmarks - centre) < ladder[-1]]
             cuts = np.unique(np.r_[centre - ladder, centre, inner, centre + ladder].clip(low, high))
             new = (cuts[:-1] < covered[0]) | (cuts[1:] > covered[-1])
-            covered, panels = cuts, np.c_[panels, adaptive(law, cuts[:-1][new], cuts[1:][new], budget=2048)]
-            if panels[1].sum() > 1 - _MISSING:
+            added = adaptive(law, cuts[:-1][new], cuts[1:][new], budget=2048)
+            covered, panels = cuts, np.c_[panels, added]
+            has_died_out = added[1].sum() == 0 < panels[1].sum() and (doublings >= 24 or not law.is_discrete)
+            if has_died_out or panels[1].sum() > 1 - _MISSING:
                 break
         self._starts, mass, error = panels[:, np.argsort(panels[0])]
         self._before, self._end = np.cumsum(mass) - mass, covered[-1]

@@ -31,8 +31,10 @@ class Reach:
             self._shifts = self._drifts(self._tilted(sizes))
         else:
             self._shifts = self._drifts(self._moved(cells.edges - sizes * self._spread))
-            median, factors = cells.quantile(0.5), (1 + sizes).clip(1e-9)
-            self._stretches = self._drifts(self._moved(median + (cells.edges - median) / factors))
+            # A change of scale can mean either, and the claim must hold for both.
+            pivots, factors = (cells.quantile(0.5), cells.law.loc), (1 + sizes).clip(1e-9)
+            stretched = np.concatenate([pivot + (cells.edges - pivot) / factors for pivot in pivots])
+            self._stretches = self._drifts(self._moved(stretched))
 
     def _moved(self, edges: Array) -> Array:
         return np.diff(np.interp(edges, self._cells.edges, self._cells.below), prepend=0, append=1)
