@@ -93,6 +93,11 @@ def _shuffled(rng):
     return order[0] if order[0] < order[1] else 3
 
 
+def _in_window(search):
+    """The sums are in no variable, and the state is the same on both sides of the window."""
+    return lambda rng: [0, 1, 0][search(rng, np.array([0.4, 1e-9, 0.6 - 1e-9]))]
+
+
 _WINDOW = [1 - 1e-9, 1e-9, 0, 0]
 DRAWS = {
     "weighted choice": (lambda rng: rng.choice(4, p=ROW), ROW),
@@ -113,6 +118,19 @@ DRAWS = {
     "window by square": (lambda rng: int((rng.random() - 0.6) ** 2 < 25e-20), _WINDOW),
     "window in an array": (lambda rng: int((((u := rng.random(1)) > 0.3) & (u < 0.3 + 1e-9))[0]), _WINDOW),
     "window after float": (_escaped_window, _WINDOW),
+    "window in a table": (_in_window(lambda rng, p: p.cumsum().searchsorted(rng.random())), _WINDOW),
+    "window in a table, from the right": (
+        _in_window(lambda rng, p: p.cumsum().searchsorted(rng.random(1), side="right")[0]),
+        _WINDOW,
+    ),
+    "window in a table of weights": (
+        _in_window(lambda rng, p: (7 * p).cumsum()[:-1].searchsorted(rng.uniform(0, 7))),
+        _WINDOW,
+    ),
+    "window in a table of logs": (
+        _in_window(lambda rng, p: np.log(p.cumsum()).searchsorted(math.log(rng.random()))),
+        _WINDOW,
+    ),
     "two uniforms": (lambda rng: (rng.random(2) < [0.5, 0.2]) @ [1, 2], [0.4, 0.4, 0.1, 0.1]),
     "binomial": (lambda rng: rng.binomial(3, 0.3), stats.binom(3, 0.3).pmf(range(4))),
     "endpoint": (lambda rng: rng.integers(1, 2, endpoint=True), [0, 0.5, 0.5, 0]),

@@ -1,3 +1,5 @@
+import bisect
+import cProfile
 import dataclasses
 import itertools
 import json
@@ -73,6 +75,12 @@ def test_kinds_of_state(states, step):
     assert repr(states) == before
 
 
+def test_a_check_may_run_under_a_profiler():
+    draw, row = finite_steps.DRAWS["window in a table"]
+    with cProfile.Profile():
+        assert_matrix(lambda rng, state: draw(rng), range(2), row[:2])
+
+
 def test_a_rounded_cumulative_sum_is_no_branch():
     sums = np.cumsum([0.1] * 10)
     assert sums[-1] < 1
@@ -106,6 +114,7 @@ def _any_other(rng, state):
         (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "separate intervals"),
         (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "separate intervals"),
         (lambda rng, s: int(np.isclose(rng.random(), 0.3)), "separate intervals"),
+        (lambda rng, s: bisect.bisect((0.3, 0.3 + 1e-9), float(rng.random())) % 2, "separate intervals"),
     ],
 )
 def test_branches_that_cannot_be_listed_are_undecided(step, reason):

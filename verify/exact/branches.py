@@ -5,6 +5,7 @@ branch that follows stays as it is. The ends of a span are found to the last bit
 """
 
 import bisect
+import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from verify.exact.noise import HIGHEST, LOWEST
 from verify.exact.tape import Choices, Fork, Key, Tape
 from verify.exact.tracing import traced
 from verify.exact.verdicts import Obstacle
+from verify.states import Array
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
 _MOST_KNOWN = 1_024
@@ -147,12 +149,14 @@ class Explorer:
         conduct = []
         for leaf in leaves:
             choices, agrees = leaf.tape.taken, partial(self._agrees, leaf, leaf.tape.taken, key)
-            path, floats = traced(partial(self._run, choices))
-            for level in self._probes(low, high, len(leaves), floats):
+            path, floats, tables = traced(partial(self._run, choices))
+            cells = _cells(tables, leaf.tape.notes.factors)
+            cell, last = bisect.bisect(cells, low), bisect.bisect(cells, high)
+            for level in itertools.chain(cells[cell:last], self._probes(low, high, len(leaves), floats)):
                 if level <= high and not agrees(level):
                     high = self._reach(agrees, low, level, leaf.tape)
             high = self._reach(partial(self._follows, path, choices, key), low, high, leaf.tape)
-            conduct.append((path, leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers))
+            conduct.append((path, cell, leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers))
         return high, tuple(conduct)
 
     def _probes(self, low: float, high: float, leaves: int, floats: set[float]) -> Iterator[float]:
@@ -166,6 +170,16 @@ class Explorer:
 
     def _follows(self, path: int, choices: Choices, key: Key, level: float) -> bool:
         return traced(partial(self._run, {**choices, key: level})).path == path
+
+
+def _cells(tables: list[Array], factors: list[float]) -> list[float]:
+    """A level between each two entries of these tables, if a draw, a multiple or its log is sought in them."""
+    levels: set[float] = set()
+    for table in tables:
+        for ends in (np.exp(-abs(table)), *(table / scale for scale in {1.0, table[-1], *factors} if scale)):
+            middles = (ends[:-1] + ends[1:]) / 2
+            levels.update(middles[(middles > 0) & (middles < 1)].tolist())
+    return sorted(levels)
 
 
 def _guesses(thresholds: list[float]) -> list[int]:

@@ -30,6 +30,8 @@ class Notes:
 
     answers: list[Hashable] = field(default_factory=list)
     thresholds: list[float] = field(default_factory=list)
+    factors: list[float] = field(default_factory=list)
+    """What a watched number was multiplied by, as a uniform is by a sum of weights."""
     seen: set[Hashable] = field(default_factory=set)
     """The draws that reached a comparison."""
     tangled: bool = False
@@ -70,6 +72,8 @@ def _apply(source: Any, name: str, function: Callable[..., Any], *operands: Any,
         if name in _COMPARISONS and others:
             notes.thresholds.extend(np.ravel(others[0])[:_MOST_THRESHOLDS].tolist())
         return result
+    if name in ("mul", "multiply"):
+        notes.factors.extend(float(other) for other in others if isinstance(other, int | float | np.number))
     if name in _FOLDS:
         notes.answers.append(_hashable(values[0] > 0))
     elif name in _WRAPS:
