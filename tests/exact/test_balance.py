@@ -85,6 +85,34 @@ def test_float32_is_decided_at_its_own_precision():
     assert verdict(*kernels.crank_nicolson(1e-2, target)) == "failed"
 
 
+def _langevin(size, error):
+    def mean(x):
+        return x - size * size / 2 * x
+
+    def step(rng, x):
+        y = mean(x) + size * rng.normal(size=x.shape)
+        ratio = (x * x - y * y) / 2 + (1 + error) * ((y - mean(x)) ** 2 - (x - mean(y)) ** 2) / (
+            2 * size * size
+        )
+        return np.where(np.log(rng.random(x.shape)) < ratio, y, x)
+
+    return step
+
+
+def _autoregression(size, error):
+    return lambda rng, x: np.sqrt(1 - size * size) * x + size * (rng.normal(size=x.shape) * (1 + error))
+
+
+@pytest.mark.parametrize(
+    ("build", "size"), [(_langevin, 0.7), (_autoregression, 0.3), (_autoregression, 0.01)]
+)
+def test_a_float32_step_size_on_float64_states(build, size):
+    assert verdict(build(np.float32(size), 0), stats.norm()) == "passed"
+    assert verdict(lambda rng, x: build(np.float32(size), 0)(rng, x), stats.norm()) == "passed"
+    assert verdict(build(np.float32(size), 0.05), stats.norm()) == "failed"
+    assert verdict(build(size, 1e-6), stats.norm()) == "failed"
+
+
 @pytest.mark.parametrize("source", opaque_kernels.foreign_uniforms())
 def test_foreign_randomness_is_undecided(source):
     uniform, reason = opaque_kernels.foreign_uniforms()[source]

@@ -13,9 +13,10 @@ from verify.checks.experiment import Defect, Finding
 from verify.exact import charts, discrete, findings
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
+from verify.exact.holdings import holds_float32
 from verify.exact.isolation import UNREPEATABLE, isolated
 from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
-from verify.exact.space import begin
+from verify.exact.space import SINGLE, begin
 from verify.exact.verdicts import Obstacle, Stuck
 from verify.kernels import AnyKernel, Ensemble, Kernel
 from verify.result import Result
@@ -29,6 +30,8 @@ _MOST_OBSTACLES = 3
 _WITNESSES = 4
 """Unbalanced pairs that it takes to fail a proposal that is one-to-one on a grid but not affine."""
 _NEGLIGIBLE = 1e-9
+_FROM_CONSTANTS = 1e-2
+"""The most that rounded constants are taken to add to a log ratio: small steps magnify their error."""
 
 
 def detailed_balance(
@@ -56,6 +59,14 @@ def detailed_balance(
             if space.repeats.any():
                 name = space.names[space.repeats.argmax()]
                 raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
+            search = _Search(Scripted(kernel, space, inquiry), pairs)
+            try:
+                return search.decide()
+            except Defect:
+                if not (search.is_slightly_off() and space.rounding < SINGLE and holds_float32(kernel)):
+                    raise
+            # What is computed from a float32 step size, such as its square, is rounded to float32.
+            space.rounding = SINGLE
             return _Search(Scripted(kernel, space, inquiry), pairs).decide()
 
     return inquiry.conclude(decide)
@@ -101,6 +112,9 @@ class _Search:
             raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
         self._require_no_doubt()
         return findings.balance(self.balanced, len(self.branches))
+
+    def is_slightly_off(self) -> bool:
+        return bool(self.unbalanced) and all(abs(pair.gap) < _FROM_CONSTANTS for pair in self.unbalanced)
 
     def _is_proved(self) -> bool:
         return any(pair.is_affine for pair in self.unbalanced) or (
