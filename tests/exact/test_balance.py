@@ -79,6 +79,37 @@ def test_a_fault_confined_to_a_tail():
     assert verdict(*step) == "failed"
 
 
+def _walk_with_a_barrier(log_factor, dimension=1):
+    """`log_factor` of the first coordinates of a move scales its acceptance probability."""
+    target = kernels.logistic(dimension)
+
+    def step(rng, x):
+        y = x + 0.7 * rng.normal(size=x.shape)
+        ratio = np.minimum(target.log_density(y) - target.log_density(x), 0) + log_factor(x[:, 0], y[:, 0])
+        return np.where((np.log(rng.random(len(x))) < ratio)[:, None], y, x)
+
+    return step, target
+
+
+@pytest.mark.parametrize(("edge", "dimension"), [(0, 1), (2, 1), (4, 1), (3, 5)])
+def test_a_region_that_is_entered_and_never_left(edge, dimension):
+    kernel = _walk_with_a_barrier(lambda x, y: np.where(x > edge, -np.inf, 0), dimension)
+    with pytest.raises(verify.Failure, match="never leaves"):
+        exact.detailed_balance(*kernel, seed=0)
+
+
+@pytest.mark.parametrize("log_factor", [-25, -600, -1e4, -np.inf])
+def test_a_region_that_is_as_hard_to_enter_as_to_leave(log_factor):
+    assert verdict(*_walk_with_a_barrier(lambda x, y: np.where((x > 2) | (y > 2), log_factor, 0))) == "passed"
+
+
+def test_a_region_left_only_through_a_narrow_door_does_not_fail():
+    def log_factor(x, y):
+        return np.where((np.maximum(x, y) > 1) & (abs(np.minimum(x, y) - 0.9) > 1e-4), -np.inf, 0)
+
+    assert verdict(*_walk_with_a_barrier(log_factor)) != "failed"
+
+
 def test_float32_is_decided_at_its_own_precision():
     target = kernels.logistic(3, dtype=np.float32)
     assert verdict(*kernels.crank_nicolson(0, target)) == "passed"

@@ -10,7 +10,7 @@ import numpy as np
 
 from verify.arguments import require_count, require_function
 from verify.checks.experiment import Defect, Finding
-from verify.exact import charts, discrete, findings
+from verify.exact import charts, discrete, findings, traps
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
 from verify.exact.holdings import holds_float32
@@ -80,6 +80,7 @@ class _Branch:
     tried: int = 0
     balanced: int = 0
     is_suspect: bool = False
+    chart: charts.Chart | None = None
 
 
 class _Search:
@@ -91,6 +92,8 @@ class _Search:
         self.unbalanced: list[Pair] = []
         self.obstacles: list[Obstacle] = []
         self.branches: dict[Hashable, _Branch] = defaultdict(_Branch)
+        self.dead_ends: list[Array] = []
+        """Points from which no move, or no move back, was measured."""
         self.unconfirmed = 0
         self.has_affine = False
         self._first: tuple[Array, Noise, list[Leaf]] | None = None
@@ -110,6 +113,7 @@ class _Search:
         self._require_repeatable()
         if self._is_proved():
             raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
+        self._require_no_trap()
         self._require_no_doubt()
         return findings.balance(self.balanced, len(self.branches))
 
@@ -127,6 +131,12 @@ class _Search:
             return True
         is_covered = all(branch.balanced for branch in self.branches.values())
         return len(self.balanced) >= self.wanted and is_covered and not self.unbalanced
+
+    def _require_no_trap(self) -> None:
+        routes = [branch.chart for branch in self.branches.values() if branch.chart and branch.chart.keys]
+        if routes and (finding := traps.search(self.dead_ends, routes)):
+            self._require_repeatable()
+            raise Defect(finding)
 
     def _require_no_doubt(self) -> None:
         if self.obstacles or self.unbalanced:
@@ -153,6 +163,7 @@ class _Search:
                     return
             except Unresolved as reason:
                 self.unconfirmed += isinstance(reason, Unconfirmed)
+        self.dead_ends.append(x)
 
     def _compare(self, x: Array, noise: Noise) -> bool:
         __tracebackhide__ = True
@@ -168,7 +179,12 @@ class _Search:
         if chart is None or chart.tape.outcome != leaf.tape.outcome:
             raise Obstacle("the step accepts in a way that cannot be forced")
         self.has_affine |= chart.is_affine
-        pair = compare(chart, leaves)
+        branch.chart = branch.chart or chart
+        try:
+            pair = compare(chart, leaves)
+        except Obstacle:
+            self.dead_ends.append(self.space.rounded(chart.y[None])[0])
+            raise
         if pair.gap:
             branch.is_suspect = True
             self.unbalanced.append(pair)

@@ -53,6 +53,17 @@ def imbalance(pair: Pair, space: Space) -> Finding:
     )
 
 
+def trap(y: Array, required: float, tries: int, space: Space) -> Finding:
+    return Finding(
+        "the kernel does not satisfy detailed balance: it enters a point that it never leaves.",
+        (
+            f"To balance the flux into {space.describe(y)}, it must leave with probability about "
+            f"{required:.2g} or more. It stays there on every branch, with each of {tries:,} noises.",
+        ),
+        "Often caused by: a ratio or a gradient of NaN there, or a bound tested on the state and not the proposal.",
+    )
+
+
 def escape(x: Array, y: Array, probability: float, space: Space) -> Finding:
     return Finding(
         "the kernel does not satisfy detailed balance: it leaves the support of its target.",

@@ -91,6 +91,11 @@ def through(chart: Chart, z: Array, y: Array, leaves: list[Leaf]) -> Flux:
     return Flux(value, low, high, acceptance)
 
 
+def proposed(chart: Chart, z: Array, y: Array) -> float:
+    """The log density of the proposal `y`, which the noise `z` makes, in the units of a flux."""
+    return float(chart.log_densities(z).sum()) - _log_volume(chart, z, y)[0]
+
+
 def _log_volume(chart: Chart, z: Array, y: Array) -> tuple[float, float]:
     """The stretch of (x, z) -> (x, y) in units of the target's scale, and its error.
 
