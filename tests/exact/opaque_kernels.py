@@ -321,6 +321,11 @@ def foreign_uniforms():
         "private": (lambda rng: private.random(), "generator of its own"),
         "seldom private": (lambda rng: rng.random() * (private.random() > 1e-9), "generator of its own"),
         "fresh": (lambda rng: np.random.default_rng().random(), "generator of its own"),
+        "seldom fresh": (
+            lambda rng: rng.random() * (np.random.default_rng().random() > 1e-9),
+            "makes a generator of its own",
+        ),
+        "system": (lambda rng: rng.random() * (random.SystemRandom().random() > 1e-9), "makes a generator"),
         "spawn": (lambda rng: rng.spawn(1)[0].random(), "spawn"),
         "bits": (lambda rng: np.random.Generator(rng.bit_generator).random(), "bit_generator"),
         "copy": (lambda rng: copy.deepcopy(rng).random(), "copies"),

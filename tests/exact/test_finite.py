@@ -95,6 +95,10 @@ def test_foreign_randomness_is_undecided(source):
     assert "verify.invariance" in caught.value.result.hint
 
 
+def test_the_given_generator_may_pass_through_default_rng():
+    assert_matrix(lambda rng, state: np.random.default_rng(rng).integers(2), range(2), 0.5)
+
+
 def _any_other(rng, state):
     try:
         while (other := rng.integers(3)) == state:

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from verify.exact.branches import Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE
+from verify.exact.isolation import UNREPEATABLE, without_entropy
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
 from verify.exact.rows import FirstRow
 from verify.exact.script import ScriptedGenerator
@@ -102,7 +102,8 @@ class Scripted:
 
         tape = self._run(x, noise, {}, default)
         self._surveyed.append((x, Noise({**noise.levels, **tape.taken}), tape))
-        self._replay(*self._surveyed[-1])
+        with without_entropy():
+            self._replay(*self._surveyed[-1])
         if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
             return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
         return tape

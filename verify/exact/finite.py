@@ -15,7 +15,7 @@ import numpy as np
 from verify.arguments import name_of, require_function, show
 from verify.errors import UsageError
 from verify.exact.branches import Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.isolation import UNREPEATABLE, isolated, without_entropy
 from verify.exact.script import ScriptedGenerator
 from verify.exact.tape import Choices, Fork, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
@@ -201,7 +201,8 @@ class Chain:
         """Runs with plain, random draws must end where the tree says."""
         at_random = partial(Fork.at_random, rng=self._rng)
         for _ in range(self._audits):
-            tape = self._run(state, Tape({}, at_random, watch=False))
+            with without_entropy():
+                tape = self._run(state, Tape({}, at_random, watch=False))
             if not any(leaf.tape.outcome == tape.outcome and leaf.covers(tape.taken) for leaf in leaves):
                 raise Obstacle(
                     f"a run from {name(label(state))} ended where none of its branches leads. Either "

@@ -1,5 +1,6 @@
 """Noticing randomness that does not come from the generator that the step was given."""
 
+import os
 import pickle
 import random
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from verify.checks.experiment import Defect
 from verify.errors import UsageError
 from verify.exact.holdings import generators_of
+from verify.exact.tracing import builtin_calls
 from verify.exact.verdicts import Obstacle
 
 UNREPEATABLE = (
@@ -42,6 +44,17 @@ def isolated(step: object) -> Iterator[None]:
         require_untouched()
         raise
     require_untouched()
+
+
+@contextmanager
+def without_entropy() -> Iterator[None]:
+    """Notice a generator that is seeded by the system inside the block. This slows it, so keep it short."""
+    __tracebackhide__ = True
+    requests: list[object] = []
+    with builtin_calls(lambda function: requests.append(function) if function is os.urandom else None):
+        yield
+    if requests:
+        raise Obstacle("the step makes a generator of its own, which cannot be scripted")
 
 
 def _snapshot(generators: list[Any]) -> list[tuple[str, object]]:
