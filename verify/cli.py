@@ -1,6 +1,7 @@
 """The `sampler-verify` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Generator, Sequence
 from importlib.metadata import version
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"--demo and --only run bundled tests, so they cannot take the path {paths[0]}")
         return pytest.main([*arguments, *passed_on], plugins=[Launch(passed_on)])
     _forget_current_folder()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow the samplers' small products
     tests = _SUITE / (options.only or ("demo.py" if options.demo else ""))
     return pytest.main([str(tests), *_BUNDLED, *arguments, *passed_on], plugins=[Launch(passed_on, _SUITE)])
 

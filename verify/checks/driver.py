@@ -15,6 +15,7 @@ from verify import progress, scope
 from verify.arguments import require_between, require_count
 from verify.checks import batches
 from verify.checks.experiment import Defect, Experiment, Finding
+from verify.checks.threads import one_thread
 from verify.checks.workers import Workers, produced, require_workers
 from verify.errors import UsageError
 from verify.evidence.stopping import EXTENSION
@@ -65,7 +66,7 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
     __tracebackhide__ = True
     plan = _plan(check, options)
     started = time.perf_counter()
-    trial = _Trial(design(batches.stream(plan.seed, 0), plan.draws), plan)
+    trial = _Trial(design, plan)
 
     def result(verdict: Verdict, finding: Finding) -> Result:
         return Result(
@@ -117,8 +118,10 @@ def _plan(check: str, options: Options) -> Plan:
 class _Trial:
     """One run of an experiment."""
 
-    def __init__(self, experiment: Experiment, plan: Plan) -> None:
-        self.experiment = experiment
+    def __init__(self, design: Design, plan: Plan) -> None:
+        __tracebackhide__ = True
+        with one_thread():
+            self.experiment = design(batches.stream(plan.seed, 0), plan.draws)
         self.plan = plan
         self.rows = self.planned = 0
         self.evidence: list[tuple[int, float]] = []
@@ -141,7 +144,7 @@ class _Trial:
         assert self.experiment.isolated
         draws = max(self.draws, self.planned * self.experiment.draws_per_row // _ISOLATED_SLOWDOWN)
         plan = replace(self.plan, seed=scope.derive_seed(self.plan.seed), draws=draws)
-        again = _Trial(design(batches.stream(plan.seed, 0), draws), plan)
+        again = _Trial(design, plan)
         again.experiment.produce, again.experiment.is_slow = self.experiment.isolated, True
         again.earlier_draws = self.draws
         return again
@@ -181,7 +184,8 @@ class _Trial:
         with closing(produced(experiment.produce, plan.seed, pieces, planned, plan.workers)) as made:
             for piece, batch in made:
                 self.rows = piece.end
-                experiment.observe(batch)
+                with one_thread():
+                    experiment.observe(batch)
                 log_evidence = experiment.log_evidence()
                 self.evidence.append((self.draws, round(log_evidence / math.log(10), 2)))
                 if log_evidence >= -math.log(plan.alpha):
