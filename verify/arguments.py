@@ -34,17 +34,31 @@ def require_function(argument: str, function: Callable[..., Any], *parameters: s
             f"{argument}={show(function)} is not a function. Pass a function {form}, "
             "and check the order of the arguments: the sampler comes first, then its law."
         )
+    if parameters[0] == "rng" and _draws_by_itself(function):
+        raise UsageError(
+            f"{argument}={name_of(function)} takes no generator first. Wrap it, as in "
+            "lambda rng, n: rng.normal(size=n), or lambda rng, n: law.rvs(n, random_state=rng)."
+        )
     try:
         signature = inspect.signature(function, follow_wrapped=False)
     except ValueError:  # compiled functions do not say what they take
         return
     try:
-        signature.bind(*parameters)
+        bound = signature.bind(*parameters).arguments
     except TypeError:
         raise UsageError(
             f"{argument}={name_of(function) or 'lambda'}{signature} cannot be called as {form}. "
             f"Wrap it: lambda {', '.join(parameters)}: ..."
         ) from None
+    if parameters[0] == "rng" and bound.get("rng", "rng") != "rng":
+        raise UsageError(
+            f"{argument}={name_of(function) or 'lambda'}{signature} must take rng first: {form}."
+        )
+
+
+def _draws_by_itself(function: object) -> bool:
+    """Whether this is a method of a numpy generator or of a scipy law."""
+    return type(getattr(function, "__self__", None)).__module__.startswith(("numpy.random", "scipy.stats"))
 
 
 def require_count(argument: str, value: Any, least: int, most: int) -> int:

@@ -20,6 +20,9 @@ MODEL = kit.normal_model(3)
     [
         (lambda: verify.invariance(N2, WALK), "order of the arguments"),
         (lambda: verify.distribution(stats.norm(), N2.sample), "order of the arguments"),
+        (lambda: verify.distribution(stats.norm().rvs, stats.norm()), "takes no generator"),
+        (lambda: verify.distribution(np.random.default_rng().normal, stats.norm()), "takes no generator"),
+        (lambda: verify.distribution(lambda n, rng: rng.normal(size=n), stats.norm()), "rng first"),
         (lambda: verify.invariance(WALK, stats.norm), "no parameters"),
         (lambda: verify.invariance(lambda x: x, N2), r"kernel\(rng, x\)"),
         (lambda: verify.invariance(verify.per_chain(lambda x: x), N2), r"step\(rng, x\)"),

@@ -74,6 +74,12 @@ FAULTS = {
         lambda rng, n: rng.integers(2**32, size=n) % 10**9,
         "too (few|many) with",
     ),
+    "15 bits scaled to 20,000": (
+        stats.randint(0, 20_000),
+        method("integers", 20_000),
+        lambda rng, n: rng.integers(2**15, size=n) * 20_000 >> 15,
+        "scattered",
+    ),
     "integers through a double": (
         stats.randint(0, 2**62),
         method("integers", 2**62),
@@ -81,6 +87,12 @@ FAULTS = {
         "x % 16 = 0",
     ),
     "always even": (stats.poisson(1e6), poisson, lambda rng, n: poisson(rng, n) // 2 * 2, "Even|Odd"),
+    "always even, new-style law": (
+        stats.make_distribution(stats.randint)(low=0, high=10**7),
+        method("integers", 10**7),
+        lambda rng, n: rng.integers(10**7, size=n) & ~1,
+        "Even|Odd",
+    ),
     "always even, few values": (
         stats.poisson(30),
         method("poisson", 30),
@@ -176,6 +188,16 @@ CORRECT = {
     "single-precision uniforms, then doubles": (
         NORMAL,
         lambda rng, n: ndtri(rng.random(n, np.float32).astype(float) + 2**-25),
+    ),
+    "overflow before a small scale": (
+        stats.invgamma(0.001, scale=0.001),
+        np.errstate(all="ignore")(
+            lambda rng, n: stats.invgamma.rvs(0.001, scale=0.001, size=n, random_state=rng)
+        ),
+    ),
+    "single-precision counts in a list": (
+        stats.poisson(1e8),
+        lambda rng, n: rng.poisson(1e8, n).astype(np.float32).tolist(),
     ),
     "single-precision Box-Muller": (NORMAL, box_muller(np.sin, np.float32)),
     "single precision in a list": (

@@ -66,7 +66,9 @@ def as_law(law: Any) -> Law:
 
 
 def _is_scipys_own(family: object) -> bool:
-    return type(family).__module__.startswith("scipy.") and type(family).__name__ != "CustomDistribution"
+    if type(family).__name__ == "CustomDistribution":  # make_distribution keeps the methods of what it wraps
+        return _is_scipys_own(getattr(getattr(family, "_pmf_formula", None), "__self__", None))
+    return type(family).__module__.startswith("scipy.")
 
 
 def _defines(family: object, method: str) -> bool:

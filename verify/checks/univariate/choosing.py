@@ -18,7 +18,9 @@ FORMATS = 2
 def cells_for(law: Law, first: Array) -> Cells:
     """Doubles that all fit in single precision were made in it, unless that is too coarse for the law."""
     cells = _sound_cells(Rounding(law, first.dtype))
-    if first.dtype == np.float64 and not law.is_discrete and np.array_equal(first, first.astype(np.float32)):
+    # Counts are exact in single precision up to 2**24, and then nothing changes.
+    may_round = not law.is_discrete or (law.values is None and abs(first).max() > 2**24)
+    if first.dtype == np.float64 and may_round and np.array_equal(first, first.astype(np.float32)):
         single = Rounding(law, np.dtype(np.float32))
         quartiles = np.array([cells.quantile(0.25), cells.quantile(0.75)])
         if single.error(quartiles).max() < np.ptp(quartiles) / 4:

@@ -15,6 +15,7 @@ from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.choosing import FORMATS, cells_for
 from verify.checks.univariate.coupling import Coupling
 from verify.checks.univariate.evenness import Evenness
+from verify.checks.univariate.favourites import Favourites, is_flat
 from verify.checks.univariate.intervals import Intervals, Pattern
 from verify.checks.univariate.neighbours import Neighbours
 from verify.checks.univariate.noting import Noted, QuantileNoter
@@ -64,6 +65,8 @@ class _Panel:
         if not law.is_discrete or (np.diff(cells.edges) > 1).any():
             if law.is_discrete and law.is_scipys_own:
                 self.watches.append(Residues(tally))
+            if is_flat(cells):
+                self.watches.append(Favourites(tally))
             self.watches.append(Repeats(tally))
         self.coupling = Coupling(self.shape)
         self.weights = np.concatenate([watch.weights for watch in self.watches])

@@ -97,7 +97,7 @@ def _statistics(cells: Cells) -> list[tuple[Kind, float, Array]]:
 
 
 class Shape(Watch):
-    stake = 0.6
+    stake = 0.59
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)

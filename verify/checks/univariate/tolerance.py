@@ -35,7 +35,10 @@ class Rounding:
     def largest(self) -> float:
         """Draws beyond this may have overflowed."""
         is_long_integer = self.law.is_discrete and self.dtype == np.int64
-        return 2.0**63 - 2.0**13 if is_long_integer else float(self.format.max) / 16
+        # A draw is `loc + scale * z`, and z may overflow where the product would not.
+        return (
+            2.0**63 - 2.0**13 if is_long_integer else float(self.format.max) / 16 * min(1.0, self.law.scale)
+        )
 
     def error(self, x: Array) -> Array:
         """How far a draw at x may be moved. A draw is `loc + scale * z`, and z may underflow."""
