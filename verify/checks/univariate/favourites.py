@@ -44,8 +44,8 @@ class Favourites(Watch):
             excess = np.arange(len(often)) / most - 1
             self._gains += np.log1p(np.outer(_STAKES, excess)) @ often
             # Later batches are far less noisy, so they count for more.
-            self._total += most * excess @ often
-            self._squares += (most * excess) ** 2 @ often
+            self._total += float(most * excess @ often)
+            self._squares += float((most * excess) ** 2 @ often)
         self._seen += np.bincount(values, minlength=len(self._seen))
 
     def scores(self) -> Array:
