@@ -1,6 +1,7 @@
 import bisect
 import cProfile
 import dataclasses
+import gc
 import itertools
 import json
 import math
@@ -81,6 +82,17 @@ def test_a_check_may_run_under_a_profiler():
         assert_matrix(lambda rng, state: draw(rng), range(2), row[:2])
 
 
+def test_garbage_collection_is_no_branch():
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(callback := lambda phase, details: None)
+    gc.set_threshold(20)
+    try:
+        assert_matrix(lambda rng, state: int(math.log(rng.random()) < math.log(0.25)), range(2), [0.75, 0.25])
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(callback)
+
+
 def test_a_rounded_cumulative_sum_is_no_branch():
     sums = np.cumsum([0.1] * 10)
     assert sums[-1] < 1
@@ -113,7 +125,8 @@ def _any_other(rng, state):
     [
         (_any_other, "without bound"),
         (lambda rng, s: min(rng.poisson(1), 2), "rng.poisson"),
-        (lambda rng, s: int(rng.random() + rng.random() < 1), "compared with each other"),
+        (lambda rng, s: int(rng.random() + rng.random() < 1), "limit of 100,000"),
+        (lambda rng, s: int(rng.random() * 1e20) % 3, "more than fixed thresholds"),
         (lambda rng, s: rng.permutation(12)[0] % 3, "limit of 100,000"),
         (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "separate intervals"),
         (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "separate intervals"),

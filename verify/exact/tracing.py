@@ -1,6 +1,7 @@
 """What a step does with a number that can no longer take notes."""
 
 import cProfile
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -63,7 +64,8 @@ def traced(run: Callable[[], object]) -> Trace:
         frame.f_trace, frame.f_trace_lines, frame.f_trace_opcodes = note, False, True
         return note
 
-    previous = sys.gettrace()
+    previous, was_collecting = sys.gettrace(), gc.isenabled()
+    gc.disable()  # its callbacks, such as that of Hypothesis, would enter the path
     sys._getframe().f_trace_opcodes = True  # Python 3.12 looks for this when tracing starts
     sys.settrace(enter)
     try:
@@ -71,6 +73,8 @@ def traced(run: Callable[[], object]) -> Trace:
             run()
     finally:
         sys.settrace(previous)
+        if was_collecting:
+            gc.enable()
     return Trace(hash(tuple(offsets)), floats, tables)
 
 
