@@ -173,7 +173,7 @@ def on_the_sphere():
 
 def hidden_float32():
     target = Gaussian(3)
-    coarse = verify.Target(target.sample, lambda x: np.float64(np.float32(target.log_density(x) + 100)))
+    coarse = verify.Target(target.sample, lambda x: (target.log_density(x) + 100).astype("f4").astype(float))
     return hastings(coarse, lambda rng, x: x + 0.5 * rng.normal(size=x.shape))[0], target
 
 

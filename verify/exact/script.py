@@ -61,7 +61,9 @@ class ScriptedGenerator(np.random.Generator):
             tape.notes.single_precision = True
             single = np.float32(values)
             # Downwards, as numpy does, so that a uniform stays below 1.
-            values = np.where(single > np.float64(values), np.nextafter(single, np.float32(-np.inf)), single)
+            values = np.where(
+                single > np.asarray(values, float), np.nextafter(single, np.float32(-np.inf)), single
+            )
             values = float(values) if size is None else values
         if out is not None:
             out[...] = values
