@@ -12,7 +12,8 @@ import numpy as np
 
 from verify.states import Array
 
-_LIBRARIES = ("numpy", "scipy", "verify")
+# Their paths vary with their own caches, whatever the step draws.
+_LIBRARIES = {"numpy", "scipy", "verify", *sys.stdlib_module_names}
 _LONGEST_LIST = 64
 
 
