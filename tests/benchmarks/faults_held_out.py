@@ -1,4 +1,4 @@
-"""Faults written after the defaults were fixed. Tuning on one of them moves it to the tuned set."""
+"""Faults that no default was tuned on. Tuning on one of them moves it to the tuned set."""
 
 import numpy as np
 from scipy import special, stats
