@@ -117,6 +117,14 @@ def dimension(batch: Batch) -> int:
     return sum(math.prod(array.shape[1:]) for _, array in arrays(batch))
 
 
+def precision(batch: Batch) -> float:
+    """The relative rounding error of the coarsest floats in a batch, or 0 if it has none."""
+    return max(
+        (float(np.finfo(array.dtype).eps) for _, array in arrays(batch) if array.dtype.kind == "f"),
+        default=0.0,
+    )
+
+
 def coordinates(batch: Batch) -> Array:
     """The batch as float64, shape `(d, n)`: each coordinate is one contiguous row."""
     parts = [array.reshape(len(array), -1).T for _, array in arrays(batch)]

@@ -60,9 +60,7 @@ class Pilot:
 
     def rounding(self, pairs: Pairs) -> float:
         """How far rounding the sampler's output can move a score."""
-        types = [array.dtype for _, array in states.arrays(pairs.end) if array.dtype.kind == "f"]
-        precision = max((float(np.finfo(each).eps) for each in types), default=0.0)
-        return max(1e-9, precision * self.view.magnification)
+        return max(1e-9, states.precision(pairs.end) * self.view.magnification)
 
 
 def _is_on_simplex(draws: Array) -> bool:

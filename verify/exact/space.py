@@ -24,9 +24,8 @@ CONSTANTS = SINGLE
 
 
 def rounding_of(batch: Batch) -> float:
-    """The relative rounding error of the coarsest floats in a batch."""
-    floats = [array.dtype for _, array in states.arrays(batch) if array.dtype.kind == "f"]
-    return max([DOUBLE, *(float(np.finfo(dtype).eps) for dtype in floats)])
+    """Exact checks compute in doubles, so nothing is finer than those."""
+    return max(DOUBLE, states.precision(batch))
 
 
 class Space:
