@@ -7,21 +7,26 @@ from typing import Any, Unpack
 import numpy as np
 
 from verify import exact, states
-from verify.checks import driver
+from verify.checks import driver, flatness
 from verify.checks.detailed_balance import REVERSIBLE
-from verify.checks.paired import PairedExperiment
+from verify.checks.distribution import design_for
+from verify.checks.experiment import Finding, Inconclusive
+from verify.checks.movement import KernelExperiment
 from verify.checks.transitions import Transitions
 from verify.checks.watch.readings import Probe, Statistics
 from verify.errors import UsageError
+from verify.exact.space import MAX_DIMENSION
 from verify.result import Result
 from verify.states import Array, Batch
-from verify.targets.laws import as_target
+from verify.targets import multivariate
+from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
+from verify.targets.univariate import as_law
 
 _DISAGREE = "the target's sample and log_density describe different laws"
 _HINT = (
-    "The steps are those of a correct Metropolis kernel on log_density, started from sample. Often caused by: "
-    "a variance used as a scale, a missing Jacobian, or a density that is not -inf outside the support."
+    "Each draw from sample was given a Metropolis step under log_density, which keeps draws that follow it. Often "
+    "caused by: a variance used as a scale, a missing Jacobian, or a density that is not -inf outside the support."
 )
 _CONSISTENT = replace(
     REVERSIBLE,
@@ -31,6 +36,9 @@ _CONSISTENT = replace(
     further_fails=_DISAGREE,
     further_hint=_HINT,
 )
+_ON_SPHERE = ("uniform_direction", "vonmises_fisher")
+_INSPECTED_ROWS, _INSPECTED_NUMBERS = 2**16, 2**21
+_DIRECTIONS = 32
 
 
 def self_consistency(
@@ -40,7 +48,7 @@ def self_consistency(
 
     A target that disagrees with itself makes a correct kernel fail. A Metropolis kernel built here on
     the log density satisfies detailed balance with the draws only if they follow it. The density must be
-    that of whole numbers, or of real ones in a flat space such as a box or a simplex.
+    that of whole numbers, or of real ones in a flat space such as a box or a simplex, unless it is scipy's.
     """
     __tracebackhide__ = True
     law = as_target(target)
@@ -48,38 +56,122 @@ def self_consistency(
         raise UsageError(
             f"{law!r} has no log_density to compare its draws with. Pass Target(sample, log_density)."
         )
+    if is_univariate(target) and ((line := as_law(target)).is_scipys_own or line.values is not None):
+        design = design_for(law.sample, target, statistics)  # which knows of their atoms and angles
+    else:
+        is_on_sphere = multivariate.name(target) in _ON_SPHERE
+        design = partial(_Consistency, law, Probe(law.log_density, statistics), is_on_sphere)
+    result = driver.run("self_consistency", design, **options)
     if law.grad is not None:
-        exact.gradient(law.grad, law, seed=options.get("seed"))
-    probe = Probe(law.log_density, statistics)
-    transitions = Transitions(partial(_metropolis, law, probe), law, steps=1)
-    transitions.name = repr(law)
-    return driver.run(
-        "self_consistency", partial(PairedExperiment, _CONSISTENT, transitions, probe), **options
-    )
+        with np.errstate(all="ignore"):
+            smaller = _in_few_dimensions(law, np.random.default_rng(result.seed))
+            exact.gradient(smaller.grad or law.grad, smaller, seed=options.get("seed"))
+    return result
 
 
-def _metropolis(target: Target, probe: Probe, rng: np.random.Generator, x: Batch) -> Batch:
-    """Steps along the difference of two more draws: a proposal that is symmetric whatever their law."""
-    rows, dimension = states.length(x), states.dimension(x)
-    first, second = (
-        states.as_batch_like(target.sample(rng, rows), x, "the target's sample") for _ in range(2)
-    )
-    length = 1.7 / np.sqrt(dimension) * rng.choice([1, 1, 0.3, 0.03], rows)
-    proposal = states.map_arrays(partial(_propose, rng, length), x, first, second)
-    new, old = (np.asarray(probe.log_density(batch, None)) for batch in (proposal, x))
-    with np.errstate(invalid="ignore"):
-        accepted = -rng.standard_exponential(rows) < new - old
+class _Consistency(KernelExperiment):
+    unit = "draws"
+    culprit = "a Metropolis step under log_density"
+
+    def __init__(
+        self, law: Target, probe: Probe, is_on_sphere: bool, rng: np.random.Generator, draws: int | None
+    ) -> None:
+        self._plain = Transitions(law.sample, law, steps=1)
+        self._probe, self._rng, self._is_on_sphere = probe, rng, is_on_sphere
+        pilot = self._plain.exact_draws(rng, 256)
+        propose = (
+            _on_sphere if is_on_sphere else partial(_along_difference, states.map_arrays(_is_whole, pilot))
+        )
+        transitions = Transitions(partial(_metropolis, self._plain, probe, propose), law, steps=1)
+        transitions.name, transitions.has_independent_rows = repr(law), True
+        super().__init__(_CONSISTENT, transitions, probe, rng, draws)
+
+    def require_movement(self) -> None:
+        if not self.moves:
+            summary = "log_density rejects every step between draws, so the two could not be compared."
+            raise Inconclusive(Finding(summary, hint="Check the sampler with verify.distribution.", moves=0))
+
+    def require_assumptions(self) -> None:
+        draws = self._plain.exact_draws(
+            self._rng, min(_INSPECTED_ROWS, _INSPECTED_NUMBERS // self.pilot.width)
+        )
+        found = flatness.obstacle(draws, partial(self._probe.log_density, data=None))
+        if found and not self._is_on_sphere:
+            raise UsageError(
+                f"the draws {found}. self_consistency compares draws only with a density on flat space or on "
+                "whole numbers. Write the target in free coordinates with -inf outside their range, or compare "
+                "its sampler with another by verify.distribution(sample, verify.Target(other))."
+            )
+
+
+@np.errstate(all="ignore")
+def _metropolis(plain: Transitions, probe: Probe, propose: Any, rng: np.random.Generator, x: Batch) -> Batch:
+    """Steps are as long as the difference of two more draws, times a factor that suits the dimension."""
+    rows = states.length(x)
+    length = 1.7 / np.sqrt(states.dimension(x)) * rng.choice([1, 1, 0.3, 0.03], rows)
+    proposal = propose(rng, length, x, plain.exact_draws(rng, rows), plain.exact_draws(rng, rows))
+    new, old = (probe.log_density(batch, None) for batch in (proposal, x))
+    accepted = -rng.standard_exponential(rows) < new - old
     return states.map_arrays(lambda yes, no: np.where(accepted, yes.T, no.T).T, proposal, x)
 
 
-def _propose(rng: np.random.Generator, length: Array, x: Array, first: Array, second: Array) -> Array:
-    gap = first.astype(float) - second
-    if (gap != gap.round()).any():
-        return (x + (length * gap.T).T).astype(x.dtype)
-    # Whole numbers cannot take part of a step, so some coordinates take all of it. If the draws share
-    # a sum, all must.
-    shares_sum = x.ndim > 1 and not gap.reshape(len(x), -1).sum(axis=1).any()
-    chosen = shares_sum | (length**2 > rng.random(x.shape).T).T
-    if x.dtype == bool:
-        return x ^ (chosen & (gap != 0))
-    return x + np.where(chosen, first - second, 0).astype(x.dtype)
+def _is_whole(draws: Array) -> Array:
+    return (draws == np.round(draws.astype(float))).all(axis=0)
+
+
+def _on_sphere(rng: np.random.Generator, length: Array, x: Array, first: Array, second: Array) -> Array:
+    """Its density depends only on the angle between the two points."""
+    size = length * np.linalg.norm(first - second, axis=1) / np.sqrt(x.shape[1])
+    moved = x + size[:, None] * rng.standard_normal(x.shape)
+    return moved / np.linalg.norm(moved, axis=1, keepdims=True)
+
+
+def _along_difference(whole: Batch, rng: np.random.Generator, length: Array, *batches: Batch) -> Batch:
+    """The difference of two draws is symmetric whatever their law."""
+
+    def propose(is_whole: Array, x: Array, first: Array, second: Array) -> Array:
+        gap = first.astype(float) - second
+        share = length.reshape(-1, *[1] * (x.ndim - 1))
+        if is_whole.any():
+            # Whole numbers cannot take part of a step, so some take all of it. If the draws share a sum, all must.
+            shares_sum = (
+                x.ndim > 1
+                and (is_whole.sum() > 1)
+                and not (gap * is_whole).reshape(len(x), -1).sum(axis=1).any()
+            )
+            share = np.where(is_whole, shares_sum | (share**2 > rng.random(x.shape)), share)
+        if x.dtype == bool:
+            return x ^ (share * gap != 0)
+        return (
+            x + (share * gap).astype(x.dtype)
+            if x.dtype.kind == "f"
+            else x + np.where(share, first - second, 0).astype(x.dtype)
+        )
+
+    return states.map_arrays(propose, whole, *batches)
+
+
+def _in_few_dimensions(law: Target, rng: np.random.Generator) -> Target:
+    """The target, or if it is too large for an exact check, its part that lies between a few of its draws."""
+    draws = Transitions(law.sample, law, steps=1).exact_draws(rng, _DIRECTIONS + 1)
+    if states.dimension(draws) <= MAX_DIMENSION:
+        return law
+    log_density, grad, key = law.log_density, law.grad, "share of the way to a draw"
+    assert log_density is not None
+    assert grad is not None
+    corners = states.coordinates(draws)
+    edges = corners[:, 1:] - corners[:, :1]
+
+    def point(shares: Batch) -> Batch:
+        return states.from_coordinates(corners[:, :1] + edges @ shares[key].T, draws)
+
+    def slopes(shares: Batch) -> Batch:
+        x = point(shares)
+        return {key: states.coordinates(states.as_batch_like(grad(states.copy(x)), x, "grad")).T @ edges}
+
+    def sample(rng: np.random.Generator, n: int) -> Batch:
+        near_corner = 9 * np.eye(_DIRECTIONS + 1)[rng.integers(_DIRECTIONS + 1, size=n)]
+        return {key: (near_corner + rng.dirichlet(np.ones(_DIRECTIONS + 1), n))[:, 1:] / 10}
+
+    sample.__name__ = repr(law)
+    return Target(sample, lambda shares: log_density(point(shares)), slopes)

@@ -22,6 +22,6 @@ class Failure(_Outcome, AssertionError):
 
 
 class Undecided(_Outcome):
-    """An exact or symbolic check could not decide. This is neither a pass nor a `Failure`."""
+    """A check could not decide. This is neither a pass nor a `Failure`."""
 
     __module__ = "verify"

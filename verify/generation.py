@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import hypothesis
 import pytest
@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
 from hypothesis.core import encode_failure
-from hypothesis.errors import DidNotReproduce, InvalidArgument, UnsatisfiedAssumption
+from hypothesis.errors import DidNotReproduce, InvalidArgument, Unsatisfiable, UnsatisfiedAssumption
 
 from verify import scope
 from verify.arguments import show
@@ -24,6 +24,7 @@ from verify.errors import Failure, Undecided, UsageError
 from verify.result import Result
 
 EXAMPLES = 20
+_MOST_STUCK = 50  # if one example in four moves, all of these are stuck once in a million runs
 SHRINK_CALLS, SHRINK_SECONDS = 300, 20
 _SETTINGS, _EXAMPLES = "_hypothesis_internal_use_settings", "hypothesis_explicit_examples"
 
@@ -34,8 +35,8 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
     """Like `hypothesis.given`, for tests that call checks.
 
     Each example gets its own seed, which the run's seed determines. `hypothesis.settings(max_examples=)`
-    sets how many run. An example on which a kernel never moves is set aside, since a correct kernel can
-    be stuck on a target that does not suit its step size; the test fails if most examples are like that.
+    sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct
+    kernel can be stuck on a target that does not suit its step size. The test is red if all are like that.
     """
     if not strategies:
         raise UsageError(
@@ -84,6 +85,13 @@ def _suppressed(test: Test) -> list[HealthCheck]:
     return list(getattr(test, _SETTINGS, settings()).suppress_health_check)
 
 
+class _Stuck(NamedTuple):
+    complexity: tuple[bool, int, int]
+    """Explicit examples come last, and others by their number of choices and the length of their text."""
+    error: BaseException
+    results: list[Result]
+
+
 class _Search:
     """One run of a `for_all` test."""
 
@@ -94,7 +102,7 @@ class _Search:
         # Two for_all tests called from one pytest test must not share their seeds.
         self._seed = scope.derive_seed(self._scope.seed, self._scope.key, next(self._scope.calls))
         self._failures: dict[str, tuple[BaseException, list[Result]]] = {}
-        self._stuck: list[tuple[BaseException, list[Result]]] = []
+        self._stuck: list[_Stuck] = []
         self._passes = 0
         self._shrink_calls = 0
         self._first_failed = 0.0
@@ -106,17 +114,20 @@ class _Search:
         except DidNotReproduce:
             pass  # the replayed example passes now
         except (Exception, pytest.fail.Exception) as error:
-            for failure, results in self._failures.values():
-                if failure is error:
-                    self._record(results)
-            raise
+            if not (isinstance(error, Unsatisfiable) and self._stuck):
+                for failure, results in self._failures.values():
+                    if failure is error:
+                        self._record(results)
+                raise
         finally:
-            mostly_stuck = len(self._stuck) > self._passes and not self._failures
-            for _, results in self._stuck[mostly_stuck:]:
-                self._record([_set_aside(result) for result in results])
-        if mostly_stuck:
-            failure, results = self._stuck[0]
-            failure.add_note(f"So it is on {len(self._stuck)} of {len(self._stuck) + self._passes} examples.")
+            # The last one speaks for all in the summary and the report.
+            self._stuck.sort(key=lambda stuck: stuck.complexity, reverse=True)
+            is_all_stuck = bool(self._stuck) and not (self._passes or self._failures)
+            for stuck in self._stuck[: -1 if is_all_stuck else None]:
+                self._record([_set_aside(result) for result in stuck.results])
+        if is_all_stuck:
+            _, failure, results = self._stuck[-1]
+            failure.add_note(f"It is stuck on every example, of {len(self._stuck)} tried.")
             self._record(results)
             raise failure
 
@@ -140,8 +151,12 @@ class _Search:
             phases=[
                 phase for phase in given.phases if phase in (Phase.explicit, Phase.generate, Phase.shrink)
             ],
-            # Timing depends on the machine's load, so it would flake.
-            suppress_health_check=[HealthCheck.too_slow, *given.suppress_health_check],
+            # Timing depends on the machine's load, and stuck examples on luck, so these would flake.
+            suppress_health_check=[
+                HealthCheck.too_slow,
+                HealthCheck.filter_too_much,
+                *given.suppress_health_check,
+            ],
         )(hypothesis.given(**self._strategies)(example))
         if self._scope.example is None:
             hypothesis.seed(self._seed)(test)()
@@ -173,6 +188,8 @@ class _Search:
         shrinking = bool(self._failures)
         if shrinking and self._shrinking_is_spent():
             return
+        if len(self._stuck) >= _MOST_STUCK and not (self._passes or shrinking):
+            return
         results: list[Result] = []
         replay = self._scope.replay
         if replay and token:
@@ -186,14 +203,17 @@ class _Search:
         except UnsatisfiedAssumption:
             raise
         except (Exception, pytest.fail.Exception) as error:
-            if not (isinstance(error, Failure | Undecided) and error.result.moves == 0):
+            if isinstance(error, Failure | Undecided) and _is_stuck(error.result):
+                if not shrinking:
+                    self._stuck.append(_Stuck((not choices, len(choices), len(case)), error, results))
+                if len(self._stuck) < _MOST_STUCK:
+                    hypothesis.reject()
+            elif not (shrinking and isinstance(error, Undecided) and error.result.alpha):
                 if not isinstance(error, Failure | Undecided):  # those say both already
                     error.add_note(f"Simplest case found: {case}" + (replay and f"\nReplay: {replay}"))
                 self._failures[key] = error, results
                 self._first_failed = self._first_failed or time.monotonic()
                 raise
-            if not shrinking:
-                self._stuck.append((error, results))
         except BaseException:
             self._record(results)
             raise
@@ -212,7 +232,16 @@ class _Search:
             self._scope.record(result)
 
 
+def _is_stuck(result: Result) -> bool:
+    """A check that does not pass counts the moves only if there were too few."""
+    return (
+        not result.passed and result.moves is not None and (not result.moves or result.verdict == "undecided")
+    )
+
+
 def _set_aside(result: Result) -> Result:
-    if result.moves != 0:
-        return result
-    return replace(result, verdict="undecided", summary="set aside: the kernel never moves on this example.")
+    return (
+        replace(result, verdict="undecided", summary=f"set aside: {result.summary}")
+        if _is_stuck(result)
+        else result
+    )

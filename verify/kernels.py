@@ -18,6 +18,7 @@ class PerChain:
 
     default_draws = 5_000
     """A Python loop is slow. Any step or sampler can lower the default by having this attribute."""
+    has_independent_rows = True
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -25,11 +26,10 @@ class PerChain:
 
     def __call__(self, rng: np.random.Generator, x: Batch, *given: Batch) -> Batch:
         require_function("step", self.step, "rng", "x", *["data"] * len(given))
-        moved = []
+        moved, layout = [], states.take(x, 0)
         for row in range(states.length(x)):
-            start = states.take(x, row)
-            end = self.step(rng, start, *(states.take(batch, row) for batch in given))
-            moved.append(states.as_batch_like(end, start, "step"))
+            end = self.step(rng, *(states.take(batch, row) for batch in (x, *given)))
+            moved.append(states.as_batch_like(end, layout, "step"))
         return states.stack(moved)
 
 

@@ -1,6 +1,8 @@
 """Batches of states as users hold them: an array, or a dict of arrays, with one row per chain."""
 
+import array as array_module
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -15,14 +17,21 @@ Batch: TypeAlias = Any
 """An array `(n, ...)`, or a dict of batches."""
 
 MAX_DIMENSION = 10_000
+_CONTAINERS = (list, tuple, deque)
+_FLAT = (range, array_module.array, memoryview, bytearray, str, bytes, dict)
+"""numpy reads these whole, or gives a dtype that is refused."""
 
 
 def as_array(value: object, source: str) -> Array:
     """Real numbers from an array, a list, a pandas object or a CPU tensor."""
     if hasattr(value, "detach"):  # torch does not convert a tensor that tracks gradients
         value = value.detach()
+    if type(value) is not np.ndarray:
+        _require_plain_numbers([value], source)
     try:
         array = np.asarray(value)
+    except (TypeError, RuntimeError) as error:
+        raise UsageError(f"numpy cannot read what {source} returned: {error}") from None
     except ValueError:
         raise UsageError(
             f"{source} returned a {type(value).__name__} whose parts differ in shape. "
@@ -37,9 +46,33 @@ def as_array(value: object, source: str) -> Array:
     return array
 
 
+def _require_plain_numbers(values: list[Any], source: str) -> None:
+    """Refuse what numpy would read with a part left out: a mask, or all of an object but its items."""
+    kinds = set(map(type, values))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds) and any(map(np.ma.is_masked, values)):
+        raise UsageError(
+            f"{source} returned a masked array with masked values. Return a plain array with a value "
+            "in every place, by drawing the masked ones again or with .filled(...)."
+        )
+    for kind in kinds.difference(_CONTAINERS):
+        is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
+        has_items = hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
+        if has_items and not (is_array or issubclass(kind, (*_CONTAINERS, *_FLAT))):
+            raise UsageError(
+                f"{source} returned {kind.__name__} objects, which are not arrays of numbers. "
+                "Return the numbers that describe each one, such as a graph's adjacency matrix."
+            )
+    if any(issubclass(kind, _CONTAINERS) for kind in kinds):
+        _require_plain_numbers(
+            [item for each in values if isinstance(each, _CONTAINERS) for item in each], source
+        )
+
+
 def as_batch(value: object, rows: int, source: str) -> Batch:
     """A private copy of what `source` returned when asked for `rows` states."""
     if isinstance(value, Mapping):
+        if not value:
+            raise UsageError(f"{source} returned an empty dict. Return at least one array, with {rows} rows.")
         return {key: as_batch(part, rows, f"{source} at key {key!r}") for key, part in value.items()}
     array = as_array(value, source)
     if array.shape[:1] != (rows,) or array.size == 0:
@@ -109,6 +142,10 @@ def stack(states: Sequence[Batch]) -> Batch:
     return map_arrays(lambda *parts: np.stack(parts), *states)
 
 
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    return batches[0] if len(batches) == 1 else map_arrays(lambda *parts: np.concatenate(parts), *batches)
+
+
 def length(batch: Batch) -> int:
     return len(next(arrays(batch))[1])
 
@@ -129,6 +166,18 @@ def coordinates(batch: Batch) -> Array:
     """The batch as float64, shape `(d, n)`: each coordinate is one contiguous row."""
     parts = [array.reshape(len(array), -1).T for _, array in arrays(batch)]
     return np.concatenate(parts, out=np.empty((dimension(batch), length(batch))))
+
+
+def from_coordinates(values: Array, like: Batch) -> Batch:
+    """The inverse of `coordinates`, in the layout and the dtypes of `like`."""
+    used = 0
+
+    def part(array: Array) -> Array:
+        nonlocal used
+        start, used = used, used + math.prod(array.shape[1:])
+        return values[start:used].T.reshape(-1, *array.shape[1:]).astype(array.dtype)
+
+    return map_arrays(part, like)
 
 
 def coordinate_names(batch: Batch, name: str = "x") -> list[str]:

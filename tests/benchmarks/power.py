@@ -49,6 +49,8 @@ def ours(check):
             check(counted, draws=effort, alpha=yardstick.ALPHA, seed=int(rng.integers(2**32)))
         except verify.Failure:
             return True, spent
+        except verify.Undecided:  # it neither catches a fault nor passes its twin
+            return None, spent
         return False, spent
 
     return run

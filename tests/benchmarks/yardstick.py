@@ -73,7 +73,8 @@ def cost(run, pair, ceiling=3e6, start=32, runs=20):
         if missed <= runs // 10:
             passing = [run(pair.good, int(effort), rng) for _ in range(2 * runs)]
             assert not any(caught for caught, _ in passing), "false alarm"
-            return float(np.mean([d for _, d in passing])), float(np.mean(spent)), int(effort)
+            if all(caught is not None for caught, _ in passing):
+                return float(np.mean([d for _, d in passing])), float(np.mean(spent)), int(effort)
         if min(spent) > ceiling:
             return np.inf, np.inf, 0
         effort *= 1.3

@@ -12,6 +12,14 @@ def failure(check, *arguments, seed=1, **options):
     return caught.value.result
 
 
+def undecided(check, *arguments, seed=1, **options):
+    """The result of a check that must neither pass nor fail."""
+    with pytest.raises(verify.Undecided) as caught:
+        check(*arguments, seed=seed, **options)
+    assert caught.value.result.verdict == "undecided"
+    return caught.value.result
+
+
 def failures(check, *arguments, runs, **options):
     """How many of the first `runs` seeds fail."""
     count = 0
@@ -20,6 +28,8 @@ def failures(check, *arguments, runs, **options):
             check(*arguments, seed=seed, **options)
         except verify.Failure:
             count += 1
+        except verify.Undecided:
+            pass
     return count
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import verify
-from tests.checks.helpers import failure
+from tests.checks.helpers import failure, undecided
 
 
 def sample_variance(ddof):
@@ -55,9 +56,27 @@ def test_huge_estimates_do_not_overflow():
 
 
 def test_a_gap_that_the_bound_leaves_unproved_is_not_called_unbiased():
-    result = verify.estimator(lambda rng, n: rng.normal(1, size=n), mean=0, variance=1e8, draws=100, seed=1)
+    result = undecided(
+        verify.estimator, lambda rng, n: rng.normal(1, size=n), mean=0, variance=1e8, draws=100
+    )
     assert "still suspicious" in result.summary
     assert "above the mean of 0" in result.details[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("threshold", [4.5, 9])
+def test_a_rare_event_estimate_that_is_too_low(threshold, dtype):
+    def estimating(factor):
+        def estimate(rng, n):
+            y = threshold + rng.standard_normal(n)
+            return (factor * (y > threshold) * np.exp(threshold**2 / 2 - threshold * y)).astype(dtype)
+
+        return estimate
+
+    claim = {"mean": stats.norm.sf(threshold), "bounds": (0, 1), "draws": 2000}
+    assert verify.estimator(estimating(1), seed=1, **claim).passed
+    for factor in (0, 0.5):
+        undecided(verify.estimator, estimating(factor), **claim)
 
 
 def test_estimates_outside_the_bounds_or_nan():

@@ -27,7 +27,7 @@ def test_quick():
 
 def test_stalling():
     def step(rng, x):
-        time.sleep(600 * (len(x) > 256))
+        time.sleep(600 * (len(x) > 67))
         return -x
 
     verify.invariance(step, target, draws=5000, workers=2)
@@ -56,7 +56,7 @@ def test_the_bar_shows_under_capture_and_ctrl_c_keeps_the_results(tmp_path):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
-        seen = read_until(terminal, rb"invariance \[#-+\] 256/5,000 transitions")
+        seen = read_until(terminal, rb"invariance \[#-+\] 268/5,000 transitions")
         os.killpg(process.pid, signal.SIGINT)  # a terminal sends it to the workers too
         seen = read_until(terminal, rb"1 passed.* in \d", seen)
         assert process.wait(60) == pytest.ExitCode.INTERRUPTED
@@ -69,8 +69,8 @@ def test_the_bar_shows_under_capture_and_ctrl_c_keeps_the_results(tmp_path):
     tests = json.loads((tmp_path / "reports" / "results.json").read_text())["tests"]
     results = [(result["verdict"], result["draws"]) for test in tests for result in test["results"]]
     assert [verdict for verdict, _ in results] == ["passed", "undecided"]
-    assert results[1][1] == 256
-    assert "nterrupted after 256 transitions" in (tmp_path / "reports" / "index.html").read_text()
+    assert results[1][1] == 268
+    assert "nterrupted after 268 transitions" in (tmp_path / "reports" / "index.html").read_text()
 
 
 def test_nothing_is_drawn_without_a_terminal(capfd, monkeypatch):

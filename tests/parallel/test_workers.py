@@ -114,8 +114,8 @@ def test_work_left_over_from_a_long_run_is_stopped(monkeypatch):
     monkeypatch.setattr("verify.checks.parallel._LONG_RUN_SECONDS", 0)
 
     def step(rng, x):
-        time.sleep(600 * (len(x) > 256))
-        return x + 10
+        time.sleep(600 * (len(x) > 67))
+        return x * np.nan
 
     assert not outcome(verify.invariance, step, TARGET, workers=2).passed
     assert not multiprocessing.active_children()

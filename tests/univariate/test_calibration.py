@@ -19,7 +19,7 @@ def results(sample, law, runs, **options):
     for seed in range(runs):
         try:
             yield verify.distribution(sample, law, seed=seed, **options)
-        except verify.Failure as failure:
+        except (verify.Failure, verify.Undecided) as failure:
             yield failure.result
 
 

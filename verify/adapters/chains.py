@@ -39,6 +39,7 @@ def as_kernel(run: Run, name: str, default_draws: int | None = None) -> Kernel:
         return run(np.random.default_rng(order.entropy), order.start, order.data, order.steps)
 
     step.__name__ = name
+    vars(step)["has_independent_rows"] = True
     if default_draws is not None:
         vars(step)["default_draws"] = default_draws
     return Kernel(init, step, position)

@@ -1,4 +1,4 @@
-"""The batches of a run: their sizes and seeds depend on nothing but the check's arguments."""
+"""The batches of a run and the calls that they are made of. A seed's run is the same on any workers."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,47 +11,73 @@ _FIRST = 256
 _CHEAP = 2048  # below this, a batch's fixed cost outweighs its rows
 _PIECES = 16
 
-Produce: TypeAlias = Callable[[np.random.Generator, int], Any]
+MODEST_CALL = 67
+"""Rows in a call: enough to spread its fixed cost, and a prime, which a state's size is seldom a multiple of."""
+_SMALLEST_CALL = 4
+_CALLS_SO_FAR = 64  # no call is more than this share of the run, so that the calls' spread can be measured
+
+Produce: TypeAlias = Callable[..., Any]
+"""Called as `(rng, rows)`, or as `(rng, rows, call_size)` if the rows are to come from several calls."""
 
 
 class Piece(NamedTuple):
-    """One call of the sampler: a batch, or a part of one."""
+    """What a worker makes at a time: a batch, or a part of one."""
 
     rows: int
     end: int
     """How many rows the run has after it."""
     ends_batch: bool
+    call_size: int | None = None
+    """None stands for one call."""
 
 
-def sizes(done: int, planned: int, limit: int) -> Iterator[int]:
-    """Rows in each batch after `done`. One batch ends at exactly `planned` rows, and the last at `limit`.
+def _batch_size(done: int, planned: int, limit: int) -> int:
+    """Rows in the batch after `done`. One batch ends at `planned` rows, and the last at `limit`.
 
     The first is small, so that misuse and gross faults cost little. Just after `planned` each adds an
     eighth, so that a run passes soon after it could. Later ones, which mostly end in a failure, add more.
     """
-    while done < limit:
-        if done < planned:
-            size, goal = min(max(_FIRST, 3 * done), max(planned // 4, _CHEAP)), planned
-        else:
-            size, goal = (
-                max(_SMALLEST, done // (8 if done < 1.5 * planned else 4 if done < 3 * planned else 3)),
-                limit,
-            )
-        # A remainder too small to be a batch joins the one before.
-        if goal - done - size < size // 2:
-            size = max(goal - done, _SMALLEST)
-        yield size
-        done += size
+    if done < planned:
+        size, goal = min(max(_FIRST, 3 * done), max(planned // 4, _CHEAP)), planned
+    else:
+        size, goal = (
+            max(_SMALLEST, done // (8 if done < 1.5 * planned else 4 if done < 3 * planned else 3)),
+            limit,
+        )
+    # A remainder too small to be a batch joins the one before.
+    return max(goal - done, _SMALLEST) if goal - done - size < size // 2 else size
 
 
-def pieces(done: int, planned: int, limit: int, largest: int, *, slow: bool) -> Iterator[Piece]:
+def call_size(done: int, planned: int, calls: int | None) -> int:
+    """Rows in each call after `done`. If rows may share a choice, `planned` rows take at least `calls` calls.
+
+    Otherwise calls grow with the run. The first ones differ in size from all later ones, so that a fixed
+    number of draws cannot be taken for one draw a row.
+    """
+    size = min(max(planned // (calls or _PIECES), _SMALLEST_CALL), MODEST_CALL)
+    return size if calls or not done else max(size + 1, done // _CALLS_SO_FAR)
+
+
+def pieces(
+    done: int,
+    planned: int,
+    limit: int,
+    largest: int,
+    *,
+    slow: bool,
+    call_size_after: Callable[[int], int] | None = None,
+) -> Iterator[Piece]:
     """The batches after `done`, cut to keep memory flat and so that workers can share a slow sampler."""
     most = min(max(planned // _PIECES, _SMALLEST), _FIRST, largest) if slow else largest
-    for size in sizes(done, planned, limit):
-        for left in range(math.ceil(size / most), 0, -1):
-            rows = size // left
-            size, done = size - rows, done + rows
-            yield Piece(rows, done, ends_batch=left == 1)
+    while done < limit:
+        rows = _batch_size(done, planned, limit)
+        size = call_size_after and min(call_size_after(done), max(most, MODEST_CALL + 1))
+        unit = size or 1
+        units = math.ceil(rows / unit)
+        for left in range(math.ceil(units / max(most // unit, 1)), 0, -1):
+            taken = units // left
+            units, done = units - taken, done + taken * unit
+            yield Piece(taken * unit, done, left == 1, size)
 
 
 def stream(seed: int, index: int) -> np.random.Generator:
@@ -62,4 +88,4 @@ def stream(seed: int, index: int) -> np.random.Generator:
 def make(produce: Produce, seed: int, piece: Piece) -> Any:
     """The same rows for the same seed, whichever process asks."""
     __tracebackhide__ = True
-    return produce(stream(seed, piece.end), piece.rows)
+    return produce(stream(seed, piece.end), piece.rows, *([piece.call_size] if piece.call_size else []))

@@ -37,6 +37,9 @@ class Combined(Experiment):
     def is_suspicious(self, progress: float) -> bool:
         return any(part.is_suspicious(progress) for part in self._parts)
 
+    def has_fault_in_sight(self) -> bool:
+        return any(part.has_fault_in_sight() for part in self._parts)
+
     def resolution(self, rows: int, alpha: float) -> float:
         return self._parts[0].resolution(rows, alpha / 2)
 

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from verify.checks import driver
 from verify.checks.invariance import INVARIANT
-from verify.checks.paired import PairedExperiment
+from verify.checks.movement import KernelExperiment
 from verify.checks.transitions import ShortAndLong, Transitions
 from verify.checks.watch.readings import Probe, Statistics
 from verify.checks.watch.reversal import reversal_families
@@ -45,5 +45,5 @@ def detailed_balance(
     __tracebackhide__ = True
     law = as_target(target)
     transitions = ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps)
-    design = partial(PairedExperiment, REVERSIBLE, transitions, Probe(law.log_density, statistics))
+    design = partial(KernelExperiment, REVERSIBLE, transitions, Probe(law.log_density, statistics))
     return driver.run("detailed_balance", design, **options)

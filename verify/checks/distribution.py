@@ -32,7 +32,6 @@ _FOLLOWS = Claim(
     further_hint="Often caused by: a fixed seed in place of rng, one Markov chain, an atom, or coarse rounding.",
     further_sides=("in the sampler's draws", "in the target's"),
     symmetric=True,
-    moves=False,
 )
 
 
@@ -47,6 +46,10 @@ def distribution(
     """
     __tracebackhide__ = True
     require_function("sample", sample, "rng", "n")
+    return driver.run("distribution", design_for(sample, law, statistics), **options)
+
+
+def design_for(sample: Sampler, law: Any, statistics: Statistics) -> driver.Design:
     target = as_target(law)
 
     def design(rng: np.random.Generator, draws: int | None) -> Experiment:
@@ -60,7 +63,7 @@ def distribution(
         paired = PairedExperiment(_FOLLOWS, numbers, Probe(None, statistics), rng, draws)
         return Combined(counted, paired, lambda rng, batch: numbers.beside(rng, batch.draws))
 
-    return driver.run("distribution", design, **options)
+    return design
 
 
 class _Draws(Transitions):
@@ -70,7 +73,7 @@ class _Draws(Transitions):
         super().__init__(sample, target, steps=1)
         self._sample = sample
 
-    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+    def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
         noting = NotingGenerator(rng.bit_generator, rows)
         return self.beside(rng, states.as_batch(self._sample(noting, rows), rows, "sample"), noting)
 

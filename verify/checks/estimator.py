@@ -3,17 +3,22 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from verify import figures, states
 from verify.arguments import name_of, require_between, require_function, show
 from verify.checks import driver
-from verify.checks.experiment import Defect, Experiment, Finding
+from verify.checks.experiment import Defect, Experiment, Finding, Suspects
+from verify.checks.noise import in_calls
+from verify.checks.rounding import number_format
 from verify.checks.soundness import require_finite
+from verify.checks.watch.family import call_totals
 from verify.errors import UsageError
 from verify.evidence import bets, stopping
+from verify.evidence.clusters import ClusterVariance
 from verify.result import Result
 from verify.states import Array
 
@@ -21,6 +26,7 @@ _ULPS = 16
 _HUGE = 1e140  # squares of anything larger overflow
 _VARIANCE_GRACE = 2  # a variance understated by less than this is allowed for, not reported
 _VARIANCE_STAKES = np.array([0.5, 0.1, 0.02, 0.004])
+_WILD = 3.0  # a log e-value that a correct run seldom reaches
 _WEIGHT = 0.1  # as if one statistic among five, so that few correct runs go past `draws`
 
 
@@ -69,6 +75,12 @@ def _require_bounds(bounds: Any, mean: float) -> tuple[float, float]:
     return low, high
 
 
+class Estimates(NamedTuple):
+    values: Array
+    calls: int
+    may_share: bool
+
+
 class _Bias(Experiment):
     """Bets on the errors e = estimate - mean, upwards and downwards.
 
@@ -79,6 +91,7 @@ class _Bias(Experiment):
     """
 
     unit = "estimates"
+    has_independent_rows = False
     largest_batch = 4096  # an estimate often stands for many draws
 
     def __init__(
@@ -88,37 +101,52 @@ class _Bias(Experiment):
         variance: float | None,
         bounds: tuple[float, float] | None,
     ) -> None:
-        self.produce = lambda rng, rows: _one_each(estimate(rng, rows), rows)
+        self.produce = partial(_estimates, estimate)
         self.default_draws = getattr(estimate, "default_draws", 50_000)
         self.is_slow = hasattr(estimate, "default_draws")
         self.subject, self.target = name_of(estimate), f"mean {mean:g}"
         self._mean, self._variance, self._bounds = mean, variance, bounds
         self._rows, self._total, self._squares = 0, 0.0, 0.0
-        self._rounding = 0.0
+        self._cubes = self._rounding = self._margin = 0.0
+        self._clusters = ClusterVariance(2)
+        self._excess_squares = 0.0
         self._wildness = np.zeros(len(_VARIANCE_STAKES))
         self._history: list[tuple[int, float]] = []
 
-    def observe(self, batch: Array) -> None:
-        require_finite(batch, "the estimator", "the estimate")
+    def _errors(self, batch: Estimates) -> Array:
+        require_finite(batch.values, "the estimator", "the estimate")
+        values = batch.values.astype(float)
         if not self._rows:
-            precision = np.finfo(batch.dtype if batch.dtype.kind == "f" else float).eps
-            self._rounding = _ULPS * float(precision) * max(map(abs, [self._mean, *(self._bounds or ())]))
-        values = batch.astype(float)
+            unit = _ULPS * float(number_format(batch.values).eps)
+            reach = max(map(abs, self._bounds or [0.0]))
+            self._margin = unit * max(abs(self._mean), reach)
+            # An estimate of 0 may be what is left of numbers as large as it is allowed to be.
+            scale = abs(self._mean) or reach or math.sqrt(self._variance or 0)
+            self._rounding = unit * max(scale, float(np.median(abs(values))))
         if self._bounds is not None:
             low, high = self._bounds
-            outside = (values < low - self._rounding) | (values > high + self._rounding)
+            outside = (values < low - self._margin) | (values > high + self._margin)
             if outside.any():
                 detail = (
-                    f"{outside.sum():,} of a batch of {len(batch):,} are, such as {values[outside][0]:.9g}."
+                    f"{outside.sum():,} of a batch of {len(values):,} are, such as {values[outside][0]:.9g}."
                 )
                 raise Defect(Finding(f"an estimate is outside the bounds {low:g} to {high:g}.", (detail,)))
-        errors = (values - self._mean).clip(-_HUGE, _HUGE)
+        return (values - self._mean).clip(-_HUGE, _HUGE)
+
+    def _excess(self, errors: Array, variance: float) -> Array:
+        return errors**2 / (_VARIANCE_GRACE * (variance + self._rounding**2)) - 1
+
+    def observe(self, batch: Estimates) -> None:
+        self.may_share |= batch.may_share
+        errors = self._errors(batch)
         self._rows += len(errors)
         self._total += float(errors.sum())
         self._squares += float(errors @ errors)
-        if self._variance is not None:
-            excess = errors**2 / (_VARIANCE_GRACE * (self._variance + self._rounding**2)) - 1
-            self._wildness += np.log1p(np.outer(_VARIANCE_STAKES, excess)).sum(axis=1)
+        self._cubes += float(abs(errors) @ errors**2)
+        excess = np.zeros(len(errors)) if self._variance is None else self._excess(errors, self._variance)
+        self._wildness += np.log1p(np.outer(_VARIANCE_STAKES, excess)).sum(axis=1)
+        self._excess_squares += float(excess @ excess)
+        self._clusters.add(slice(None), call_totals(np.stack([errors, excess]), batch.calls))
         self._history.append((self._rows, self._total / self._rows))
 
     @property
@@ -126,12 +154,23 @@ class _Bias(Experiment):
         return math.sqrt(max(self._squares / self._rows - (self._total / self._rows) ** 2, 0))
 
     @property
+    def _design_effects(self) -> Array:
+        """How many times more the calls vary than their rows explain: in the errors, and in their size."""
+        squares = np.array([self._squares, self._excess_squares]) + 1e-300
+        return np.fmax(self._clusters.at_least(squares) / squares, 1)
+
+    @property
     def _gains(self) -> Array:
         """The total error upwards and downwards, less what rounding can explain."""
         return np.array([self._total, -self._total]) - self._rows * self._rounding
 
     def _floors(self, bounds: tuple[float, float]) -> Array:
-        return np.array([self._mean - bounds[0], bounds[1] - self._mean]) + 2 * self._rounding
+        return (
+            np.array([self._mean - bounds[0], bounds[1] - self._mean])
+            + self._margin
+            + self._rounding
+            + 1e-300
+        )
 
     def _padded_square(self, variance: float) -> float:
         # The observed square stands in when it is larger, which only lowers the evidence.
@@ -139,30 +178,76 @@ class _Bias(Experiment):
         return (square + 2 * max(variance, square)) / 3 + self._rounding**2
 
     def log_evidence(self) -> float:
-        gains, terms = self._gains, []
+        # A supermartingale to a power below 1 is one too.
+        gains, terms, (effect, size_effect) = self._gains, [], self._design_effects
         if self._bounds is not None:
             floors = self._floors(self._bounds)
             squares = self._squares - self._rounding * (2 * gains + self._rows * self._rounding)
-            terms.append(bets.bounded(gains / floors, squares / floors**2))
+            terms.append(bets.bounded(gains / floors, squares / floors**2) / effect)
         if self._variance is not None:
             squares = self._rows * self._padded_square(self._variance) / self._variance
-            terms.append(bets.symmetric(gains / math.sqrt(self._variance), np.full(2, squares)))
-            terms.append(bets.log_mean_exp(self._wildness[None]))
+            terms.append(bets.symmetric(gains / math.sqrt(self._variance), np.full(2, squares)) / effect)
+            terms.append(bets.log_mean_exp(self._wildness[None]) / size_effect)
         return float(bets.log_mean_exp(np.concatenate(terms)))
 
+    def is_overdispersed(self) -> bool:
+        return bool(self._design_effects[int(self._is_wild)] > 1)
+
+    @property
+    def _is_wild(self) -> bool:
+        return bool(self._wildness.max() > _WILD * self._design_effects[1])
+
+    def suspects(self) -> Suspects:
+        """With a variance v, (1 + b e / 2)^2 has mean at most 1 + b^2 v / 4, and gains about b e from a bias."""
+        side = int(self._total < 0)
+        gain, square = self._gains[side] / self._rows, self._squares / self._rows
+        bets_on: list[tuple[float, float, Callable[[Array], Array]]] = []
+        if self._bounds is not None:
+            floor = self._floors(self._bounds)[side]
+            bets_on.append(
+                (gain / floor, self._deviation**2 / floor**2, lambda e: (e - self._rounding) / floor)
+            )
+        if (variance := self._variance) is not None:
+            allowed = _VARIANCE_GRACE * variance + self._rounding**2
+            stake = max(gain, 0) / max(variance, square) / 1.5
+            most = 1 + stake * self._rounding + stake**2 * allowed / 4
+            mean = (1 + stake * (gain + self._rounding) + stake**2 * square / 4) / most - 1
+            bets_on.append((mean, 0, lambda e: (1 + stake * e / 2) ** 2 / most - 1))
+            excess = min(square / allowed - 1, 1) if self._is_wild else 0
+            bets_on.append((excess, 0, lambda e: self._excess(e, variance)))
+        bets_on.sort(key=lambda bet: -bet[0])
+
+        def call_means(batch: Estimates) -> Array:
+            errors = (1 - 2 * side) * self._errors(batch)
+            return np.stack([term(errors).reshape(batch.calls, -1).mean(axis=1) for *_, term in bets_on])
+
+        return Suspects(call_means, len(bets_on), *bets_on[0][:2])
+
+    @property
+    def _scores(self) -> Array:
+        return self._gains / math.sqrt(self._squares * self._design_effects[0] + 1e-300)
+
     def is_suspicious(self, progress: float) -> bool:
-        scores = self._gains / math.sqrt(self._squares + 1e-300)
-        return stopping.suspicious(scores, _WEIGHT, progress) or bool(self._wildness.max() > 3)
+        return stopping.suspicious(self._scores, _WEIGHT, progress) or self._is_wild
+
+    def has_fault_in_sight(self) -> bool:
+        return stopping.in_plain_sight(self._scores, _WEIGHT) or self._is_wild
 
     def _detectable(self, rows: int, alpha: float) -> float:
-        needed, limit, proved = math.log(5 / alpha), stopping.EXTENSION * rows, []
+        # Where a few large estimates make the variance, it is known only roughly, and a bias adds to it.
+        jump = self._cubes / self._squares if 0 < self._cubes < math.inf else 0
+        variance = self._deviation**2 + jump * (2 * math.sqrt(self._squares) + jump) / self._rows
+        noticed = stopping.noticed(_WEIGHT, variance * self._design_effects[0], rows, jump)
+        needed, calls, proved = math.log(5 / alpha), self.most_calls(rows), []
         if self._bounds is not None:
             floors = self._floors(self._bounds)
-            proved.append((floors * bets.bounded_reach((self._deviation / floors) ** 2, needed, limit)).max())
+            reach = bets.bounded_reach((variance + noticed * jump) / floors**2, needed, self.limit(rows))
+            proved.append((floors * np.maximum(reach, 2 * needed / (calls or np.inf))).max())
         if self._variance is not None:
-            square = self._padded_square(self._variance) / self._variance
-            proved.append(math.sqrt(self._variance) * bets.symmetric_reach(square, needed, limit))
-        noticed = stopping.detectable(_WEIGHT) * self._deviation / math.sqrt(rows)
+            square = self._padded_square(self._variance) / self._variance * (_VARIANCE_GRACE if calls else 1)
+            proved.append(
+                math.sqrt(self._variance) * bets.symmetric_reach(square, needed, calls or self.limit(rows))
+            )
         return float(max(noticed, min(proved))) + self._rounding
 
     def resolution(self, rows: int, alpha: float) -> float:
@@ -179,7 +264,8 @@ class _Bias(Experiment):
         )  # fmt: skip
 
     def explain_failure(self, alpha: float) -> Finding:
-        bias, error = self._total / self._rows, 2 * self._deviation / math.sqrt(self._rows)
+        bias = self._total / self._rows
+        error = 2 * self._deviation * math.sqrt(self._design_effects[0] / self._rows)
         details = [
             f"They average {self._mean + bias:.6g}, which is {abs(bias):.3g} ± {error:.2g} "
             f"{'above' if bias > 0 else 'below'} the mean of {self._mean:.6g}."
@@ -197,6 +283,16 @@ class _Bias(Experiment):
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         rules_out = f"Would have caught, 9 times in 10: a bias of {self._detectable(rows, alpha):.2g}."
         return Finding("the estimates show no bias", rules_out=rules_out, figure=self._figure())
+
+
+def _estimates(
+    estimate: Callable[..., Any], rng: np.random.Generator, rows: int, call_size: int
+) -> Estimates:
+    __tracebackhide__ = True
+    made, noting = in_calls(
+        lambda noting, _: _one_each(estimate(noting, call_size), call_size), rng, rows, call_size
+    )
+    return Estimates(np.concatenate(made), len(made), noting.may_share)
 
 
 def _one_each(returned: object, rows: int) -> Array:

@@ -5,9 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from verify.checks.batches import Produce
+from verify.evidence.stopping import EXTENSION
 from verify.figures import Figure
+from verify.states import Array
+
+MOST_CALLS = 2**19
+"""A run spends at most this many calls on confirming a fault: some seconds for cheap code."""
 
 
 @dataclass(frozen=True)
@@ -22,26 +26,46 @@ class Finding:
     moves: int | None = None
 
 
-class Defect(Exception):
-    """A fault that needs no statistics, such as NaN. It ends the run as a failure."""
-
+class _Conclusion(Exception):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)
         self.finding = finding
 
 
-class Experiment(ABC):
-    """Batches of independent rows go in, and evidence against the sampler comes out."""
+class Defect(_Conclusion):
+    """A fault that needs no statistics, such as NaN. It ends the run as a failure."""
 
-    produce: Callable[[np.random.Generator, int], Any]
-    """Makes a batch of n rows. The only caller of the sampler. It may run in another process."""
+
+class Inconclusive(_Conclusion):
+    """A run that found nothing, and that a pass would overstate. It ends as undecided."""
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """The statistics that speak most against a sampler, as terms that are at least -1."""
+
+    call_means: Callable[[Any], Array]
+    """Of a fresh batch, `(statistics, calls)`. Their expectation is at most 0 if all is correct."""
+    count: int
+    mean: float
+    """Of the first statistic's terms so far."""
+    variance: float
+
+
+class Experiment(ABC):
+    """Batches of rows go in, and evidence against the sampler comes out."""
+
+    produce: Produce
+    """Makes a batch. The only caller of the sampler. It may run in another process."""
     default_draws: int
     largest_batch: int
     """In rows. It keeps memory flat."""
     is_slow = False
     """Whether the sampler said so, by lowering its default draws. Its batches are then cut small."""
-    isolated: Callable[[np.random.Generator, int], Any] | None = None
-    """Set once rows are seen to share a random choice: a slower `produce` whose rows do not."""
+    has_independent_rows = True
+    """By construction, or as part of the hypothesis. If not, batches are made of many calls."""
+    may_share = False
+    """Set once the rows of a call are seen to take randomness that is not each row's own."""
     draws_per_row = 1
     unit = "draws"
     subject = ""
@@ -53,11 +77,15 @@ class Experiment(ABC):
 
     @abstractmethod
     def log_evidence(self) -> float:
-        """The log of a quantity that a nonnegative supermartingale from 1 bounds if all is correct."""
+        """The log of a quantity that a nonnegative supermartingale from 1 bounds, for independent correct rows."""
 
     @abstractmethod
     def is_suspicious(self, progress: float) -> bool:
         """Whether to go on, after `progress` times `draws`."""
+
+    @abstractmethod
+    def has_fault_in_sight(self) -> bool:
+        """Whether the raw terms, with no noise taken out, are too far off for a pass."""
 
     @abstractmethod
     def resolution(self, rows: int, alpha: float) -> float:
@@ -69,4 +97,27 @@ class Experiment(ABC):
 
     @abstractmethod
     def explain_pass(self, rows: int, alpha: float) -> Finding:
-        """What a pass rules out if `draws` is this many rows. May raise `Defect`."""
+        """What a pass rules out if `draws` is this many rows. May raise `Defect` or `Inconclusive`."""
+
+    def suspects(self) -> Suspects:
+        """What to confirm call by call. Only asked without `has_independent_rows`."""
+        raise NotImplementedError
+
+    def is_overdispersed(self) -> bool:
+        """Whether the calls differ, in the leading statistic, by more than their rows explain."""
+        return False
+
+    def rows_needed(self, planned: int) -> int:
+        """How many rows a meaningful pass takes, going by a run of `planned` that could pass."""
+        return planned
+
+    def limit(self, planned: int) -> int:
+        """The rows at which a suspicious run ends."""
+        return EXTENSION * planned
+
+    def most_calls(self, planned: int) -> int | None:
+        """The calls that a fault must be proved in, if only whole calls count as evidence."""
+        return min(MOST_CALLS, self.limit(planned) // 2) if self.may_share else None
+
+    def require_assumptions(self) -> None:  # noqa: B027
+        """Called before any verdict but a pass. Raises `UsageError` if the check itself may be to blame."""

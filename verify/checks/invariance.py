@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any, Unpack
 
 from verify.checks import driver
-from verify.checks.paired import Claim, PairedExperiment
+from verify.checks.movement import KernelExperiment
+from verify.checks.paired import Claim
 from verify.checks.transitions import Transitions
 from verify.checks.watch.readings import Probe, Statistics
 from verify.kernels import AnyKernel
@@ -30,12 +31,12 @@ def invariance(
     """Check that chains which start on `target` are still on it after `steps` steps of `kernel`.
 
     Then E[f(x') - f(x)] = 0 for every bounded f, and the check bets against that. It assumes that the
-    target's draws are exact and that rows move independently. `steps` defaults to 1, or 7 for a `Kernel`.
+    target's draws are exact and that rows do not affect each other. `steps` defaults to 1, or 7 for a `Kernel`.
     `statistics` are functions of a batch to watch beside the default ones.
     """
     __tracebackhide__ = True
     law = as_target(target)
     design = partial(
-        PairedExperiment, INVARIANT, Transitions(kernel, law, steps), Probe(law.log_density, statistics)
+        KernelExperiment, INVARIANT, Transitions(kernel, law, steps), Probe(law.log_density, statistics)
     )
     return driver.run("invariance", design, **options)

@@ -8,13 +8,14 @@ import numpy as np
 from verify import figures
 from verify.arguments import require_between, require_count
 from verify.checks import driver
-from verify.checks.experiment import Experiment, Finding
+from verify.checks.experiment import Experiment, Finding, Suspects
 from verify.checks.pilot import Pilot
-from verify.checks.transitions import MAX_STEPS, Pairs, Transitions, isolated
+from verify.checks.transitions import MAX_STEPS, Pairs, Transitions
 from verify.checks.watch.drift import quantity_weights
-from verify.checks.watch.family import factor_names, factors
+from verify.checks.watch.family import factor_names, factors, sums_of
 from verify.checks.watch.readings import Probe, Statistics
-from verify.evidence import bets, stopping
+from verify.evidence import stopping
+from verify.evidence.ledger import Ledger
 from verify.evidence.scores import Floats
 from verify.kernels import AnyKernel
 from verify.result import Result
@@ -60,6 +61,7 @@ class _Memory(Experiment):
 
     E[AB] is twice the covariance of f and h, and E[A^2 + B^2] / 2 is the sum of their variances. So
     if the correlation is within the tolerance t, neither of ±AB - t (A^2 + B^2) / 2 has a positive mean.
+    The two chains come from different calls, so that they share no choice.
     """
 
     unit = "transitions"
@@ -72,7 +74,8 @@ class _Memory(Experiment):
         rng: np.random.Generator,
         draws: int | None,
     ) -> None:
-        self.produce = lambda rng, rows: transitions(rng, 2 * rows)
+        self.produce = lambda *piece: Pairs.joined([transitions(*piece), transitions(*piece)])
+        self.has_independent_rows = transitions.has_independent_rows
         self.subject, self.target = transitions.name, repr(transitions.target)
         self._length, self._tolerance = transitions.length, tolerance
         self.draws_per_row = 2 * transitions.steps
@@ -81,15 +84,17 @@ class _Memory(Experiment):
         self.is_slow = transitions.default_draws is not None
         self._pilot = Pilot(transitions, probe, rng, wanted=0)
         self.largest_batch = self._pilot.largest_batch // 2
+        self._rows = 0
+
+    def _prepare(self) -> None:
         view = self._view = self._pilot.view
         shares, spans = np.array([function[1:] for function in _FUNCTIONS]).T
-        self._weights = np.append(np.outer(shares, quantity_weights(view)), _LEARNED_SHARE) / 2
-        self._floors = (1 + tolerance) * np.append(np.repeat(spans, len(view.quantities)), 2 * _CLIP) ** 2
+        weights = np.append(np.outer(shares, quantity_weights(view)), _LEARNED_SHARE)
+        floors = (1 + self._tolerance) * np.append(np.repeat(spans, len(view.quantities)), 2 * _CLIP) ** 2
+        self._ledger = Ledger(np.tile(weights, 2), np.tile(floors, 2), symmetric=False, one_sided=True)
         self._factor_names = factor_names([view.quantities[row].name for row in view.joint])
         self._lagged = np.zeros((len(self._factor_names),) * 2)
-        self._rows = 0
-        self._products, self._sizes = np.zeros((2, len(self._weights)))
-        self._squares = np.zeros((2, len(self._weights)))
+        self._products, self._sizes = np.zeros((2, len(weights)))
 
     def _differences(self, scores: Floats, direction: Floats) -> tuple[Floats, Floats]:
         """Between the two chains of each row: in every watched function, and in every factor."""
@@ -101,50 +106,61 @@ class _Memory(Experiment):
             scores > _TAIL,
         ]
         values = np.vstack([*functions, (direction @ joint).clip(-_CLIP, _CLIP)])
-        return values[:, ::2] - values[:, 1::2], joint[:, ::2] - joint[:, 1::2]
+        return np.subtract(*np.hsplit(values, 2)), np.subtract(*np.hsplit(joint, 2))
 
     def _directions(self) -> tuple[Floats, Floats]:
         """The combinations of start and end that earlier batches found most alike."""
         left, _, right = np.linalg.svd(self._lagged)
         return left[:, 0], right[0]
 
+    def _terms(self, product: Floats, size: Floats) -> Floats:
+        return np.concatenate([product, -product]) - self._tolerance * np.tile(size, (2, 1))
+
     def observe(self, batch: Pairs) -> None:
-        if batch.shared_choice:
-            self.isolated = partial(isolated, self.produce)
+        self.may_share |= batch.may_share
         scores = self._pilot.score(batch, "the kernel")
+        if not self._rows:
+            self._prepare()
         (start, start_factors), (end, end_factors) = map(self._differences, scores, self._directions())
         product, size = start * end, (start * start + end * end) / 2
+        terms, calls = self._terms(product, size), (batch.calls or 2) // 2
+        sums = sums_of(np.zeros_like(terms), terms, calls)
+        self._ledger.add(slice(None), start.shape[1], *sums, by_call=bool(batch.calls))
         self._rows += start.shape[1]
         self._products += product.sum(axis=1)
         self._sizes += size.sum(axis=1)
-        self._squares += [((sign * product - self._tolerance * size) ** 2).sum(axis=1) for sign in (1, -1)]
         self._lagged += start_factors @ end_factors.T
 
-    @property
-    def _totals(self) -> Floats:
-        return np.outer([1, -1], self._products) - self._tolerance * self._sizes
+    def suspects(self) -> Suspects:
+        (columns, mean, variance), directions = self._ledger.suspects(), self._directions()
 
-    def _log_terms(self) -> Floats:
-        return np.log(self._weights) + bets.bounded(
-            self._totals / self._floors, self._squares / self._floors**2
-        )
+        def call_means(batch: Pairs) -> Floats:
+            (start, _), (end, _) = map(self._differences, self._pilot.score(batch, "the kernel"), directions)
+            terms = self._terms(start * end, (start * start + end * end) / 2)[columns]
+            return self._ledger.scaled(
+                columns, terms.reshape(len(columns), (batch.calls or 2) // 2, -1).mean(axis=2)
+            )
+
+        return Suspects(call_means, len(columns), mean, variance)
+
+    def is_overdispersed(self) -> bool:
+        return self._ledger.is_leader_overdispersed()
 
     def log_evidence(self) -> float:
-        return float(np.logaddexp.reduce(self._log_terms().ravel()))
+        return self._ledger.log_evidence()
 
     def is_suspicious(self, progress: float) -> bool:
-        return stopping.suspicious(self._totals / np.sqrt(self._squares + 1e-300), self._weights, progress)
+        return stopping.suspicious(self._ledger.raw_scores(), self._ledger.weights, progress)
+
+    def has_fault_in_sight(self) -> bool:
+        return stopping.in_plain_sight(self._ledger.raw_scores(), self._ledger.weights)
 
     def resolution(self, rows: int, alpha: float) -> float:
         """Here: by how much a coordinate's correlation must exceed the tolerance."""
-        own = slice(self._view.dimension)
-        variance, floors, weights = self._squares[0, own] / self._rows, self._floors[own], self._weights[own]
-        mean = stopping.detectable(weights) * np.sqrt(variance / rows)
-        proved = floors * bets.bounded_reach(
-            variance / floors**2, -np.log(alpha * weights), stopping.EXTENSION * rows
-        )
-        sizes = self._sizes[own] / self._rows
-        return float(np.max(np.maximum(mean, proved)[sizes > 0] / sizes[sizes > 0], initial=0))
+        own = np.flatnonzero(self._view.varies & (self._sizes[: self._view.dimension] > 0))
+        noticed = self._ledger.noticed(own, rows, self._view.jumps[own].clip(max=_CLIP) ** 2)
+        proved = self._ledger.provable(own, self.limit(rows), alpha, self.most_calls(rows))
+        return float(np.max(np.maximum(noticed, proved) * self._rows / self._sizes[own], initial=0))
 
     def _name(self, column: int) -> str:
         kind, row = divmod(column, len(self._view.quantities))
@@ -168,7 +184,7 @@ class _Memory(Experiment):
         )  # fmt: skip
 
     def explain_failure(self, alpha: float) -> Finding:
-        terms = self._log_terms().max(axis=0)
+        terms = self._ledger.log_terms(np.arange(len(self._ledger.weights))).reshape(2, -1).max(axis=0)
         # A coordinate is the easiest to read, so it is named if it remembers about as much as any.
         own, correlations = slice(self._view.dimension), self._correlations()
         column, plain = int(terms.argmax()), int(terms[own].argmax())

@@ -1,5 +1,8 @@
 """A generator that notes what a sampler takes from it, and changes none of it."""
 
+import pickle
+import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,70 +10,112 @@ import numpy as np
 from verify.states import Array
 
 _MOST_PER_ROW = 256
-_SEED = 2**16  # an integer this large seeds another generator, and chooses nothing
+_TIES_ROWS_TOGETHER = ("bytes", "permutation", "permuted", "shuffle", "spawn")
 
 
 class NotingGenerator(np.random.Generator):
-    def __init__(self, bit_generator: np.random.BitGenerator, rows: int = 0) -> None:
+    """Serves one or more calls of a sampler, each of `rows` rows."""
+
+    def __init__(self, bit_generator: np.random.BitGenerator, rows: int = 1) -> None:
         super().__init__(bit_generator)
         self._rows, self._room = rows, rows * _MOST_PER_ROW
-        self._noted: list[Array] = []
-        self._chose_once = self._drew_for_all = False
+        self._calls: list[list[Array]] = [[]]
+        self._drew_for_each_row = self._drew_otherwise = False
+
+    def _next_call(self) -> None:
+        self._calls.append([])
+        self._room = self._rows * _MOST_PER_ROW
 
     @property
-    def shared_choice(self) -> bool:
-        """Whether vectorised code drew one coordinate, order or step size for all of its rows."""
-        return self._chose_once and self._drew_for_all
+    def may_share(self) -> bool:
+        """False only if all the randomness that is known of came as arrays with a part for each row."""
+        return self._drew_otherwise or not self._drew_for_each_row
 
-    def integers(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._note_choice(super().integers(*arguments, **keywords))
+    @property
+    def bit_generator(self) -> np.random.BitGenerator:
+        self._drew_otherwise = True
+        return super().bit_generator
 
-    def choice(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._note_choice(super().choice(*arguments, **keywords))
-
-    def random(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._note_choice(super().random(*arguments, **keywords))
-
-    def uniform(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._note_choice(super().uniform(*arguments, **keywords))
-
-    def shuffle(self, x: Any, axis: int = 0) -> None:
-        """`permutation` comes here too."""
-        self._chose_once = True
-        super().shuffle(x, axis)
-
-    def _note_choice(self, drawn: Any) -> Any:
-        if isinstance(drawn, np.ndarray):
-            self._drew_for_all |= drawn.size >= self._rows
-        elif not (isinstance(drawn, np.integer) and drawn > _SEED):
-            self._chose_once = True
-        return drawn
+    def choice(self, a: Any, size: Any = None, replace: bool = True, *more: Any, **keywords: Any) -> Any:
+        self._drew_otherwise |= not replace
+        return self._note(super().choice(a, size, replace, *more, **keywords))
 
     def standard_normal(self, *arguments: Any, **keywords: Any) -> Any:
-        drawn = super().standard_normal(*arguments, **keywords)
+        drawn = self._note(super().standard_normal(*arguments, **keywords))
         if self._has_room_for(drawn):
-            self._noted.append(np.array(drawn, dtype=float))
+            self._calls[-1].append(np.array(drawn, dtype=float))
         return drawn
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        drawn = super().normal(loc, scale, size)
+        drawn = self._note(super().normal(loc, scale, size))
         if self._has_room_for(drawn):
-            self._noted.append((drawn - np.asarray(loc)) / (np.asarray(scale, dtype=float) + 1e-300))
+            with np.errstate(all="ignore"):
+                self._calls[-1].append((drawn - np.asarray(loc)) / np.asarray(scale, dtype=float))
+        return drawn
+
+    def _note(self, drawn: Any) -> Any:
+        if isinstance(drawn, np.ndarray) and drawn.size % self._rows == 0:
+            self._drew_for_each_row = True
+        else:
+            self._drew_otherwise = True
         return drawn
 
     def _has_room_for(self, drawn: Any) -> bool:
-        size = getattr(drawn, "size", 1)
-        self._room -= size
-        self._drew_for_all |= size >= self._rows
+        self._room -= getattr(drawn, "size", 1)
         return self._room >= 0
 
     def noise(self) -> Array | None:
-        """The draws that seem to belong to each row, `(draws, rows)`. A wrong guess costs only power."""
-        columns = [
-            array.reshape(self._rows, -1).T for array in self._noted if array.shape[:1] == (self._rows,)
-        ]
-        if not columns and self._noted and len(self._noted) % self._rows == 0:
-            # A loop over rows made the same calls for each.
-            flat = np.concatenate(self._noted, axis=None)
-            columns = [flat.reshape(self._rows, -1).T] if len(flat) % self._rows == 0 else []
-        return np.nan_to_num(np.concatenate(columns), copy=False).clip(-8, 8) if columns else None
+        """The normal draws that seem to belong to each row, `(draws, rows)`. A wrong guess costs only power."""
+        calls = [self._by_row(noted) for noted in self._calls]
+        width = min(call.shape[1] for call in calls)
+        if not width:
+            return None
+        noise = np.concatenate([call[:, :width] for call in calls]).T.copy()
+        # A scale of 0, or one that rounding swallows, hides the draw. One that moved nothing stands in.
+        hidden = ~np.isfinite(noise) | (noise == 0)
+        noise[hidden] = super().standard_normal(np.count_nonzero(hidden))
+        return noise.clip(-8, 8, out=noise)
+
+    def _by_row(self, noted: list[Array]) -> Array:
+        rows = self._rows
+        if columns := [
+            array.reshape(rows, -1) for array in noted if array.shape[:1] == (rows,) and array.size
+        ]:
+            return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
+        # A loop over rows makes the same calls for each.
+        flat = np.concatenate(noted, axis=None) if noted and len(noted) % rows == 0 else np.empty(0)
+        return flat.reshape(rows, -1) if len(flat) and len(flat) % rows == 0 else np.empty((rows, 0))
+
+
+def in_calls(
+    call: Callable[[NotingGenerator, slice], Any], rng: np.random.Generator, rows: int, size: int
+) -> tuple[list[Any], NotingGenerator]:
+    """What `call` gives for each run of `size` rows, and the generator that noted them all."""
+    __tracebackhide__ = True
+    noting, before, made = NotingGenerator(rng.bit_generator, size), _global_states(), []
+    for first in range(0, rows, size):
+        if first:
+            noting._next_call()
+        made.append(call(noting, slice(first, first + size)))
+    noting._drew_otherwise |= _global_states() != before
+    return made, noting
+
+
+def _global_states() -> tuple[object, ...]:
+    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False))  # noqa: NPY002
+
+
+def _noting(name: str) -> Callable[..., Any]:
+    draw, ties_rows_together = getattr(np.random.Generator, name), name in _TIES_ROWS_TOGETHER
+
+    def method(self: NotingGenerator, *arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        self._drew_otherwise |= ties_rows_together
+        return self._note(draw(self, *arguments, **keywords))
+
+    return method
+
+
+for _name in dir(np.random.Generator):
+    if not _name.startswith("_") and _name not in vars(NotingGenerator):
+        setattr(NotingGenerator, _name, _noting(_name))

@@ -1,21 +1,25 @@
 """Does a step keep the joint law of a model's parameters and data?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 
 from verify import states
 from verify.adapters.models import as_fit
-from verify.arguments import require_function
+from verify.arguments import require_function, show
 from verify.checks import driver
-from verify.checks.paired import Claim, PairedExperiment
+from verify.checks.experiment import Finding, Inconclusive
+from verify.checks.long_run import listed
+from verify.checks.movement import KernelExperiment
+from verify.checks.paired import Claim
+from verify.checks.rounding import collapsed_share
 from verify.checks.transitions import Pairs, Transitions
 from verify.checks.watch.readings import Probe, Statistics
 from verify.errors import UsageError
 from verify.kernels import Ensemble, Kernel, Step
 from verify.result import Result
-from verify.states import Batch
+from verify.states import Array, Batch
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
@@ -28,6 +32,8 @@ _KEEPS_POSTERIOR = Claim(
     spread="spread over the prior",
 )
 _TRIAL_ROWS = 16
+_FORGETTING_ROWS, _CLEAR = 256, 3.0  # a chain that forgets at once turns back by 5 standard errors
+_INSPECTED = 2**19  # numbers
 _SHARP = 0.3  # a fit whose draws are this close, beside the forecast's error, knows much more than it
 
 
@@ -38,6 +44,7 @@ def posterior(
     simulate: Callable[[np.random.Generator, Any], Any] | None = None,
     log_likelihood: Callable[[Any, Any], Any] | None = None,
     steps: int | None = None,
+    updates: Any = None,
     statistics: Statistics = None,
     **options: Unpack[driver.Options],
 ) -> Result:
@@ -47,6 +54,7 @@ def posterior(
     from the posterior given those data. So f(theta', data) - f(theta, data) has mean 0 for every bounded
     f. The step may ignore theta and run a whole fit. `log_likelihood` and `statistics` take
     `(theta, data)` and are watched beside the defaults. A `Kernel`'s `init` takes `(rng, theta, data)`.
+    `updates` lists the keys or columns of theta that the step is meant to move. By default it is all.
 
     `step` may instead be a PyMC or NumPyro model, bare or from `verify.adapters`, which brings the rest.
     """
@@ -71,18 +79,93 @@ def posterior(
     model = _Model(step, as_target(prior), simulate, steps)
     probe = Probe(log_likelihood, statistics, "theta")
 
-    def design(rng: np.random.Generator, draws: int | None) -> PairedExperiment:
-        experiment = PairedExperiment(_KEEPS_POSTERIOR, model, probe, rng, draws)
+    def design(rng: np.random.Generator, draws: int | None) -> _Posterior:
+        experiment = _Posterior(model, probe, updates, rng, draws)
         if log_likelihood is not None:
             return experiment
         seed = int(rng.integers(2**63))
         trial = model.refit(seed, *model.start(rng, _TRIAL_ROWS))
-        if experiment.typical_move(trial) > _SHARP or not model.ignores_theta(seed, trial):
+        if not (model.ignores_theta(seed, trial) and experiment.typical_move(trial) <= _SHARP):
             return experiment
         guided = _GuidedModel(step, model.target, simulate, steps)
-        return PairedExperiment(_KEEPS_POSTERIOR, guided, guided.probe(probe), rng, draws)
+        return _Posterior(guided, guided.probe(probe), updates, rng, draws)
 
     return driver.run("posterior", design, **options)
+
+
+class _Posterior(KernelExperiment):
+    """Scores are in units of the prior, or of the forecast's error, and a posterior may be far narrower."""
+
+    culprit = "the step"
+    long_run_unit = "standard deviations given the data"
+
+    def __init__(
+        self, model: "_Model", probe: Probe, updates: Any, rng: np.random.Generator, draws: int | None
+    ) -> None:
+        super().__init__(_KEEPS_POSTERIOR, model, probe, rng, draws)
+        self._model, self._rng, self._has_measured = model, rng, False
+        self.required = _updated(model.exact_draws(rng, 2), updates)
+
+    def typical_move(self, batch: Pairs) -> float:
+        """How far rows moved in the view's joint scores. It places no bet."""
+        before, after = map(self.pilot.view_for(batch).scores, self.pilot.readings(batch))
+        return float(np.median(abs(after - before)[self.pilot.view.joint], axis=1).min())
+
+    def rows_needed(self, planned: int) -> int:
+        slow = self.pilot.view.varies & ~self.unmoved & (self.long_run.shifts(planned)[:-1] > self.goal)
+        if slow.any() and not self._has_measured:
+            self._has_measured = True
+            self.long_run.least_forgotten = self._model.forgetting(self._rng, slow, planned)
+        return super().rows_needed(planned)
+
+    def require_movement(self) -> None:
+        if (still := self.unmoved & self.required).any():
+            raise Inconclusive(
+                Finding(
+                    f"the step never moves {listed(self.pilot.names, still)}, so the run says nothing of it.",
+                    (f"It was as it started in all {self.rows:,} chains.",),
+                    "Often caused by: a new value that is not stored, or far too long a step. If the step is "
+                    "meant to move only some parameters, list their keys or columns in updates=[...].",
+                    moves=self.moves,
+                )
+            )
+        super().require_movement()
+
+    def require_assumptions(self) -> None:
+        theta, data = self._model.start(
+            self._rng, min(max(self.rows, _TRIAL_ROWS**2), _INSPECTED // self.pilot.width)
+        )
+        share = collapsed_share(theta, data)
+        if share and (not self.rows or self.comparison.could_be_due_to(share)):
+            raise UsageError(
+                f"the prior is too extreme for floating point: in {share:.2%} of rows, simulated numbers "
+                "overflow or round onto each other, so the data do not follow the model. That could explain all "
+                "that the check found. Check the same step under a narrower prior."
+            )
+
+
+def _updated(theta: Batch, updates: Any) -> Array:
+    """Which coordinates of theta belong to these keys or columns."""
+    if updates is None:
+        return np.ones(states.dimension(theta), dtype=bool)
+    marks = states.map_arrays(np.zeros_like, theta)
+    is_dict = isinstance(theta, Mapping)
+    columns = 1 if is_dict or theta.ndim == 1 else theta.shape[1]
+    known = list(theta) if is_dict else range(-columns, columns)
+    chosen = [updates] if isinstance(updates, str) or not isinstance(updates, Iterable) else list(updates)
+    if not chosen or any(
+        isinstance(part, bool | np.bool_ | np.ndarray) or part not in known for part in chosen
+    ):
+        parts = (
+            f"keys of theta, from {show(known)}" if is_dict else f"columns of theta, from 0 to {columns - 1}"
+        )
+        raise UsageError(f"updates={show(updates)} must list one or more {parts}.")
+    for part in chosen:
+        if is_dict:
+            marks[part] = states.map_arrays(np.ones_like, marks[part])
+        else:
+            marks.reshape(len(marks), columns, -1)[:, int(part)] = 1
+    return states.coordinates(marks)[:, 0] > 0
 
 
 class _Model(Transitions):
@@ -94,12 +177,32 @@ class _Model(Transitions):
         super().__init__(step, prior, steps, given=("theta", "data"))
         self._simulate = simulate
 
+    @np.errstate(all="ignore")
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch]:
         theta = self.exact_draws(rng, rows)
         return theta, states.as_batch(self._simulate(rng, states.copy(theta)), rows, "simulate")
 
     def refit(self, seed: int, theta: Batch, data: Batch) -> Pairs:
         return Pairs.of(theta, self._move(np.random.default_rng(seed), theta, data), data)
+
+    def forgetting(self, rng: np.random.Generator, wanted: Array, rows: int) -> Array:
+        """A rough lower bound on 1 - r in each coordinate, for about four times the cost of `rows` rows.
+
+        Two runs of k steps in a row tend to go opposite ways once k steps forget much of the start.
+        """
+        found, length = np.zeros(len(wanted)), 1
+        theta, data = self.start(rng, _FORGETTING_ROWS)
+        while not found[wanted].all() and length <= max(rows // _FORGETTING_ROWS, 1):
+            path = [states.coordinates(theta)]
+            for _ in range(2):
+                for _ in range(length):
+                    theta = self._move(rng, theta, data)
+                path.append(states.coordinates(theta))
+            turns = np.sign(path[1] - path[0]) * np.sign(path[1] - path[2])
+            turns_back = turns.sum(axis=1) > _CLEAR * np.sqrt(abs(turns).sum(axis=1))
+            found = np.maximum(found, turns_back * 0.5 / length)
+            length *= 4
+        return found
 
     def ignores_theta(self, seed: int, first: Pairs) -> bool:
         """Whether the same noise and data lead to the same end from another start."""

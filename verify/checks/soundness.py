@@ -1,14 +1,17 @@
 """Faults that one draw is enough to show: NaN, infinities and states outside the support."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from verify import states
 from verify.checks.experiment import Defect, Finding
+from verify.checks.rounding import StateRounding
 from verify.checks.watch.readings import Probe, Readings
 from verify.errors import UsageError
 from verify.states import Array, Batch
 
-_ULPS = 8
 _NOT_FINITE = (
     (np.isnan, "NaN", "0/0, inf - inf, or the log or square root of a negative number"),
     (np.isinf, "an infinite value", "overflow, division by 0, or the log of 0"),
@@ -30,30 +33,34 @@ def require_finite(batch: Batch, culprit: str, name: str = "x", start: Batch | N
 class Support:
     """Where the log density is finite, give or take rounding."""
 
-    def __init__(self, probe: Probe, pilot: Readings) -> None:
-        self._probe = probe
-        self._inside = states.map_arrays(lambda array: array.mean(axis=0), pilot.state)
-        outside = self._outside(pilot)
-        if outside.any():
-            assert pilot.log_density is not None
+    def __init__(self, probe: Probe, rounding: StateRounding, pilot: Batch, data: Batch | None) -> None:
+        self._probe, self._rounding = probe, rounding
+        self._is_known = True
+        values = self.log_density(pilot, data)
+        if values is not None and (outside := _is_outside(values)).any():
             row = int(outside.argmax())
             raise UsageError(
-                f"{probe.density_name} is {pilot.log_density[row]} at the exact draw "
-                f"{states.describe(states.take(pilot.state, row))}. It must be finite wherever draws fall."
+                f"{probe.density_name} is {values[row]} at the exact draw "
+                f"{states.describe(states.take(pilot, row))}. It must be finite wherever draws fall."
             )
+        if values is not None and rounding.format.bits < 64:
+            # A density on a surface may refuse even exact draws once they are rounded. It is no judge then.
+            rounded = states.map_arrays(partial(_rounded, rounding.format), pilot)
+            self._is_known = not _is_outside(self.log_density(rounded, data)).any()
 
-    def _outside(self, readings: Readings) -> Array:
-        if readings.log_density is None:
-            return np.zeros(readings.coordinates.shape[1], dtype=bool)
-        outside = ~(readings.log_density > -np.inf)
-        if outside.any():
-            # A correct draw can round onto the boundary.
-            nudged = states.map_arrays(_towards, readings.state, self._inside)
-            outside &= ~(np.asarray(self._probe.log_density(nudged, readings.data)) > -np.inf)
-        return outside
+    def log_density(self, state: Batch, data: Batch | None) -> Array | None:
+        """Just inside the state, since a correct draw can round onto the boundary, or else at it."""
+        if not (self._is_known and self._probe.has_density):
+            return None
+        values = self._probe.log_density(self._rounding.inward(state), data)
+        if (outside := _is_outside(values)).any():
+            values = np.where(outside, self._probe.log_density(state, data), values)
+        return values
 
     def require(self, end: Readings, culprit: str, start: Readings | None) -> None:
-        outside = self._outside(end)
+        if end.log_density is None:
+            return
+        outside = _is_outside(end.log_density)
         if start is not None and outside.any():
             outside &= (start.coordinates != end.coordinates).any(axis=0)
         if outside.any():
@@ -67,15 +74,14 @@ class Support:
             )
 
 
-def _towards(array: Array, inside: Array) -> Array:
+def _is_outside(log_density: Any) -> Array:
+    return ~(log_density > -np.inf)
+
+
+def _rounded(number_format: "np.finfo[np.floating]", array: Array) -> Array:
     if array.dtype.kind != "f":
         return array
-    # The step is a few ulps of the largest coordinate, and keeps any sum that the states share.
-    gap = inside - array
-    axes = tuple(range(1, array.ndim))
-    reach = (abs(array) + abs(inside)) / np.maximum(abs(gap), 1e-300) * (gap != 0)
-    share = _ULPS * np.finfo(array.dtype).eps * reach.max(axis=axes, keepdims=True)
-    return array + np.minimum(share, 1e-3) * gap
+    return array.clip(-number_format.max, number_format.max).astype(number_format.dtype).astype(array.dtype)
 
 
 def _example(bad: Array, batch: Batch, start: Batch | None, what: str) -> tuple[str, ...]:

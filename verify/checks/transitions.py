@@ -1,14 +1,14 @@
 """Runs a kernel, in any of its forms, from exact draws."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from verify import states
 from verify.arguments import name_of, require_count, require_function
-from verify.checks.noise import NotingGenerator
-from verify.kernels import AnyKernel, Ensemble, Kernel
+from verify.checks.noise import NotingGenerator, in_calls
+from verify.kernels import AnyKernel, Ensemble, Kernel, PerChain
 from verify.states import Array, Batch
 from verify.targets.target import Target
 
@@ -26,49 +26,34 @@ class Pairs:
     data: Batch | None = None
     noise: Array | None = None
     """The normal draws that the sampler took for each row."""
-    shared_choice: bool = False
+    calls: int | None = None
+    """How many calls of one size made the rows, unless they are known to be independent."""
+    may_share: bool = False
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(
         cls, start: Batch, end: Batch, data: Batch | None = None, noting: NotingGenerator | None = None
     ) -> "Pairs":
-        noted = (noting.noise(), noting.shared_choice) if noting else ()
-        return cls(states.map_arrays(_rounded_as, start, end), end, data, *noted)
+        return cls(states.map_arrays(_rounded_as, start, end), end, data, noting.noise() if noting else None)
 
     @classmethod
     def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
         start, end, data = (
-            None if column[0] is None else states.map_arrays(lambda *arrays: np.concatenate(arrays), *column)
+            None if column[0] is None else states.concatenate(column)
             for column in zip(*((part.start, part.end, part.data) for part in parts), strict=True)
         )
-        return cls(start, end, data, shared_choice=any(part.shared_choice for part in parts))
-
-    def only_rounded(self) -> bool:
-        """Whether every end is just its start in single precision, whatever dtype it came back in."""
-        with np.errstate(over="ignore"):
-            return np.array_equal(
-                states.coordinates(self.start).astype(np.float32), states.coordinates(self.end)
-            )
-
-    def half(self, which: int) -> "Pairs":
-        size = states.length(self.start) // 2
-        rows = slice(which * size, (which + 1) * size)
-        data = None if self.data is None else states.take(self.data, rows)
-        return Pairs(states.take(self.start, rows), states.take(self.end, rows), data)
-
-
-def isolated(
-    produce: Callable[[np.random.Generator, int], Pairs], rng: np.random.Generator, rows: int
-) -> Pairs:
-    """Each row from a call of its own. A call has two rows, since much code mishandles a batch of one."""
-    return Pairs.joined([produce(rng, 2).half(row % 2) for row in range(rows)])
+        calls = sum(part.calls or 0 for part in parts) or None
+        return cls(start, end, data, None, calls, any(part.may_share for part in parts))
 
 
 class Transitions:
-    """Called as `(rng, n)`, it starts `n` chains on the target and moves each `steps` times."""
+    """Called as `(rng, n, call_size)`, it starts `n` chains on the target and moves each `steps` times."""
 
     source = "the target's sample"
     start_is_costly = False
+    dilution = 1.0
+    """How much larger a fault of all `steps` steps is than what the average row shows of it."""
 
     def __init__(
         self, kernel: AnyKernel, target: Target, steps: int | None, given: tuple[str, ...] = ()
@@ -83,10 +68,15 @@ class Transitions:
         usual = CARRIED_STEPS if isinstance(inner, Kernel) else 1
         self.steps = usual if steps is None else require_count("steps", steps, 1, MAX_STEPS)
         self.cost, self.length = self.steps, "one step" if self.steps == 1 else f"{self.steps:,} steps"
+        self.within, self.sides = f" in {self.length}", (f"after {self.length}", "before")
         step = inner.step if isinstance(inner, Kernel) else inner
         self.name = name_of(step)
         self.default_draws: int | None = getattr(step, "default_draws", None)
+        # The `init` of a user's Kernel sees the whole batch, whatever its step does.
+        wraps_per_chain = isinstance(inner, Kernel) and isinstance(step, PerChain)
+        self.has_independent_rows = getattr(step, "has_independent_rows", False) and not wraps_per_chain
 
+    @np.errstate(all="ignore")
     def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
         rows *= self.walkers
         batch = states.as_batch(self.target.sample(rng, rows), rows, self.source)
@@ -97,19 +87,24 @@ class Transitions:
         """Exact draws, with their data if the target is a model."""
         return self.exact_draws(rng, rows), None
 
-    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+    def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
         start, data = self.start(rng, rows)
-        noting = NotingGenerator(rng.bit_generator, rows)
-        if self.walkers == 1:
-            end = self._move(noting, start, data)
-        else:
+        grouped = start
+        if self.walkers > 1:
             grouped = states.map_arrays(
                 lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start
             )
-            end = states.map_arrays(
-                lambda new, old: new.reshape(old.shape), self._move(noting, grouped, data), start
+
+        def move(noting: NotingGenerator, part: slice) -> Batch:
+            __tracebackhide__ = True
+            return self._move(
+                noting, states.take(grouped, part), None if data is None else states.take(data, part)
             )
-        return Pairs.of(start, end, data, noting)
+
+        ends, noting = in_calls(move, rng, rows, call_size or rows)
+        end = states.map_arrays(lambda new, old: new.reshape(old.shape), states.concatenate(ends), start)
+        pairs = Pairs.of(start, end, data, noting)
+        return replace(pairs, calls=rows // call_size, may_share=noting.may_share) if call_size else pairs
 
     def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
         # The kernel gets copies, since it may write to them.
@@ -135,12 +130,16 @@ class ShortAndLong(Transitions):
         super().__init__(kernel, target, steps=None)
         self._short = Transitions(kernel, target, steps=1)
         if self.steps > 1:
-            self.cost, self.length = (1 + self.steps) // 2, f"1 or {self.steps} steps"
+            self.cost, self.sides = (1 + self.steps) // 2, (f"after 1 or {self.steps} steps", "before")
+            self.dilution = 2 * self.steps / (1 + self.steps)
 
-    def __call__(self, rng: np.random.Generator, rows: int) -> Pairs:
+    def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
         if self.steps == 1:
-            return self._short(rng, rows)
-        return Pairs.joined([self._short(rng, rows // 2), super().__call__(rng, rows - rows // 2)])
+            return self._short(rng, rows, call_size)
+        unit = call_size or 1
+        short = (rows // unit + int(rng.integers(2))) // 2 * unit
+        parts = (self._short, short), (super().__call__, rows - short)
+        return Pairs.joined([move(rng, count, call_size) for move, count in parts if count])
 
 
 def _rounded_as(start: Array, end: Array) -> Array:

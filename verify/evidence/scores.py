@@ -17,6 +17,7 @@ LIMIT = 3.2
 _LEVELS = np.linspace(-3.0, 3.0, 25)
 _MASSES = np.exp(-(_LEVELS**2) / 2) / np.exp(-(_LEVELS**2) / 2).sum()
 _ROUNDING = 1e-13
+_MOST_BLUR = 0.01  # of a quantity's spread: a format that is coarser than this must not hide a fault
 
 
 def clipped(values: Floats, limit: float = LIMIT) -> Floats:
@@ -47,19 +48,27 @@ class Standardised:
 class NormalScores:
     """Each quantity's quantile, as the standard normal value that has the same quantile.
 
-    A spread below `noise` is rounding error, and must not be magnified into a signal.
+    Rounding error must not be magnified into a signal. So a spread below `noise`, or a relative one below
+    `error`, counts as none. The score is flat where mass piles up within a relative distance of `grain`, as
+    at an atom or a pole.
     """
 
-    def __init__(self, pilot: Floats, noise: float = 0.0) -> None:
+    def __init__(self, pilot: Floats, noise: float = 0.0, error: float = 0.0, grain: float = 0.0) -> None:
         knots = self._knots = _knots(pilot)
         self.centre = knots[:, len(_LEVELS) // 2]
         self.scale = (knots - self.centre[:, None]) @ (_MASSES * _LEVELS)
-        constant = self.scale <= np.maximum(_ROUNDING * abs(self.centre), noise)
+        least = np.maximum(max(error, _ROUNDING) * abs(self.centre), noise)
+        constant = self.scale <= least
         self.scale[constant] = np.maximum(abs(self.centre[constant]), 1)
         # A search costs ten times a subtraction, so quantities that look normal skip it.
         misfit = ((knots - self.centre[:, None]) / self.scale[:, None] - _LEVELS) ** 2 @ _MASSES
         curved = (misfit > 0.004) & ~constant
-        self._tables = {int(row): _table(knots[row]) for row in np.flatnonzero(curved)}
+        sizes = abs(knots)
+        gaps = np.maximum(np.minimum(grain * sizes, _MOST_BLUR * self.scale[:, None]), _ROUNDING * sizes)
+        self._tables = {int(row): _table(knots[row], gaps[row]) for row in np.flatnonzero(curved)}
+        self.is_noise = np.ptp(pilot, axis=1) <= 2 * least
+        """Whether each quantity is constant but for rounding."""
+        self.has_atoms = (np.diff(knots) <= gaps[:, 1:]).any(axis=1) & ~self.is_noise
 
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -75,31 +84,50 @@ class NormalScores:
             return np.interp(scores, *self._tables[row][::-1])
         return self.centre[row] + self.scale[row] * scores
 
+    def shift_response(self, pilot: Floats) -> tuple[Floats, Floats]:
+        """How far each mean score moves when the mean moves by a standard deviation, and by what jumps.
+
+        A quantity with atoms cannot slide, so its mean is moved as a change of parameter would move it.
+        """
+        response, jumps = np.ones(len(pilot)), np.zeros(len(pilot))
+        if self.has_atoms.any():
+            values, scores = pilot[self.has_atoms], self(pilot)[self.has_atoms]
+            values = values / abs(values).max(axis=1, keepdims=True)
+            values -= values.mean(axis=1, keepdims=True)
+            response[self.has_atoms] = np.minimum((values * scores).mean(axis=1) / values.std(axis=1), 1)
+            jumps[self.has_atoms] = np.ptp(scores, axis=1)
+        return response, jumps
+
     def stretch_response(self) -> Floats:
         """How fast each mean squared score grows with the log of the spread. It is 2 for a normal law."""
         stretched = self.centre[:, None] + 1.02 * (self._knots - self.centre[:, None])
         return (self(stretched) ** 2 - self(self._knots) ** 2) @ _MASSES / 0.02
 
 
-def _table(knots: Floats) -> tuple[Floats, Floats]:
-    """Points to interpolate between. Knots that tie, or differ by rounding, share their mean score."""
-    starts = np.flatnonzero(np.diff(knots, prepend=-np.inf) > _ROUNDING * abs(knots) + 1e-300)
+def _table(knots: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+    """Points to interpolate between. Knots within `gaps` of each other share their mean score."""
+    starts = np.flatnonzero(np.diff(knots, prepend=-np.inf) > gaps + 1e-300)
+    ends = np.append(starts[1:], len(knots)) - 1
     scores = np.add.reduceat(_MASSES * _LEVELS, starts) / np.add.reduceat(_MASSES, starts)
-    values = knots[starts]
-    gaps = np.diff(values) if len(values) > 1 else np.ones(1)
-    return (
-        np.concatenate([[values[0] - gaps[0]], values, [values[-1] + gaps[-1]]]),
-        np.concatenate([[-LIMIT], scores, [LIMIT]]),
+    margins = 0.4 * gaps[starts] * (ends > starts)
+    low, high = knots[starts] - margins, knots[ends] + margins
+    between = low[1:] - high[:-1] if len(low) > 1 else np.ones(1)
+    values = np.concatenate(
+        [[low[0] - between[0]], np.stack([low, high]).T.ravel(), [high[-1] + between[-1]]]
     )
+    points = np.stack([values, np.concatenate([[-LIMIT], np.repeat(scores, 2), [LIMIT]])])
+    return tuple(points[:, np.diff(values, prepend=-np.inf) > 0])
 
 
-def decorrelating(pilot: Floats, scores: NormalScores) -> Floats | None:
+def decorrelating(pilot: Floats, scores: NormalScores, noise: float) -> Floats | None:
     """Directions that undo the pilot's correlation, then its widest and narrowest axes: `(d + 2, d)`.
 
-    They apply to values less `scores.centre`. None if there is no correlation to speak of.
+    They apply to values less `scores.centre`. None if there is no correlation to speak of. An axis
+    narrower than `noise` times the widest is left out.
     """
     # Far rows are given little weight, so that heavy tails do not decide the fit.
     unit = clipped((pilot - scores.centre[:, None]) / scores.scale[:, None], 1e100)
+    unit[scores.is_noise] = 0
     radius = np.einsum("ij,ij->j", unit, unit) + 1e-100
     weights = np.minimum(1, 3 * np.partition(radius, top := len(radius) * 9 // 10)[top] / radius)
     unit = (unit - (unit @ weights / weights.sum())[:, None]) * np.sqrt(weights / weights.sum())
@@ -110,7 +138,7 @@ def decorrelating(pilot: Floats, scores: NormalScores) -> Floats | None:
         return None
     variances, axes = np.linalg.eigh(correlation)
     # A constraint, such as a sum of 1, leaves an axis that holds only rounding error.
-    kept = variances > 1e-12 * variances[-1]
+    kept = variances > np.clip(noise, 1e-6, _MOST_BLUR) ** 2 * variances[-1]
     axes = axes[:, kept]
     whitening = (axes / np.sqrt(variances[kept])).T
     return np.vstack([axes @ whitening, whitening[-1], whitening[0]]) / (spread * scores.scale)

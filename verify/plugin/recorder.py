@@ -75,6 +75,10 @@ class Recorder:
             return
         terminalreporter.section("sampler-verify")
         terminalreporter.line(f"{run.tally(tests).capitalize()}.")
+        for test in tests:
+            if aside := run.set_aside(test, test["results"]):
+                stuck = f"{run.count(len(aside), 'example')} set aside in {test['id']}"
+                terminalreporter.line(f"{stuck}, the simplest: {aside[-1]['example']}")
         bound = run.show_bound(run.false_alarm_bound(tests))
         terminalreporter.line(f"False-alarm bound: {bound} for the whole run.")
         terminalreporter.line(f"Seed: {self.seed} (repeat with --verify-seed={self.seed})")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from verify.report.run import BAD, Record, standing
+from verify.report.run import BAD, Record, set_aside, standing
 
 ALGEBRA = ("claim", "identity", "pushforward", "erratum")
 STATES = ("failed", "error", "undecided", "unfinished", "passed", "expected", "set aside", "skipped")
@@ -58,6 +58,10 @@ class Entry:
         if self.state == "unfinished":
             return "The run ended during this test."
         return self.test["message"].partition("\n")[0]
+
+    @property
+    def set_aside(self) -> list[Record]:
+        return set_aside(self.test, self.examples)
 
     @property
     def draws(self) -> int:

@@ -47,6 +47,11 @@ def standing(test: Record, result: Record) -> str:
     return "expected" if test["outcome"] in ("passed", "xfailed", "skipped") else "failed"
 
 
+def set_aside(test: Record, results: Iterable[Record]) -> list[Record]:
+    """The examples that `for_all` went on without. It records the simplest last."""
+    return [result for result in results if result["example"] and standing(test, result) == "set aside"]
+
+
 def tally(tests: Iterable[Record]) -> str:
     """Such as "12 checks: 11 passed, 1 failed"."""
     counts = Counter(standing(test, result) for test in tests for result in test["results"])

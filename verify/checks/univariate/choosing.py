@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from verify.checks.rounding import fits_single
 from verify.checks.univariate.cells import Cells
 from verify.checks.univariate.tolerance import Rounding
 from verify.errors import UsageError
@@ -20,7 +21,7 @@ def cells_for(law: Law, first: Array) -> Cells:
     cells = _sound_cells(Rounding(law, first.dtype))
     # Counts are exact in single precision up to 2**24, and then nothing changes.
     may_round = not law.is_discrete or (law.values is None and abs(first).max() > 2**24)
-    if first.dtype == np.float64 and may_round and np.array_equal(first, first.astype(np.float32)):
+    if first.dtype == np.float64 and may_round and fits_single(first).all():
         single = Rounding(law, np.dtype(np.float32))
         quartiles = np.array([cells.quantile(0.25), cells.quantile(0.75)])
         if single.error(quartiles).max() < np.ptp(quartiles) / 4:

@@ -86,6 +86,9 @@ class _Panel:
                 self.leaders.append((watch.log_evidence(index) + log_shares[index], watch, index))
         return float(np.logaddexp.reduce([evidence for evidence, _, _ in self.leaders]))
 
+    def has_fault_in_sight(self) -> bool:
+        return stopping.in_plain_sight(np.concatenate(self._scores), self.weights)
+
     def is_suspicious(self, progress: float) -> bool:
         # Where each draw is seen to be the right function of its noise, a drift in the bulk is that noise.
         weights = np.minimum(self.weights, _EXCUSED_WEIGHT) if self.coupling.is_exact else self.weights
@@ -138,6 +141,9 @@ class CountedExperiment(Experiment):
 
     def is_suspicious(self, progress: float) -> bool:
         return self._panel.is_suspicious(progress)
+
+    def has_fault_in_sight(self) -> bool:
+        return self._panel.has_fault_in_sight()
 
     def _reached(self) -> Reach:
         self._reach = self._reach or Reach(self._panel.shape, self._panel.neighbours)

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import bdtrc
 
 from verify.checks.experiment import Defect, Finding
+from verify.checks.rounding import ULPS
 from verify.checks.soundness import require_finite
 from verify.checks.univariate.cells import Cells
-from verify.checks.univariate.tolerance import ULPS, Rounding
+from verify.checks.univariate.tolerance import Rounding
 from verify.states import Array
 
 _IMPOSSIBLE = 1e-30

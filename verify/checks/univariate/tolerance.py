@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verify.checks.rounding import ULPS
 from verify.states import Array
 from verify.targets.univariate import Law
 
-ULPS = 4
 ABSOLUTE = 2.0**-22  # on the cdf: four steps of a single-precision uniform
 RELATIVE = 1e-5  # on the cdf, as a share of the nearer tail
 ATOM = 2.0**-21  # on the probability of any one value

@@ -11,7 +11,7 @@ from verify.checks.watch.view import View
 from verify.evidence import stopping
 from verify.evidence.controls import NoiseControls
 from verify.evidence.ledger import Ledger
-from verify.evidence.scores import Floats
+from verify.evidence.scores import LIMIT, Floats
 
 _DIFFUSE_WEIGHT = 0.015
 _CLEAR_EVIDENCE = 2.5  # a log e-value that a correct run seldom reaches
@@ -54,26 +54,43 @@ class Comparison:
         self._drift_end = int(self._starts[len(drift)])
         weights, spans = zip(*((family.weights, family.spans) for family in self._families), strict=True)
         self.ledger = Ledger(np.concatenate(weights), np.concatenate(spans), symmetric=symmetric)
+        self._sensitivities = np.concatenate([each.spans * each.steepness / LIMIT for each in self._families])
         moments = zip(*(family.moments(pilot) for family in self._families), strict=True)
         self.ledger.set_pilot(pilot.shape[1], *map(np.concatenate, moments))
         self._flows = np.zeros((len(view.quantities), BINS, BINS))
         self._controls: NoiseControls | None = None
 
-    def observe(self, move: Move, noise: Floats | None) -> None:
+    def allow_for(self, rounding: float) -> None:
+        """Ignore what rounding that moves a score this far can do."""
+        self.ledger.slack = rounding * self._sensitivities
+
+    def observe(self, move: Move, noise: Floats | None, *, by_call: bool, may_share: bool) -> None:
         before, after = move.before, move.after
-        if (pursued := self._pursued()) is not None:
-            part = Move(before[pursued], after[pursued], [])
+        # Where rows share a choice, a few calls can make any statistic look clearly wrong.
+        if not may_share and (pursued := self._pursued()) is not None:
+            part = Move(before[pursued], after[pursued], [], calls=move.calls)
             columns = np.add.outer(len(before) * np.arange(Moments.KINDS), pursued).ravel()
-            self.ledger.add(columns, before.shape[1], *self._families[0].sums(part))
+            self.ledger.add(columns, before.shape[1], *self._families[0].sums(part), by_call=by_call)
             self._flows[pursued] += part.flows
             return
         sums = zip(*(family.sums(move) for family in self._families), strict=True)
-        self.ledger.add(slice(None), before.shape[1], *map(np.concatenate, sums))
+        self.ledger.add(slice(None), before.shape[1], *map(np.concatenate, sums), by_call=by_call)
+        for family in self._families:
+            family.learn(move)
         self._flows += move.flows
         if noise is not None:
             self._controls = self._controls or NoiseControls(len(before), self.view.joint, len(noise))
             self._controls.add(before, after, noise)
             self.ledger.set_explained(*self._controls.explained())
+
+    def call_means(self, columns: Floats, move: Move) -> Floats:
+        """The mean term of some statistics in each call. It places no bet."""
+        owners = np.searchsorted(self._starts, columns, side="right") - 1
+        totals = {owner: self._families[owner].sums(move)[1] for owner in set(owners)}
+        chosen = [
+            totals[owner][column - self._starts[owner]] for owner, column in zip(owners, columns, strict=True)
+        ]
+        return np.array(chosen) * move.calls / move.before.shape[1]
 
     def _pursued(self) -> Floats | None:
         """Once a mean or a spread looks clearly wrong, time goes only to the quantities that show it best."""
@@ -89,11 +106,15 @@ class Comparison:
         scores = abs(self.ledger.total[columns]) / np.sqrt(self.ledger.squares[columns] + 1e-300)
         return int(columns[scores.argmax()]), float(scores.max())
 
+    def has_fault_in_sight(self) -> bool:
+        ledger = self.ledger
+        return ledger.leaders[1][0] >= _CLEAR_EVIDENCE or stopping.in_plain_sight(
+            ledger.raw_scores(), ledger.weights
+        )
+
     def is_suspicious(self, progress: float) -> bool:
-        if self.ledger.leaders[1][0] >= _CLEAR_EVIDENCE:
-            return True
         scores, information = self.ledger.scores(), self.ledger.information(progress)
-        if stopping.suspicious(abs(scores), self.ledger.weights / 2, information):
+        if stopping.suspicious(scores, self.ledger.weights, information):
             return True
         count, joint = len(self.view.quantities), self.view.joint
         if len(joint) < 4:
@@ -104,20 +125,16 @@ class Comparison:
         pooled = [np.sqrt(2 * group @ group) - np.sqrt(2 * len(group) - 1) for group in groups]
         return stopping.suspicious(pooled, _DIFFUSE_WEIGHT, information[joint].mean())
 
-    def _detectable(self, kind: int, rows: int, alpha: float) -> Floats:
-        first = kind * len(self.view.quantities)
-        return self.ledger.detectable(slice(first, first + self.view.dimension), rows, alpha)
+    def detectable(self, kind: int, rows: int, limit: int, alpha: float, most_calls: int | None) -> Floats:
+        """For each coordinate, the change in its mean score or square that fails 9 runs in 10."""
+        columns = kind * len(self.view.quantities) + np.arange(self.view.dimension)
+        noticed = self.ledger.noticed(columns, rows, self.view.jumps)
+        return np.maximum(noticed, self.ledger.provable(columns, limit, alpha, most_calls))
 
-    def detectable_shift(self, rows: int, alpha: float) -> float:
-        """In standard deviations, for the coordinate where a shift is hardest to see."""
-        return float(self._detectable(Moments.MEAN, rows, alpha).max() / self.view.shift_response)
-
-    def detectable_stretch(self, rows: int, alpha: float) -> float | None:
-        """The relative change of spread, likewise. None if some coordinate has no spread to speak of."""
-        response = self.view.stretch_response()
-        if response is None or response.min() < 0.3:
-            return None
-        return float((self._detectable(Moments.SQUARE, rows, alpha) / response).max())
+    def could_be_due_to(self, share: float) -> bool:
+        """Whether this share of rows, if they went wholly wrong, could give every leading statistic its mean."""
+        ledger, columns = self.ledger, self.ledger.leaders[0]
+        return bool((abs(ledger.total / ledger.rows)[columns] <= 2 * share * ledger.spans[columns]).all())
 
     def discrepancies(self) -> list[Discrepancy]:
         """The strongest, then the coordinate that stands out most if that says more about where to look."""

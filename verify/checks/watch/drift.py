@@ -1,6 +1,7 @@
 """Statistics f(after) - f(before) for bounded f. They have mean 0 if the law does not change."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -62,7 +63,7 @@ class Moments(Family):
         yield squares.clip(0, 2)
 
     def sums(self, move: Move) -> Sums:
-        parts = map(sums_of, self._values(move.before), self._values(move.after))
+        parts = map(partial(sums_of, calls=move.calls), self._values(move.before), self._values(move.after))
         before, total, squares = map(np.concatenate, zip(*parts, strict=True))
         return before, total, squares
 
@@ -122,7 +123,8 @@ class Shapes(Family):
     def sums(self, move: Move) -> Sums:
         flows = move.flows.reshape(-1, BINS**2)
         before = move.flows.sum(axis=2) @ self._VALUES
-        return before.ravel(), (flows @ self._CHANGES).ravel(), (flows @ self._CHANGES**2).ravel()
+        totals = (self._VALUES.T @ move.gains()).reshape(-1, move.calls)
+        return before.ravel(), totals, (flows @ self._CHANGES**2).ravel()
 
     def describe(self, index: int) -> Description:
         row, shape = divmod(index, len(self._SHAPES))
@@ -155,9 +157,10 @@ class Products(PairFamily):
 
     def sums(self, move: Move) -> Sums:
         old, new = move.factors
-        before, both, old_squares, new_squares = old @ old.T, old * new, old * old, new * new
+        before, both, old_squares, new_squares = move.products(old, old), old * new, old * old, new * new
         squares = new_squares @ new_squares.T + old_squares @ old_squares.T - 2 * (both @ both.T)
-        return before[self._pairs], (new @ new.T - before)[self._pairs], squares[self._pairs]
+        totals = (move.products(new, new) - before)[:, *self._pairs].T
+        return before.sum(axis=0)[self._pairs], totals, squares[self._pairs]
 
     def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
         values = factors(pilot, self._joint)
@@ -193,12 +196,14 @@ class Witnesses(Family):
         return clipped(np.stack(values))
 
     def sums(self, move: Move) -> Sums:
+        return sums_of(
+            self._values(move.before[self._joint]), self._values(move.after[self._joint]), move.calls
+        )
+
+    def learn(self, move: Move) -> None:
         old, new = move.before[self._joint], move.after[self._joint]
-        sums = sums_of(self._values(old), self._values(new))
-        # Learn only after the bet is settled: a batch must not choose its own statistic.
         self._means += new.sum(axis=1) - old.sum(axis=1)
         self._products += new @ new.T - old @ old.T
-        return sums
 
     def describe(self, index: int) -> Description:
         loads = abs(self._products if index else self._means[:, None])

@@ -4,7 +4,7 @@ import numpy as np
 
 from verify.checks.watch.readings import Readings
 from verify.checks.watch.view import Quantity, StateView, View
-from verify.evidence.scores import Floats, Standardised
+from verify.evidence.scores import LIMIT, Floats, Standardised
 
 
 class EnsembleView(View):
@@ -17,8 +17,7 @@ class EnsembleView(View):
         self._walker = walker = StateView(pilot)
         self._walkers = walkers
         self.dimension, self.joint = walker.dimension, walker.joint
-        self.shift_response = float(np.sqrt(walkers))
-        self.magnification = walker.magnification * self.shift_response
+        self.magnification, self.varies = walker.magnification * walkers**0.5, walker.varies
         self.quantities = [
             *(
                 Quantity(f"the walkers' average of {each.name}", each.weight, 0.3)
@@ -38,6 +37,11 @@ class EnsembleView(View):
             *(Quantity(f"the position of walker {index}", 0.04 / walkers) for index in range(walkers)),
         ]
         self._standardised = Standardised(self._pool(pilot))
+        scale = self._standardised.scale
+        self.shift_response = walker.shift_response * walkers / scale[: self.dimension]
+        self.jumps = np.minimum(walker.jumps / scale[: self.dimension], LIMIT)
+        if walker.common:
+            self.common = walker.common[0], walker.common[1] * walkers**0.5
 
     def _pool(self, readings: Readings) -> Floats:
         scores = self._walker.scores(readings)

@@ -36,28 +36,62 @@ def factor_names(names: list[str]) -> list[str]:
 class Move:
     """Scores `(quantities, rows)` before and after, with what several families derive from them."""
 
-    def __init__(self, before: Floats, after: Floats, joint: list[int], rounding: float = 0.0) -> None:
-        self.before, self.after, self._joint, self.rounding = before, after, joint, rounding
+    def __init__(
+        self, before: Floats, after: Floats, joint: list[int], rounding: float = 0.0, calls: int = 1
+    ) -> None:
+        self.before, self.after, self._joint, self.rounding, self.calls = (
+            before,
+            after,
+            joint,
+            rounding,
+            calls,
+        )
+
+    @cached_property
+    def _binned(self) -> tuple[Floats, Floats]:
+        return _bins(self.before), _bins(self.after)
 
     @cached_property
     def flows(self) -> Floats:
         """For each quantity, how many rows went from each bin to each bin."""
-        count = len(self.before)
-        cells = np.arange(count)[:, None] * BINS**2 + (_bins(self.before) * BINS + _bins(self.after))
+        count, (old, new) = len(self.before), self._binned
+        cells = np.arange(count)[:, None] * BINS**2 + (old * BINS + new)
         return np.bincount(cells.ravel(), minlength=count * BINS**2).reshape(count, BINS, BINS).astype(float)
+
+    def gains(self) -> Floats:
+        """How many rows each bin gained: `(quantities, bins, calls)`."""
+        if self.calls == 1:
+            return (self.flows.sum(axis=1) - self.flows.sum(axis=2))[..., None]
+        size = len(self.before) * self.calls
+        first = np.arange(size)[:, None] * BINS
+        old, new = (
+            np.bincount((first + bins.reshape(size, -1)).ravel(), minlength=size * BINS)
+            for bins in self._binned
+        )
+        return (new - old).astype(float).reshape(-1, self.calls, BINS).mT
 
     @cached_property
     def factors(self) -> tuple[Floats, Floats]:
         return factors(self.before, self._joint), factors(self.after, self._joint)
 
+    def products(self, first: Floats, second: Floats) -> Floats:
+        """Sums over each call's rows of every product: `(calls, len(first), len(second))`."""
+        left, right = (each.reshape(len(each), self.calls, -1).swapaxes(0, 1) for each in (first, second))
+        return left @ right.mT
+
 
 Sums = tuple[Floats, Floats, Floats]
-"""For each statistic: the sums of `before`, of `after - before`, and of its square."""
+"""For each statistic: the sum of `before`, that of `after - before` in each call, and that of its square."""
 
 
-def sums_of(before: Floats, after: Floats) -> Sums:
+def sums_of(before: Floats, after: Floats, calls: int = 1) -> Sums:
     change = after - before
-    return before.sum(axis=-1), change.sum(axis=-1), np.vecdot(change, change)
+    return before.sum(axis=-1), call_totals(change, calls), np.vecdot(change, change)
+
+
+def call_totals(terms: Floats, calls: int) -> Floats:
+    by_call = terms.reshape(len(terms), calls, -1)
+    return by_call @ np.ones(by_call.shape[2])  # several times faster than a sum over a short axis
 
 
 @dataclass(frozen=True)
@@ -78,12 +112,17 @@ class Family(ABC):
     """The prior share of each statistic."""
     spans: Floats
     """No `after - before` is larger in size."""
+    steepness: Floats | float = 1.0
+    """How much faster than a score the terms cross their span, and so how much more rounding moves them."""
 
     @abstractmethod
     def sums(self, move: Move) -> Sums: ...
 
     @abstractmethod
     def describe(self, index: int) -> Description: ...
+
+    def learn(self, move: Move) -> None:  # noqa: B027
+        """Adapt to a batch whose bets are settled: a batch must not choose its own statistic."""
 
     def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of `before` in a pilot's scores. Zeros mean that they are not known."""

@@ -29,11 +29,17 @@ class PosteriorView(View):
         centre, scale = self._forecast(pilot.data)
         surprise = (pilot_scores - centre) / scale
         self.magnification *= float(np.median(1 / scale, axis=1).max())
-        self._surprise = VectorView(
-            surprise, [f"{name} given the data" for name in names], "theta given the data", radius_weight=0.2
+        given = [f"{name} given the data" for name in names]
+        self._surprise = VectorView(surprise, given, "theta given the data", 0.2, pilot.rounding)
+        self.shift_response, self.jumps, self.varies = (
+            parameters.shift_response,
+            parameters.jumps,
+            parameters.varies,
         )
         self._centres, self._scales = Standardised(centre), Standardised(np.log(scale), least_scale=0.05)
-        first = len(parameters.quantities)
+        self.relaxing = first = len(parameters.quantities)
+        if self._surprise.common:
+            self.common = first + self._surprise.common[0], self._surprise.common[1]
         self.joint = [first + row for row in self._surprise.joint][:MAX_JOINT]
         share = 1 / self.dimension
         self.quantities = [
@@ -57,7 +63,7 @@ class PosteriorView(View):
         products = np.vstack([pull, widening, pull.sum(axis=0) / np.sqrt(self.dimension)])
         return np.vstack([own, surprise, clipped(0.7 * products)])
 
-    def stretch_response(self) -> Floats:
+    def stretch_response(self) -> Floats | None:
         return self._parameters.stretch_response()
 
 

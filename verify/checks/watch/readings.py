@@ -8,6 +8,7 @@ import numpy as np
 
 from verify import states
 from verify.arguments import name_of, require_function, show
+from verify.checks.rounding import StateRounding
 from verify.errors import UsageError
 from verify.states import Array, Batch
 
@@ -24,6 +25,7 @@ class Readings:
     coordinates: Array
     log_density: Array | None
     statistics: dict[str, Array]
+    rounding: StateRounding
 
 
 class Probe:
@@ -32,22 +34,21 @@ class Probe:
     def __init__(self, log_density: Statistic | None, statistics: Statistics, name: str = "x") -> None:
         self.name = name
         self.density_name = "log_density" if name == "x" else "log_likelihood"
-        self._log_density = log_density
+        self._log_density, self.has_density = log_density, log_density is not None
         self.statistics = _by_name(statistics)
         for function in self.statistics.values():
             require_function("statistics", function, *(["x"] if name == "x" else [name, "data"]))
 
-    def read(self, state: Batch, data: Batch | None = None) -> Readings:
+    def read_statistics(self, state: Batch, data: Batch | None) -> dict[str, Array]:
         rows, given = states.length(state), [] if data is None else [data]
         statistics: dict[str, Array] = {}
         for name, function in self.statistics.items():
             values = states.as_batch(function(states.copy(state), *given), rows, f"the statistic {name}")
             statistics |= zip(states.coordinate_names(values, name), states.coordinates(values), strict=True)
-        return Readings(state, data, states.coordinates(state), self.log_density(state, data), statistics)
+        return statistics
 
-    def log_density(self, state: Batch, data: Batch | None) -> Array | None:
-        if self._log_density is None:
-            return None
+    def log_density(self, state: Batch, data: Batch | None) -> Array:
+        assert self._log_density is not None
         with np.errstate(all="ignore"):
             returned = self._log_density(states.copy(state), *([] if data is None else [data]))
         values, rows = states.as_array(returned, self.density_name), states.length(state)

@@ -5,8 +5,8 @@ Here `before` is the statistic of the reversed move and `after` that of the move
 
 import numpy as np
 
-from verify.checks.watch.drift import PairFamily, edge_text, quantity_weights
-from verify.checks.watch.family import BINS, EDGES, Description, Family, Move, Sums, sums_of
+from verify.checks.watch.drift import PairFamily, quantity_weights
+from verify.checks.watch.family import Description, Family, Move, Sums, sums_of
 from verify.checks.watch.view import View
 from verify.evidence.scores import LIMIT
 
@@ -14,7 +14,7 @@ _SMALL_STEP = 0.02  # below this a step's direction could be rounding error
 
 
 def reversal_families(view: View) -> list[Family]:
-    return [Directions(view), Flows(view), Rotations(view)]
+    return [Directions(view), Rotations(view)]
 
 
 class Directions(Family):
@@ -23,12 +23,13 @@ class Directions(Family):
     def __init__(self, view: View) -> None:
         self._quantities = view.quantities
         self.weights = np.outer([0.1, 0.03], quantity_weights(view)).ravel()
-        self.spans = np.repeat([1 / _SMALL_STEP, 4 * LIMIT**2], len(view.quantities))
+        self.spans = np.repeat([1, 4 * LIMIT**2], len(view.quantities))
+        self.steepness = np.repeat([LIMIT / _SMALL_STEP, 1], len(view.quantities))
 
     def sums(self, move: Move) -> Sums:
         step = move.after - move.before
         values = np.vstack([(step / _SMALL_STEP).clip(-1, 1), step * abs(step)])
-        return sums_of(np.maximum(-values, 0), np.maximum(values, 0))
+        return sums_of(np.maximum(-values, 0), np.maximum(values, 0), move.calls)
 
     def describe(self, index: int) -> Description:
         kind, row = divmod(index, len(self._quantities))
@@ -36,30 +37,6 @@ class Directions(Family):
         if kind:
             return Description(f"the mean squared step up in {name}", row)
         return Description(f"the share of moves that raise {name}", row, is_share=True)
-
-
-class Flows(Family):
-    """The flow from one bin to another against the flow back."""
-
-    _FROM, _TO = np.triu_indices(BINS, 1)
-
-    def __init__(self, view: View) -> None:
-        self._quantities = view.quantities
-        self.weights = 0.01 * np.repeat(quantity_weights(view), len(self._FROM)) / len(self._FROM)
-        self.spans = np.ones(len(self.weights))
-
-    def sums(self, move: Move) -> Sums:
-        forth, back = move.flows[:, self._FROM, self._TO].ravel(), move.flows[:, self._TO, self._FROM].ravel()
-        return back, forth - back, forth + back
-
-    def describe(self, index: int) -> Description:
-        row, pair = divmod(index, len(self._FROM))
-        quantity = self._quantities[row]
-        start, end = (
-            edge_text(quantity, EDGES[at[pair] : at[pair] + 2].mean()) for at in (self._FROM, self._TO)
-        )
-        what = f"the share of moves that take {quantity.name} from near {start} to near {end}"
-        return Description(what, row, is_share=True)
 
 
 class Rotations(PairFamily):
@@ -70,9 +47,10 @@ class Rotations(PairFamily):
 
     def sums(self, move: Move) -> Sums:
         old, new = move.factors
-        lagged, both = old @ new.T, old * new
+        lagged, both = move.products(old, new), old * new
         squares = (old * old) @ (new * new).T - both @ both.T
-        return lagged.T[self._pairs], (lagged - lagged.T)[self._pairs], (squares + squares.T)[self._pairs]
+        totals = (lagged - lagged.mT)[:, *self._pairs].T
+        return lagged.sum(axis=0).T[self._pairs], totals, (squares + squares.T)[self._pairs]
 
     def describe(self, index: int) -> Description:
         return Description("the correlation of {} before a move with {} after it".format(*self._pair(index)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify import states
+from verify.checks.rounding import StateRounding
 from verify.checks.watch.oddities import Oddities
 from verify.checks.watch.readings import Readings
 from verify.errors import UsageError
@@ -38,8 +39,16 @@ class View(ABC):
     """Roughly uncorrelated quantities, whose products and combinations are watched too."""
     magnification: float
     """How far a score can move when the state changes by a relative error of 1."""
-    shift_response = 1.0
-    """How far a coordinate's score moves when the coordinate shifts by a standard deviation."""
+    shift_response: Floats
+    """How far each coordinate's mean score moves when its mean shifts by a standard deviation."""
+    jumps: Floats
+    """For a coordinate with atoms, the range of its score, since a fault must move it in jumps. Otherwise 0."""
+    varies: Floats
+    """Whether each coordinate is more than a constant and its rounding error."""
+    relaxing = 0
+    """Where the rows start, one for each coordinate, that show how fast a chain forgets."""
+    common: tuple[int, float] | None = None
+    """The row of their sum, and how far it moves when all coordinates shift by a standard deviation."""
 
     @abstractmethod
     def scores(self, readings: Readings) -> Floats: ...
@@ -52,16 +61,21 @@ class View(ABC):
 class VectorView(View):
     """Coordinates, their decorrelated versions, and sums over them that catch a fault shared by all."""
 
-    def __init__(self, pilot: Floats, names: Sequence[str], whole: str, radius_weight: float) -> None:
+    def __init__(
+        self, pilot: Floats, names: Sequence[str], whole: str, radius_weight: float, rounding: StateRounding
+    ) -> None:
         dimension = self.dimension = len(names)
-        self._coordinates = fitted = NormalScores(pilot)
-        self._axes = decorrelating(pilot, fitted) if 1 < dimension <= MAX_JOINT else None
+        self._coordinates = fitted = NormalScores(pilot, error=rounding.pilot_error, grain=rounding.grain)
+        self.magnification = float(((sizes := abs(fitted.centre) + 3 * fitted.scale) / fitted.scale).max())
+        self._axes = None
+        if 1 < dimension <= MAX_JOINT:
+            self._axes = decorrelating(pilot, fitted, rounding.pilot_error * self.magnification)
+        self.varies = ~fitted.is_noise
+        self.shift_response, self.jumps = fitted.shift_response(pilot)
         self.quantities = [
             Quantity(name, 0.4 / dimension, value=_inverse(fitted, row)) for row, name in enumerate(names)
         ]
         self.joint = list(range(min(dimension, MAX_JOINT)))
-        sizes = abs(fitted.centre) + 3 * fitted.scale
-        self.magnification = float((sizes / fitted.scale).max())
         if self._axes is not None:
             self._rotated = NormalScores(self._rotate(pilot), noise=1e-6)
             self.joint = list(range(dimension, 2 * dimension))
@@ -73,6 +87,7 @@ class VectorView(View):
             ]
         if dimension > 1:
             self._pooled = Standardised(self._pool(self._single_scores(pilot)))
+            self.common = len(self.quantities), min(dimension / self._pooled.scale[0], dimension**0.5)
             self.quantities += [
                 Quantity(f"the sum of all coordinates of {whole}", 0.1, 0.25),
                 Quantity(f"the overall spread of {whole}", 0.04, 0.05),
@@ -114,8 +129,8 @@ class VectorView(View):
     def scores(self, readings: Readings) -> Floats:
         return self.of(readings.coordinates)
 
-    def stretch_response(self) -> Floats:
-        return self._coordinates.stretch_response()
+    def stretch_response(self) -> Floats | None:
+        return None if self.jumps.any() else self._coordinates.stretch_response()
 
 
 class StateView(VectorView):
@@ -124,7 +139,7 @@ class StateView(VectorView):
     def __init__(self, pilot: Readings, whole: str = "x", density: str = "the log density") -> None:
         has_density = pilot.log_density is not None
         names = states.coordinate_names(pilot.state, whole)
-        super().__init__(pilot.coordinates, names, whole, radius_weight=0.05 if has_density else 0.2)
+        super().__init__(pilot.coordinates, names, whole, 0.05 if has_density else 0.2, pilot.rounding)
         self._oddities = Oddities(pilot.coordinates, whole)
         self.quantities += [
             Quantity(name, weight, 0.5, has_order=False) for name, weight in self._oddities.weights.items()
