@@ -86,8 +86,8 @@ def _suppressed(test: Test) -> list[HealthCheck]:
 
 
 class _Stuck(NamedTuple):
-    complexity: tuple[bool, int, int]
-    """Explicit examples come last, and others by their number of choices and the length of their text."""
+    complexity: tuple[bool, int, int, str]
+    """Explicit examples come last, and others go by their number of choices and then by their text."""
     error: BaseException
     results: list[Result]
 
@@ -205,7 +205,7 @@ class _Search:
         except (Exception, pytest.fail.Exception) as error:
             if isinstance(error, Failure | Undecided) and _is_stuck(error.result):
                 if not shrinking:
-                    self._stuck.append(_Stuck((not choices, len(choices), len(case)), error, results))
+                    self._stuck.append(_Stuck((not choices, len(choices), len(case), case), error, results))
                 if len(self._stuck) < _MOST_STUCK:
                     hypothesis.reject()
             elif not (shrinking and isinstance(error, Undecided) and error.result.alpha):

@@ -116,7 +116,7 @@ def require_exact_draws(batch: Batch, source: str) -> None:
 
 def map_arrays(function: Callable[..., Any], batch: Batch, *others: Batch) -> Batch:
     """Apply a function to each array of a batch, and to the matching arrays of the others."""
-    if isinstance(batch, Mapping):
+    if type(batch) is not np.ndarray and isinstance(batch, Mapping):  # the first test is much the quicker
         return {key: map_arrays(function, batch[key], *(other[key] for other in others)) for key in batch}
     return function(batch, *others)
 

@@ -70,27 +70,50 @@ def test_shrinking_stops_at_a_clear_fault_and_within_its_budget():
             verify.invariance(lambda rng, x: rng.normal(shift, size=x.shape), N1, draws=2000, seed=seed)
 
 
-def test_stuck_examples_are_set_aside_unless_most_are():
-    def moving_if(condition):
-        @verify.for_all(size=st.sampled_from([1.0, 1e12]))
-        def test(size):
-            verify.invariance(kit.walk(N1.log_density, size if condition else 0), N1, draws=100)
+def moving_in(dimensions, examples=5):
+    @hypothesis.settings(max_examples=examples)
+    @verify.for_all(dimension=st.integers(1, 12), size=st.floats(1, 2))
+    def test(dimension, size):
+        target = kit.normal(dimension)
+        verify.invariance(kit.walk(target.log_density, size * (dimension in dimensions)), target, draws=200)
 
-        return test
+    return test
 
-    results, failure = run(moving_if(True))
-    assert (failure, sorted(result.verdict for result in results)) == (None, ["passed", "undecided"])
-    results, failure = run(moving_if(False))
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stuck_examples_are_replaced_however_many_they_are(seed):
+    results, failure = run(moving_in({2, 3, 4}), seed)
+    stuck = [result for result in results if not result.passed]
+    assert failure is None
+    assert len(results) - len(stuck) == 5
+    assert {result.verdict for result in stuck} == {"undecided"}
+    assert stuck[-1].example == "dimension=1, size=1.0"
+
+
+def test_a_kernel_that_is_stuck_on_every_example_fails():
+    results, failure = run(moving_in(set()))
     assert "never moves" in str(failure)
-    assert failure.result in results
+    assert failure.result.example == "dimension=1, size=1.0"
+    assert failure.__notes__ == [f"It is stuck on every example, of {len(results)} tried."]
 
 
-def test_a_kernel_that_moves_in_one_dimension_only_fails():
-    @verify.for_all(dimension=st.integers(1, 5))
-    def test(dimension):
-        verify.invariance(lambda rng, x: -x if dimension == 1 else x, kit.normal(dimension), draws=100)
+def test_an_example_with_tiny_steps_is_set_aside_too():
+    @verify.for_all(size=st.sampled_from([1e-6, 1.0]))
+    def test(size):
+        verify.invariance(kit.walk(N1.log_density, size), N1, draws=200)
 
-    assert run(test)[1].__notes__ == ["So it is on 4 of 5 examples."]
+    results, failure = run(test)
+    assert (failure, [result.verdict for result in results]) == (None, ["passed", "undecided"])
+    assert "moves too little" in results[1].summary
+
+
+def test_a_suspicious_example_is_not_set_aside():
+    @verify.for_all(mean=st.sampled_from([0.0, 1e-9]))
+    def test(mean):
+        verify.estimator(lambda rng, n: np.zeros(n), mean=mean, bounds=(0, 1), draws=100)
+
+    with pytest.raises(verify.Undecided, match="mean=1e-09"):
+        run(test)
 
 
 def test_a_failure_of_pytest_itself_names_its_example():

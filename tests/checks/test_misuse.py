@@ -15,6 +15,16 @@ WALK = kit.walk(N2.log_density, 1.0)
 MODEL = kit.normal_model(3)
 
 
+class Graph:
+    """numpy would read it as the list of its nodes."""
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, node):
+        return range(2)[node]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -60,6 +70,20 @@ MODEL = kit.normal_model(3)
             lambda: verify.posterior(kit.normal_update(), **MODEL | {"simulate": lambda rng, theta: 1.0}),
             "simulate",
         ),
+        (
+            lambda: verify.posterior(kit.normal_update(), updates=[1], **MODEL),
+            "columns of theta, from 0 to 0",
+        ),
+        (lambda: verify.posterior(kit.normal_update(), updates="mu", **MODEL), "updates='mu'"),
+        (lambda: verify.invariance(lambda rng, x: np.ma.masked_less(x, 0), N2), "masked"),
+        (
+            lambda: verify.distribution(lambda rng, n: list(np.ma.masked_less(N2.sample(rng, n), 0)), N2),
+            "masked",
+        ),
+        (lambda: verify.distribution(lambda rng, n: [Graph()] * n, N2), "Graph objects"),
+        (lambda: verify.estimator(lambda rng, n: [[Graph()]] * n, mean=0, variance=1), "Graph objects"),
+        (lambda: verify.invariance(WALK, verify.Target(lambda rng, n: {})), "empty dict"),
+        (lambda: verify.distribution(lambda rng, n: {}, stats.norm()), "empty dict"),
         (lambda: verify.self_consistency(verify.Target(N2.sample)), "no log_density"),
     ],
 )

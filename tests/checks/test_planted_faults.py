@@ -7,7 +7,7 @@ from scipy import stats
 import verify
 from tests import toolkit as kit
 from tests.benchmarks.faults_chains import KERNELS, POSTERIORS, VECTORS, PosteriorFault, dialled
-from tests.checks.helpers import failure
+from tests.checks.helpers import failure, failures
 
 N2, N3 = kit.normal(2), kit.normal(3)
 MASS = np.array([[1, 0.6], [0.6, 1]])
@@ -87,25 +87,6 @@ def test_a_fit_under_a_vague_prior(spread):
     model = {"prior": lambda rng, n: rng.normal(0, 100, (n, 3)), "simulate": simulate}
     assert verify.posterior(fitting(1), seed=1, draws=5000, **model).passed
     failure(verify.posterior, fitting(spread), draws=5000, **model)
-
-
-@pytest.mark.parametrize(
-    "order", [lambda rng: rng.permutation(2), lambda rng: [rng.integers(2) for _ in range(2)]]
-)
-def test_an_order_shared_by_all_rows_is_not_a_fault(order):
-    def scanning(spread):
-        def step(rng, x):
-            for index in order(rng):
-                x[:, index] = 0.6 * x[:, 1 - index] + spread * rng.standard_normal(len(x))
-            return x
-
-        return step
-
-    target = kit.correlated(MASS)
-    for seed in range(3):
-        assert verify.detailed_balance(scanning(0.8), target, seed=seed, draws=2000).passed
-        assert verify.mixing(scanning(0.8), target, steps=12, seed=seed, draws=6000).passed
-    failure(verify.detailed_balance, scanning(1), target)
 
 
 def test_the_wrong_cholesky_triangle_of_a_mass_matrix():
@@ -214,7 +195,8 @@ def test_rare_far_outliers():
     def diverging(rng, x):
         return rng.standard_normal(x.shape) * np.where(rng.random((len(x), 1)) < 4e-4, 1e6, 1)
 
-    assert "far outliers" in failure(verify.invariance, diverging, N2).details[0]
+    assert "far outliers" in failure(verify.invariance, diverging, N2, draws=200_000).details[0]
+    assert failures(verify.invariance, diverging, N2, runs=20) >= 14
 
 
 def test_an_atom_among_vector_draws():

@@ -99,3 +99,53 @@ def test_a_correct_run_costs_little_more_than_its_draws(dimension):
     target = kit.correlated(kit.autoregressive(dimension, 0.7))
     spent = [verify.distribution(target.sample, target, draws=1000, seed=seed).draws for seed in range(15)]
     assert np.median(spent) < 1500
+
+
+@pytest.mark.parametrize("chance", [0.05, 0.002])
+@pytest.mark.parametrize("refreshed", [1, 0.2])
+def test_the_stated_shift_of_a_discrete_coordinate(chance, refreshed):
+    def kernel(shift):
+        def step(rng, x):
+            x = np.where(rng.random(x.shape) < refreshed, rng.random(x.shape) < chance, x)
+            return x | (rng.random(x.shape) < LAST * shift * np.sqrt(chance / (1 - chance)))
+
+        return step
+
+    law = stats.bernoulli([chance] * 3)
+    shift = verify.invariance(kernel(0), law, draws=8000, seed=0).resolution
+    assert_usually_caught(verify.invariance, kernel(shift), law, draws=8000, runs=30)
+
+
+def test_the_stated_shift_of_carried_state_may_build_up_over_its_steps():
+    def kernel(shift):
+        return verify.Kernel(
+            lambda rng, x: x,
+            lambda rng, x: 0.98 * x + 0.0396**0.5 * rng.standard_normal(x.shape) + shift,
+            np.array,
+        )
+
+    result = verify.detailed_balance(kernel(0), N3, draws=8000, seed=0)
+    assert "in 7 steps" in result.rules_out
+    each = result.resolution / np.sum(0.98 ** np.arange(7))
+    assert_usually_caught(verify.detailed_balance, kernel(each * LAST), N3, draws=8000, runs=30)
+
+
+def test_the_stated_shift_when_rows_share_a_choice():
+    def scan(shift):
+        def step(rng, x):
+            index = rng.integers(3)
+            x[:, index] = rng.standard_normal(len(x)) + 3 * shift * LAST[index]
+            return x
+
+        return step
+
+    shift = verify.invariance(scan(0), N3, draws=1000, seed=0).resolution
+    assert_usually_caught(verify.invariance, scan(shift), N3, draws=1000, runs=20)
+
+
+@pytest.mark.parametrize("chance", [0.01, 0.001, 0.0002])
+def test_the_stated_bias_of_a_rare_event(chance):
+    claim = {"mean": chance, "bounds": (0, 1), "draws": 10_000}
+    result = verify.estimator(lambda rng, n: rng.random(n) < chance, seed=0, **claim)
+    bias = stated(result, r"bias of ([\d.e-]*\d)")
+    assert_usually_caught(verify.estimator, lambda rng, n: rng.random(n) < chance + bias, **claim)

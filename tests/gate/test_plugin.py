@@ -156,3 +156,21 @@ def test_a_bad_seed_is_refused(project):
 @pytest.mark.parametrize(("bound", "text"), [(0, "0"), (3e-9, "3e-9"), (1.231e-6, "1.24e-6"), (1.0, "1")])
 def test_the_printed_bound_is_never_below_the_true_one(bound, text):
     assert run.show_bound(bound) == text
+
+
+def test_the_simplest_stuck_example_is_in_the_summary_and_the_report(pytester):
+    pytester.makepyfile(
+        """
+        from hypothesis import strategies as st
+        from scipy import stats
+        import verify
+
+        @verify.for_all(size=st.integers(1, 4))
+        def test_stuck(size):
+            verify.invariance(lambda rng, x: -x if size == 1 else x, stats.norm(), draws=100)
+        """
+    )
+    outcome = pytester.runpytest_subprocess("--verify-report=out")
+    outcome.assert_outcomes(passed=1)
+    outcome.stdout.fnmatch_lines(["3 examples set aside in *test_stuck, the simplest: size=2"])
+    assert "set aside, the simplest: <code>size=2" in (pytester.path / "out" / "index.html").read_text()

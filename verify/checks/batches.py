@@ -14,7 +14,9 @@ _PIECES = 16
 MODEST_CALL = 67
 """Rows in a call: enough to spread its fixed cost, and a prime, which a state's size is seldom a multiple of."""
 _SMALLEST_CALL = 4
-_CALLS_SO_FAR = 64  # no call is more than this share of the run, so that the calls' spread can be measured
+# No call is more than these shares of the run, before and after `planned`: the first gives a rare branch
+# its turn, and the second is enough to measure how calls differ.
+_CALLS_SO_FAR = 64, 24
 
 Produce: TypeAlias = Callable[..., Any]
 """Called as `(rng, rows)`, or as `(rng, rows, call_size)` if the rows are to come from several calls."""
@@ -55,7 +57,7 @@ def call_size(done: int, planned: int, calls: int | None) -> int:
     number of draws cannot be taken for one draw a row.
     """
     size = min(max(planned // (calls or _PIECES), _SMALLEST_CALL), MODEST_CALL)
-    return size if calls or not done else max(size + 1, done // _CALLS_SO_FAR)
+    return size if calls or not done else max(size + 1, done // _CALLS_SO_FAR[done >= planned])
 
 
 def pieces(

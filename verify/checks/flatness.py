@@ -8,7 +8,8 @@ from verify import states
 from verify.checks.rounding import StateRounding, number_format
 from verify.states import Array, Batch
 
-_PILE = 3  # equal draws that make an atom
+_PILE = 8  # an atom is drawn this many times as often as the values next to it
+_ATOMS_TRIED = 3
 _JUMP = 1e-3  # in the log density, over a millionth of the spread
 _ALL_PRODUCTS, _ALL_SQUARES = 24, 300  # dimensions up to which these terms are fitted, in about a second
 _ON_QUADRIC = 1e-5  # residual, in units of the spread: above single precision, below any banana
@@ -56,13 +57,13 @@ def _familiar_shape(array: Array) -> str | None:
 def _atom(values: Array, row: int, height: Callable[[Array], Array], grain: float) -> float | None:
     """A repeated value at which the density differs from beside it. At any other, the sampler is at fault."""
     distinct, first, counts = np.unique(values[row], return_index=True, return_counts=True)
-    for index in np.argsort(-counts)[:_PILE]:
+    for index in np.argsort(-counts)[:_ATOMS_TRIED]:
         nudge = max(1e-6 * np.median(abs(distinct - distinct[index])), grain * abs(distinct[index]))
         points = np.repeat(values[:, first[index], None], 3, axis=1)
         points[row] += [0, -nudge, nudge]
         at, *beside = height(points)
         is_apart = np.isfinite(at) and not np.isclose(beside, at, rtol=0, atol=_JUMP).any()
-        if counts[index] >= _PILE and is_apart:
+        if is_apart and counts[index] >= _PILE * np.median(counts[max(index - 2, 0) : index + 3]):
             return float(distinct[index])
     return None
 

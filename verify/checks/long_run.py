@@ -28,15 +28,21 @@ class LongRun:
         self.least_forgotten = np.zeros(view.dimension)
         """What is known of each coordinate's 1 - r from elsewhere."""
 
-    def shifts(self, rows: int) -> Floats:
-        """Those that keep 9 runs in 10 from passing when `draws` is `rows`."""
+    def _pace(self) -> Floats:
+        """How far a mean score moves in a step, for each standard deviation by which the long-run law is off."""
         seen = self._ledger.forgotten(self._columns)
         known = np.maximum(np.append(self.least_forgotten, 0), seen)
         # Where more is forgotten than the scores show, the law is that much narrower than their unit.
-        pace = np.sqrt(np.minimum(seen, 1) * np.minimum(known, 1))
-        noticed = self._ledger.noticed(self._columns, rows, self._jumps)
-        noticed = np.maximum(noticed, self._ledger.visible(self._columns, self._limit(rows)))
-        return np.where(pace > 0, noticed / (pace * self._responses), np.inf)
+        return np.sqrt(np.minimum(seen, 1) * np.minimum(known, 1)) * self._responses
+
+    def shifts(self, rows: int) -> Floats:
+        """Those that keep 9 runs in 10 from passing when `draws` is `rows`."""
+        noticed, pace = self._ledger.noticed(self._columns, rows, self._jumps), self._pace()
+        return np.where(
+            pace > 0,
+            np.maximum(noticed, self._ledger.visible(self._columns, self._limit(rows))) / pace,
+            np.inf,
+        )
 
     def are_meaningful(self, rows: int) -> Floats:
         return self.shifts(rows) <= _MEANINGFUL
@@ -50,8 +56,11 @@ class LongRun:
                 break
         return int(rows)
 
-    def sentence(self, rows: int, of_all: bool) -> str:
+    def sentence(self, rows: int, alpha: float, most_calls: int | None, *, of_all: bool) -> str:
+        """It states a shift that would be proved, as far as that is meaningful."""
         shifts, meaningful = self.shifts(rows), self.are_meaningful(rows)[:-1]
+        proved = self._ledger.provable(self._columns, self._limit(rows), alpha, most_calls) / self._pace()
+        shifts = np.maximum(shifts, np.fmin(proved, _MEANINGFUL))
         if not meaningful.any():
             return (
                 f"In the long run it rules out a shift of all coordinates at once by about {shifts[-1]:.2g}"

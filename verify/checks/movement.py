@@ -59,7 +59,7 @@ class KernelExperiment(PairedExperiment):
         self.moves += int(np.count_nonzero(steps.max(axis=0) > _MOVED * move.rounding))
         if len(still := np.flatnonzero(~self._has_moved)):
             old, new = start.coordinates[still], end.coordinates[still]
-            moved = (abs(new - old) > _MOVED * start.rounding.format.eps * abs(old)).any(axis=1)
+            moved = (abs(new - old) > _MOVED * start.rounding.eps * abs(old)).any(axis=1)
             moved |= steps[still].max(axis=1) > _MOVED * move.rounding
             self._has_moved[still] = moved
             self._rows_at_last_first_move = self.rows if moved.any() else self._rows_at_last_first_move
@@ -129,7 +129,8 @@ class KernelExperiment(PairedExperiment):
                 details.append(
                     f"The run says nothing of the long-run law of {listed(names, chosen)}, which {reason}."
                 )
-        long_run = f"{self.long_run.sentence(rows, of_all=len(details) == 1)} {self.long_run_unit}."
+        sentence = self.long_run.sentence(rows, alpha, self.most_calls(rows), of_all=len(details) == 1)
+        long_run = f"{sentence} {self.long_run_unit}."
         return replace(
             passed, details=tuple(details), rules_out=f"{passed.rules_out} {long_run}", moves=self.moves
         )

@@ -80,5 +80,5 @@ class Pilot:
 
     def rounding(self, pairs: Pairs) -> float:
         """How far rounding the sampler's output can move a score."""
-        precision = max(states.precision(pairs.end), float(self._rounding.format.eps))
+        precision = max(states.precision(pairs.end), self._rounding.eps)
         return max(1e-9, precision * self.view.magnification)

@@ -186,13 +186,13 @@ class _Model(Transitions):
         return Pairs.of(theta, self._move(np.random.default_rng(seed), theta, data), data)
 
     def forgetting(self, rng: np.random.Generator, wanted: Array, rows: int) -> Array:
-        """A rough lower bound on 1 - r in each coordinate, for about four times the cost of `rows` rows.
+        """A rough lower bound on 1 - r in each coordinate, for at most ten times the cost of `rows` rows.
 
         Two runs of k steps in a row tend to go opposite ways once k steps forget much of the start.
         """
         found, length = np.zeros(len(wanted)), 1
         theta, data = self.start(rng, _FORGETTING_ROWS)
-        while not found[wanted].all() and length <= max(rows // _FORGETTING_ROWS, 1):
+        while not found[wanted].all() and length <= max(4 * rows // _FORGETTING_ROWS, 1):
             path = [states.coordinates(theta)]
             for _ in range(2):
                 for _ in range(length):

@@ -46,15 +46,18 @@ class StateRounding:
 
     def __init__(self, pilot: Batch, made_in: "np.finfo[np.floating]") -> None:
         own = number_format(pilot)
-        self.format = max(own, made_in, key=lambda each: each.eps)
-        self.grain = min(_MARGIN * float(self.format.eps), _COARSEST)
+        self.dtype = max(own, made_in, key=lambda each: each.eps).dtype
+        self.eps = float(np.finfo(self.dtype).eps)
+        self.grain = min(_MARGIN * self.eps, _COARSEST)
         """The relative distance within which numbers may be taken for one."""
-        self.pilot_error = ULPS * float(own.eps)
-        """The relative error of the exact draws themselves."""
-        sizes = abs(states.coordinates(pilot))
-        floors = np.maximum(self._share_floors(pilot), self._zero_floors(sizes))
+        self._pilot_error = ULPS * float(own.eps)
+        values = states.coordinates(pilot)
+        is_constant = np.ptp(values, axis=1) <= max(2 * self._pilot_error, _RESIDUES[1]) * abs(values[:, 0])
+        centres = values[:, 0] * is_constant
+        floors = np.maximum(self._share_floors(pilot), self._zero_floors(abs(values)))
+        floors = np.maximum(floors, max(self.grain, _RESIDUES[1]) * abs(centres))
         self._floored = np.flatnonzero(floors)
-        self._floors = floors[self._floored, None]
+        self._floors, self._centres = floors[self._floored, None], centres[self._floored, None]
         self._pulls = states.map_arrays(self._pull, pilot)
 
     def _share_floors(self, pilot: Batch) -> Array:
@@ -74,8 +77,8 @@ class StateRounding:
         """Below these, a coordinate has underflowed, or is what arithmetic on the others leaves of 0."""
         floors, whole = np.zeros(len(sizes)), float(np.median(sizes.max(axis=0)))
         least, most = (whole * share for share in _RESIDUES)
-        error = max(most, self.pilot_error * whole)
-        underflow = _MARGIN * float(self.format.tiny) * max(whole, 1)
+        error = max(most, self._pilot_error * whole)
+        underflow = _MARGIN * float(np.finfo(self.dtype).tiny) * max(whole, 1)
         for row in np.flatnonzero(sizes.min(axis=1) <= max(error, 1e10 * underflow)):
             small, large = sizes[row, sizes[row] <= error], sizes[row, sizes[row] > error]
             is_zero = len(small) > 0 and (not small.all() or least < np.median(small) < most)
@@ -89,11 +92,11 @@ class StateRounding:
         return floors
 
     def coordinates(self, state: Batch) -> Array:
-        """As `states.coordinates`, with 0 for what cannot be told from it."""
+        """As `states.coordinates`, with 0, or a constant coordinate's value, for what cannot be told from it."""
         values = states.coordinates(state)
         if len(self._floored):
             near = values[self._floored]
-            values[self._floored] = np.where(abs(near) > self._floors, near, 0)
+            values[self._floored] = np.where(abs(near - self._centres) > self._floors, near, self._centres)
         return values
 
     def _pull(self, pilot: Array) -> tuple[Array, Array] | None:
@@ -103,7 +106,7 @@ class StateRounding:
         sizes = abs(pilot).reshape(len(pilot), -1).max(axis=1)
         central = pilot[sizes <= np.median(sizes)]
         inside, spread = central.mean(axis=0), central.std(axis=0)
-        is_real = (pilot != pilot.round()).any(axis=0) & (spread > self.pilot_error * abs(inside))
+        is_real = (pilot != pilot.round()).any(axis=0) & (spread > self._pilot_error * abs(inside))
         reach = np.max((1 + abs(inside) / spread), where=is_real, initial=1)
         return inside, (min(self.grain * reach, _MOST_INWARD) * is_real).astype(pilot.dtype)
 

@@ -43,9 +43,9 @@ class Support:
                 f"{probe.density_name} is {values[row]} at the exact draw "
                 f"{states.describe(states.take(pilot, row))}. It must be finite wherever draws fall."
             )
-        if values is not None and rounding.format.bits < 64:
+        if values is not None and rounding.dtype.itemsize < 8:
             # A density on a surface may refuse even exact draws once they are rounded. It is no judge then.
-            rounded = states.map_arrays(partial(_rounded, rounding.format), pilot)
+            rounded = states.map_arrays(partial(_rounded, np.finfo(rounding.dtype)), pilot)
             self._is_known = not _is_outside(self.log_density(rounded, data)).any()
 
     def log_density(self, state: Batch, data: Batch | None) -> Array | None:

@@ -5,7 +5,7 @@ import numpy as np
 from verify.evidence import bets
 from verify.evidence.scores import Floats
 
-_CLEAR_EXCESS = 1.6  # 64 clusters of independent rows reach this design effect once in 500 times
+_CLEAR_EXCESS = 1.6  # independent rows in a few dozen clusters reach this design effect once in 50 times
 _STAKES = np.array([0.98, 0.9, 0.7, *(0.5 ** np.arange(1, 12))])
 
 

@@ -78,9 +78,13 @@ class Ledger:
     def _size(self, total: Floats) -> Floats:
         return np.maximum(total, 0) if self._one_sided else abs(total)
 
+    def promise(self) -> Floats:
+        """About what each statistic's weighted log e-value would be if its terms were normal."""
+        return self._log_weights + self.raw_scores() ** 2 / 2
+
     def rank(self, among: slice) -> tuple[Floats, Floats]:
         """The likeliest statistics, best first, with weighted log e-values. Omitting the rest lowers the sum."""
-        promise = (self._log_weights + self.raw_scores() ** 2 / 2)[among]
+        promise = self.promise()[among]
         columns = np.arange(len(self.weights))[among]
         if len(columns) > _CANDIDATES:
             columns = columns[np.argpartition(promise, -_CANDIDATES)[-_CANDIDATES:]]

@@ -48,16 +48,15 @@ class Standardised:
 class NormalScores:
     """Each quantity's quantile, as the standard normal value that has the same quantile.
 
-    Rounding error must not be magnified into a signal. So a spread below `noise`, or a relative one below
-    `error`, counts as none. The score is flat where mass piles up within a relative distance of `grain`, as
-    at an atom or a pole.
+    Rounding error must not be magnified into a signal. So a spread below `noise` counts as none, and
+    the score is flat where mass piles up within a relative distance of `grain`, as at an atom or a pole.
     """
 
-    def __init__(self, pilot: Floats, noise: float = 0.0, error: float = 0.0, grain: float = 0.0) -> None:
+    def __init__(self, pilot: Floats, noise: float = 0.0, grain: float = 0.0) -> None:
         knots = self._knots = _knots(pilot)
         self.centre = knots[:, len(_LEVELS) // 2]
         self.scale = (knots - self.centre[:, None]) @ (_MASSES * _LEVELS)
-        least = np.maximum(max(error, _ROUNDING) * abs(self.centre), noise)
+        least = np.maximum(_ROUNDING * abs(self.centre), noise)
         constant = self.scale <= least
         self.scale[constant] = np.maximum(abs(self.centre[constant]), 1)
         # A search costs ten times a subtraction, so quantities that look normal skip it.
@@ -66,9 +65,8 @@ class NormalScores:
         sizes = abs(knots)
         gaps = np.maximum(np.minimum(grain * sizes, _MOST_BLUR * self.scale[:, None]), _ROUNDING * sizes)
         self._tables = {int(row): _table(knots[row], gaps[row]) for row in np.flatnonzero(curved)}
-        self.is_noise = np.ptp(pilot, axis=1) <= 2 * least
-        """Whether each quantity is constant but for rounding."""
-        self.has_atoms = (np.diff(knots) <= gaps[:, 1:]).any(axis=1) & ~self.is_noise
+        self.varies = np.ptp(pilot, axis=1) > least
+        self.has_atoms = (np.diff(knots) <= gaps[:, 1:]).any(axis=1) & self.varies
 
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -127,7 +125,6 @@ def decorrelating(pilot: Floats, scores: NormalScores, noise: float) -> Floats |
     """
     # Far rows are given little weight, so that heavy tails do not decide the fit.
     unit = clipped((pilot - scores.centre[:, None]) / scores.scale[:, None], 1e100)
-    unit[scores.is_noise] = 0
     radius = np.einsum("ij,ij->j", unit, unit) + 1e-100
     weights = np.minimum(1, 3 * np.partition(radius, top := len(radius) * 9 // 10)[top] / radius)
     unit = (unit - (unit @ weights / weights.sum())[:, None]) * np.sqrt(weights / weights.sum())

@@ -8,7 +8,7 @@ from verify.evidence import counts
 from verify.states import Array
 
 _WINDOW = 3  # counts
-_PEAK = (2 * np.e) ** -0.5  # no binomial probability is above this over the standard deviation
+_PEAK = (2 * np.exp(1)) ** -0.5  # no binomial probability is above this over the standard deviation
 
 
 class Evenness(Watch):

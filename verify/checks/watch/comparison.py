@@ -143,9 +143,8 @@ class Comparison:
             self.ledger.rank(slice(self._drift_end)),
         )
         # A change of law is the graver fault, so it is named whenever it is clear too.
-        found = self._discrepancy(
-            int(drifts[0] if drift_evidence[0] > min(evidence[0] / 2, 8) else columns[0])
-        )
+        leader = drifts[0] if drift_evidence[0] > min(evidence[0] / 2, 8) else columns[0]
+        found = self._discrepancy(int(leader if evidence[0] > 0 else self.ledger.promise().argmax()))
         column, score = self._worst_coordinate()
         stands_out = score > 1.5 + np.sqrt(2 * np.log(2 * self.view.dimension))
         if found.is_drift and stands_out and found.description.quantity not in range(self.view.dimension):

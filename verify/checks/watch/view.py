@@ -65,12 +65,12 @@ class VectorView(View):
         self, pilot: Floats, names: Sequence[str], whole: str, radius_weight: float, rounding: StateRounding
     ) -> None:
         dimension = self.dimension = len(names)
-        self._coordinates = fitted = NormalScores(pilot, error=rounding.pilot_error, grain=rounding.grain)
+        self._coordinates = fitted = NormalScores(pilot, grain=rounding.grain)
         self.magnification = float(((sizes := abs(fitted.centre) + 3 * fitted.scale) / fitted.scale).max())
         self._axes = None
         if 1 < dimension <= MAX_JOINT:
-            self._axes = decorrelating(pilot, fitted, rounding.pilot_error * self.magnification)
-        self.varies = ~fitted.is_noise
+            self._axes = decorrelating(pilot, fitted, rounding.grain * self.magnification)
+        self.varies = fitted.varies
         self.shift_response, self.jumps = fitted.shift_response(pilot)
         self.quantities = [
             Quantity(name, 0.4 / dimension, value=_inverse(fitted, row)) for row, name in enumerate(names)
