@@ -160,3 +160,100 @@ def test_the_cdf_is_asked_only_about_the_cells():
 
     verify.distribution(normal, Counted()(), draws=1e6, seed=1)
     assert sum(asked) < 1000
+
+
+class CdfEndsEarly(OnlyPdf):
+    def _cdf(self, x):
+        return np.where(x > 1.8, 1, special.ndtr(x))
+
+
+class CdfWithBump(OnlyPdf):
+    def _cdf(self, x):
+        return special.ndtr(x) + 0.02 * np.maximum(1 - ((x - 0.5) / 0.4) ** 2, 0)
+
+
+@pytest.mark.parametrize(("law", "sound"), [(CdfEndsEarly()(), 1.7), (CdfWithBump()(), 0)])
+def test_the_band_widens_only_where_the_functions_disagree(law, sound):
+    with np.errstate(all="ignore"):
+        cells = Cells(Rounding(as_law(law), np.dtype(float)))
+        cells.cross_check()
+    for cdf in (special.ndtr(cells.edges), law.cdf(cells.edges)):
+        assert np.all((cells.lowest <= cdf) & (cdf <= cells.highest))
+    assert (cells.highest - cells.lowest)[cells.edges < sound].max() < 1e-4
+    with pytest.raises(verify.Failure, match="functions disagree"):
+        verify.distribution(method("normal", 0.02), law, seed=1)
+
+
+def test_draws_that_fit_neither_function_fail():
+    assert "widened" in str(verify.distribution(method("normal", 0, 1.1), TooWideCdf()(), seed=1))
+    for sample in (method("normal", 0, 1.15), method("normal", 0, 0.95), method("normal", 0.05)):
+        with pytest.raises(verify.Failure):
+            verify.distribution(sample, TooWideCdf()(), seed=1)
+
+
+TOKENS = special.softmax(np.random.default_rng(0).normal(0, 3, 50_000))
+
+
+class TokensPmf(stats.rv_discrete):
+    def _pmf(self, k):
+        return TOKENS[k.astype(int)]
+
+
+class TokensCdf(TokensPmf):
+    def _cdf(self, k):
+        return np.cumsum(TOKENS)[k.astype(int)]
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        stats.rv_discrete(values=(np.arange(len(TOKENS)), TOKENS)),
+        TokensPmf(b=len(TOKENS) - 1)(),
+        TokensCdf(b=len(TOKENS) - 1)(),
+        stats.rv_histogram((TOKENS, np.arange(len(TOKENS) + 1))),
+    ],
+    ids=["table", "pmf", "pmf and cdf", "histogram"],
+)
+def test_a_long_jagged_table_is_exact(law):
+    def tokens(temperature):
+        chances = special.softmax(np.log(TOKENS) / temperature)
+        return lambda rng, n: rng.choice(len(TOKENS), n, p=chances) + rng.random(n) * hasattr(law, "pdf")
+
+    assert "disagree" not in str(verify.distribution(tokens(1), law, draws=20_000, seed=1))
+    with pytest.raises(verify.Failure):
+        verify.distribution(tokens(1.5), law, draws=20_000, seed=1)
+
+
+class Exponential:
+    __make_distribution_version__ = "1.16.0"
+    parameters = {"rate": (0, np.inf)}  # noqa: RUF012
+    support = (0, np.inf)
+
+    def pdf(self, x, rate):
+        return rate * np.exp(-rate * x)
+
+
+GAMMA = stats.make_distribution(stats.gamma)(a=3.0)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        GAMMA,
+        1 - 2 * GAMMA,
+        stats.truncate(GAMMA, 1, 5),
+        stats.log(GAMMA),
+        stats.Mixture([GAMMA, stats.Normal()]),
+        stats.make_distribution(stats.poisson)(mu=4.0),
+        stats.make_distribution(Exponential())(rate=2.0),
+    ],
+    ids=["continuous", "scaled", "truncated", "transformed", "mixture", "discrete", "own class"],
+)
+def test_make_distribution(law):
+    def sample(rng, n):
+        return rng.exponential(0.5, n) if "rate" in str(law) else law.sample(n, rng=rng)
+
+    verify.distribution(sample, law, draws=2000, seed=1)
+    verify.invariance(lambda rng, x: sample(rng, len(x))[:, None], law, draws=500, seed=1)
+    with pytest.raises(verify.Failure):
+        verify.distribution(lambda rng, n: np.maximum(sample(rng, n), sample(rng, n)), law, seed=1)

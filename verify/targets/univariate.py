@@ -39,6 +39,8 @@ class Law:
     scale: float = 1.0
     values: Array | None = None
     """The values of a law that is given as a table. Otherwise integer k stands for `loc + k`."""
+    is_tabulated: bool = False
+    """Whether the cdf and the density are read from one table, so that they cannot disagree."""
     is_circular: bool = False
     is_slow: bool = False
 
@@ -67,7 +69,9 @@ def as_law(law: Any) -> Law:
 
 def _is_scipys_own(family: object) -> bool:
     if type(family).__name__ == "CustomDistribution":  # make_distribution keeps the methods of what it wraps
-        return _is_scipys_own(getattr(getattr(family, "_pmf_formula", None), "__self__", None))
+        formula = getattr(family, "_pmf_formula" if isinstance(family, DiscreteDistribution) else "_pdf_formula")
+        wrapped = getattr(formula, "__self__", family)
+        return wrapped is not family and _is_scipys_own(wrapped)
     return type(family).__module__.startswith("scipy.")
 
 
@@ -101,6 +105,7 @@ def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
         is_scipys_own=_is_scipys_own(family),
         loc=loc,
         scale=scale,
+        is_tabulated=type(family) is stats.rv_histogram,
         is_circular=is_circular,
         is_slow=_is_scipys_own(family) and family.name in _SLOW,
     )
@@ -154,6 +159,7 @@ def _table(name: str, values: Array, masses: Array) -> Law:
         is_discrete=True,
         is_scipys_own=False,
         values=values,
+        is_tabulated=True,
     )
 
 

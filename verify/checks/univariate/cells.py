@@ -8,10 +8,13 @@ import numpy as np
 from verify.checks.univariate import cutting, quadrature, tolerance
 from verify.checks.univariate.tolerance import Rounding
 from verify.errors import UsageError
+from verify.evidence import counts
 from verify.states import Array
+from verify.targets.univariate import Function
 
-_GROSS = 1e-3  # a law whose functions disagree by more than this cannot convict a sampler
+_GROSS = 1e-3  # functions that disagree by more than this, on average, do not describe one law
 _UNCONFIRMED = 1e-5  # how far a cdf is trusted where the density is too noisy to confirm it
+_TAIL_STEPS = np.r_[0, 2.0 ** np.arange(-8, 16)]  # panels beyond the outer edges, in multiples of their distance
 _IQR_OF_NORMAL = 1.349
 
 
@@ -24,12 +27,10 @@ class Cells:
         start = cutting.landmarks(law)
         self.disagreement = ""
         """What the cross-check found, if anything."""
-        self.doubt = 0.0
-        """The most by which the law's own functions leave its cdf uncertain."""
         self.is_disputed = False
-        """Whether they disagree too much to allow for."""
-        self._is_cross_checked = law.cdf is None
-        self._cdf = law.cdf or self._integrated(start)
+        """Whether the law's functions disagree too much to describe one law."""
+        self._is_cross_checked = law.cdf is None or law.is_tabulated
+        self._cdf, error = (law.cdf, 0.0) if law.cdf else self._integrated(start)
         self.edges, self.below = cutting.cut(self._cdf, rounding, start)
         if not len(self.edges):
             raise self._unusable("its cdf gives no probability at any point tried")
@@ -38,16 +39,28 @@ class Cells:
         if law.is_discrete:
             self.middles += np.r_[0, np.full(len(self.edges) - 1, 0.5), 1]
         self.lowest, self.highest = self._rounded()
-        self._widen(tolerance.cdf_error(self.below) + self.doubt)
+        self.blur = self.highest - self.lowest
+        """The probability within rounding of each edge."""
+        self._doubts = np.full(len(self.edges), error)
+        self._widen(*[tolerance.cdf_error(self.below) + error] * 2)
+        self._stated_band = self.lowest, self.highest
 
-    def _integrated(self, start: Array) -> quadrature.IntegratedCdf:
+    @property
+    def doubt(self) -> float:
+        """The most by which the law's own functions leave its cdf uncertain."""
+        return float(self._doubts.max())
+
+    def doubt_at(self, x: Array) -> Array:
+        """The most by which they leave the probability of the cell of each x uncertain."""
+        return (np.r_[0, self._doubts] + np.r_[self._doubts, 0])[np.searchsorted(self.edges, x)]
+
+    def _integrated(self, start: Array) -> tuple[Function, float]:
         cdf = quadrature.IntegratedCdf(self.law, start)
         if not cdf.error < _GROSS:
             raise self._unusable(
                 f"its density adds up to {cdf.total:.6g}, give or take {cdf.error:.1g}, not 1"
             )
-        self.doubt = cdf.error
-        return cdf
+        return cdf, cdf.error
 
     def _unusable(self, reason: str) -> UsageError:
         return UsageError(
@@ -70,8 +83,8 @@ class Cells:
         lowest, highest = self.cdf(np.r_[self.edges - error, self.edges + error]).reshape(2, -1)
         return np.fmin(lowest, self.below), np.fmax(highest, self.below)
 
-    def _widen(self, by: Array) -> None:
-        self.lowest, self.highest = np.maximum(self.lowest - by, 0), np.minimum(self.highest + by, 1)
+    def _widen(self, down: Array, up: Array) -> None:
+        self.lowest, self.highest = np.maximum(self.lowest - down, 0), np.minimum(self.highest + up, 1)
 
     def cross_check(self) -> None:
         """Compare the cdf with the integral of the density, once, and widen the band to hold both."""
@@ -81,23 +94,37 @@ class Cells:
         stated, (mass, error) = self.masses[1:-1], self._by_density()
         clear = np.abs(mass - stated) > error
         drift = np.cumsum(np.r_[0, np.where(clear, mass - stated, 0)])
-        gap = np.maximum(np.abs(drift), np.abs(drift[-1] - drift))
-        if gap.max() > tolerance.ABSOLUTE:
+        beyond = np.zeros(2)
+        if np.abs(drift).max() > tolerance.ABSOLUTE:
             worst = int(np.argmax(np.abs(np.diff(drift))))
             self.disagreement = (
                 f"{self.span(worst + 1, worst + 2)} has probability {stated[worst]:.4g} by its cdf "
                 f"and {mass[worst]:.4g} by its {'pmf' if self.law.is_discrete else 'pdf'}"
             )
-        if gap[1:] @ stated <= _GROSS and gap.max() <= 10 * _GROSS:
-            self.doubt = float(gap.max())
-            self._widen(gap + min(np.abs(mass - stated)[~clear].sum(), _UNCONFIRMED))
-        elif (
-            stated.sum() + drift[-1] > 1 + _GROSS
-        ):  # a density that adds up to more than 1 is the one at fault
-            self.doubt = _UNCONFIRMED
-            self._widen(np.array(_UNCONFIRMED))
-        else:
-            self.is_disputed = True
+            beyond = self._missed_in_tails(-drift[-1])
+        # The density gives one cdf from the left and one from the right, which agree if it adds up to 1.
+        gaps = np.array([drift + beyond[0], drift - drift[-1] - beyond[1]])
+        down, up = -gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)
+        unconfirmed = min(np.abs(mass - stated)[~clear].sum(), _UNCONFIRMED)
+        self._doubts = np.maximum(down, up)
+        if stated.sum() + drift[-1] > 1 + _GROSS:  # no sampler fits a density that adds up to more than 1
+            down = up = self._doubts = np.full(len(self.edges), _UNCONFIRMED)
+            unconfirmed = 0
+        self.is_disputed = bool(self._doubts[1:] @ stated > _GROSS or self.doubt > 10 * _GROSS)
+        self._widen(down + unconfirmed, up + unconfirmed)
+
+    def _missed_in_tails(self, missing: float) -> Array:
+        """How much of the mass that the density lacks between the edges it has in each outer cell.
+
+        A cdf that ends too soon then casts no doubt on the bulk.
+        """
+        if missing < _UNCONFIRMED:
+            return np.zeros(2)
+        steps = np.ptp(self.edges) * _TAIL_STEPS
+        found = [quadrature.least_mass(self.law, cuts) for cuts in (self.edges[0] - steps, self.edges[-1] + steps)]
+        excess = np.maximum(found - self.masses[[0, -1]], 0)
+        # Far out, a density may be garbage.
+        return excess if excess.sum() < missing + _UNCONFIRMED else np.zeros(2)
 
     def _by_density(self) -> tuple[Array, Array]:
         """The mass of each bounded cell, and a generous bound on its error."""
@@ -107,24 +134,27 @@ class Cells:
         # A density that is computed with cancellation is noisy everywhere, even where it looks smooth by luck.
         noise = np.median((error / np.maximum(mass, 1e-300))[stated >= np.median(stated)])
         # Next to a pole, mass hides between neighbouring floats. Elsewhere a jump in the cdf is an error.
-        blur = (self.highest - self.lowest - 2 * tolerance.cdf_error(self.below)).clip(0)
         plausible = 1e6 * mass * self.rounding.error(self.edges[1:]) / np.diff(self.edges)
-        hidden = np.minimum(blur[1:] + blur[:-1], plausible)
+        hidden = np.minimum(self.blur[1:] + self.blur[:-1], plausible)
         return mass, np.nan_to_num(8 * (error + noise * np.maximum(mass, stated)) + hidden, nan=1)
 
     def notes(self) -> tuple[str, ...]:
         if not self.disagreement:
             return ()
-        if self.is_disputed or self.law.cdf is None:
-            remedy = f"The draws were held against its {'cdf' if self.is_disputed else 'density'}."
+        if self.law.cdf is None:
+            remedy = "The draws were held against its density."
         else:
-            remedy = f"The tolerance in the cdf was widened by up to {self.doubt:.2g}."
+            remedy = f"The tolerance in the cdf was widened there, by up to {self.doubt:.2g}."
         return (f"The law's own functions disagree: {self.disagreement}. {remedy}",)
 
-    def require_undisputed(self) -> None:
-        """To be called before blaming the sampler."""
-        self.cross_check()
-        if self.is_disputed:
+    def require_undisputed(self, seen: Array, alpha: float) -> None:
+        """Before a pass: so wide a band may hide a fault, so the counts must also fit the cdf as stated."""
+        if not self.is_disputed:
+            return
+        (lowest, highest), total, below = self._stated_band, seen.sum(), np.cumsum(seen)[:-1]
+        events, chances = np.r_[below, total - below], np.r_[highest, 1 - lowest]
+        worst = np.argmax(counts.excess_score(events, total, chances))
+        if counts.binomial(events[worst], total, chances[worst]) >= math.log(len(events) / alpha):
             raise self._unusable(self.disagreement)
 
     def highest_mean(self, values: Array) -> Array:

@@ -154,8 +154,6 @@ class CountedExperiment(Experiment):
         _, watch, index = specific[0] if specific else max(leaders, key=lambda leader: leader[0])
         finding, worst = watch.explain(index), intervals.worst()
         details, cells = finding.details, self._panel.cells
-        if not isinstance(watch, Echo):
-            cells.require_undisputed()
         if finding.summary == WRONG_LAW and not (watch is intervals or watch.is_specific):
             details += intervals.explain(worst).details
         return replace(finding, details=(*details, *cells.notes()), figure=intervals.picture(worst))
@@ -163,6 +161,7 @@ class CountedExperiment(Experiment):
     @np.errstate(all="ignore")
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         cells = self._panel.cells
+        cells.require_undisputed(self._panel.tally.counts, alpha)
         return Finding(
             "the draws are independent and follow the law",
             details=(str(cells.rounding), *cells.notes()),

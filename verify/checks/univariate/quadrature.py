@@ -15,6 +15,7 @@ _FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 2940
 _COARSE = np.array([1, 0, 5, 0, 5, 0, 1]) / 12
 _QUARTERS = np.array([[0.25], [0.5], [0.75]])
 _SUMMED = 256  # integers in a panel that is summed term by term
+_MOST_TERMS = 2**20  # that are summed in full, which covers the largest vocabularies
 _ACCURACY = 1e-9
 _MISSING = 1e-8
 _REACHES = (6, 9, 12, 16, 20, 24, 32, 48, 64, 128, 256, 512, 960)  # far out, a density may be garbage or slow
@@ -83,6 +84,10 @@ def adaptive(law: Law, starts: Array, ends: Array, budget: int) -> Array:
 
     The roughest are split until all are accurate or `budget` more have been tried.
     """
+    # Only scipy's own pmfs are known to be smooth enough to integrate.
+    if law.is_discrete and not law.is_scipys_own and 0 < (ends - starts).sum() <= _MOST_TERMS:
+        cuts = [np.r_[np.arange(start, end, _SUMMED), end] for start, end in zip(starts, ends, strict=True)]
+        starts, ends = np.concatenate([cut[:-1] for cut in cuts]), np.concatenate([cut[1:] for cut in cuts])
     panels = np.array([starts, ends, *masses(law, starts, ends)])
     while budget > 0:
         start, end, _, error = panels
@@ -98,6 +103,13 @@ def adaptive(law: Law, starts: Array, ends: Array, budget: int) -> Array:
         budget -= max(len(starts), 32)
     panels[3, np.isnan(panels[3])] = np.inf
     return panels[[0, 2, 3]][:, np.argsort(panels[0])]
+
+
+def least_mass(law: Law, cuts: Array) -> float:
+    """The mass between the first and last of some points, less a generous bound on its error."""
+    cuts = np.unique((np.floor(cuts) if law.is_discrete else cuts).clip(law.low - law.is_discrete, law.high))
+    _, mass, error = adaptive(law, cuts[:-1], cuts[1:], budget=64)
+    return float(np.maximum(mass - 8 * error, 0).sum())
 
 
 class IntegratedCdf:

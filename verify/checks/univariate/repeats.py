@@ -78,7 +78,7 @@ class Repeats(Watch):
 
     def _most(self) -> Array:
         """The most chance that each suspect has."""
-        return np.minimum(self._chances + tolerance.ATOM + 2 * self.cells.doubt, 1)
+        return np.minimum(self._chances + tolerance.ATOM + self.cells.doubt_at(self._values), 1)
 
     def _value_scores(self) -> Array:
         return counts.excess_score(self._returns, self.tally.total, self._most())

@@ -64,7 +64,7 @@ def _overflows_too_often(x: Array, cells: Cells) -> bool:
             unseen = min((halfway - (end > 0)) ** 2, 1e-16)
             chance = min(cells.rounding_mass(np.array([end]))[0], cells.masses[-1 if end > 0 else 0]) + unseen
             if not bdtrc(count - 1, len(x), chance) > _IMPOSSIBLE:
-                cells.require_undisputed()
+                cells.cross_check()
                 # If the cdf is in doubt, so is this. The outer cell counts the infinities all the same.
                 return not cells.disagreement
     return False
