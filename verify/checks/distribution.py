@@ -9,6 +9,7 @@ from verify import states
 from verify.arguments import name_of, require_function
 from verify.checks import driver, univariate
 from verify.checks.combined import Combined
+from verify.checks.dependence.vectors import DirectExperiment
 from verify.checks.experiment import Experiment
 from verify.checks.noise import NotingGenerator
 from verify.checks.paired import Claim, PairedExperiment
@@ -52,7 +53,7 @@ def distribution(
     def design(rng: np.random.Generator, draws: int | None) -> Experiment:
         if not is_univariate(law):
             probe = Probe(target.log_density, statistics)
-            return PairedExperiment(_FOLLOWS, _Draws(sample, target), probe, rng, draws)
+            return DirectExperiment(_FOLLOWS, _Draws(sample, target), probe, rng, draws)
         counted = univariate.design(sample, law)(rng, draws)
         if statistics is None:
             return counted

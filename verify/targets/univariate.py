@@ -69,7 +69,9 @@ def as_law(law: Any) -> Law:
 
 def _is_scipys_own(family: object) -> bool:
     if type(family).__name__ == "CustomDistribution":  # make_distribution keeps the methods of what it wraps
-        formula = getattr(family, "_pmf_formula" if isinstance(family, DiscreteDistribution) else "_pdf_formula")
+        formula = getattr(
+            family, "_pmf_formula" if isinstance(family, DiscreteDistribution) else "_pdf_formula"
+        )
         wrapped = getattr(formula, "__self__", family)
         return wrapped is not family and _is_scipys_own(wrapped)
     return type(family).__module__.startswith("scipy.")

@@ -14,7 +14,9 @@ from verify.targets.univariate import Function
 
 _GROSS = 1e-3  # functions that disagree by more than this, on average, do not describe one law
 _UNCONFIRMED = 1e-5  # how far a cdf is trusted where the density is too noisy to confirm it
-_TAIL_STEPS = np.r_[0, 2.0 ** np.arange(-8, 16)]  # panels beyond the outer edges, in multiples of their distance
+_TAIL_STEPS = np.r_[
+    0, 2.0 ** np.arange(-8, 16)
+]  # panels beyond the outer edges, in multiples of their distance
 _IQR_OF_NORMAL = 1.349
 
 
@@ -121,7 +123,9 @@ class Cells:
         if missing < _UNCONFIRMED:
             return np.zeros(2)
         steps = np.ptp(self.edges) * _TAIL_STEPS
-        found = [quadrature.least_mass(self.law, cuts) for cuts in (self.edges[0] - steps, self.edges[-1] + steps)]
+        found = [
+            quadrature.least_mass(self.law, cuts) for cuts in (self.edges[0] - steps, self.edges[-1] + steps)
+        ]
         excess = np.maximum(found - self.masses[[0, -1]], 0)
         # Far out, a density may be garbage.
         return excess if excess.sum() < missing + _UNCONFIRMED else np.zeros(2)

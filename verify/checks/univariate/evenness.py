@@ -1,14 +1,17 @@
 """Draws that fit the law too well, as stratified or quasi-random ones do."""
 
+import math
+
 import numpy as np
 
+from verify.checks.dependence.call import DEPENDENT
 from verify.checks.experiment import Finding
-from verify.checks.univariate.watch import DEPENDENT, Draws, Tally, Watch, share
+from verify.checks.univariate.watch import Draws, Tally, Watch, share
 from verify.evidence import counts
 from verify.states import Array
 
 _WINDOW = 3  # counts
-_PEAK = (2 * np.e) ** -0.5  # no binomial probability is above this over the standard deviation
+_PEAK = (2 * math.e) ** -0.5  # no binomial probability is above this over the standard deviation
 
 
 class Evenness(Watch):

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from verify.arguments import name_of
+from verify.checks.dependence import Call, Dependence, Evidence
+from verify.checks.dependence.replacement import Replacement
+from verify.checks.dependence.underdispersion import Underdispersion
 from verify.checks.experiment import Defect, Experiment, Finding
 from verify.checks.univariate import screening
 from verify.checks.univariate.cells import Cells
@@ -31,6 +34,7 @@ from verify.targets.univariate import Law
 
 _DEFAULT_DRAWS = 250_000
 _EXCUSED_WEIGHT = 0.005
+_FEWEST_VALUES = 256  # with fewer, even the first call cannot be drawn without replacement
 _WORTH_A_BET = 3.0  # a score below this has no evidence to speak of
 
 
@@ -62,6 +66,10 @@ class _Panel:
         self.shape, self.intervals, self.neighbours = Shape(tally), Intervals(tally), Neighbours(tally)
         self.watches: list[Watch] = [Echo(tally), self.shape, self.intervals, Pattern(tally)]
         self.watches += [self.neighbours, Evenness(tally)]
+        on_calls: list[Evidence] = [Underdispersion(["x"])]
+        if law.is_discrete and law.high - law.low >= _FEWEST_VALUES:
+            on_calls.append(Replacement(["x"]))
+        self.dependence = Dependence(*on_calls)
         if not law.is_discrete or (np.diff(cells.edges) > 1).any():
             if law.is_discrete and law.is_scipys_own:
                 self.watches.append(Residues(tally))
@@ -90,7 +98,11 @@ class _Panel:
         # Where each draw is seen to be the right function of its noise, a drift in the bulk is that noise.
         weights = np.minimum(self.weights, _EXCUSED_WEIGHT) if self.coupling.is_exact else self.weights
         stands_out = stopping.suspicious(np.concatenate(self._scores), weights, progress)
-        return stands_out or self.coupling.shows_fault(self.tally.total / progress)
+        return (
+            stands_out
+            or self.coupling.shows_fault(self.tally.total / progress)
+            or self.dependence.is_suspicious(progress)
+        )
 
 
 class CountedExperiment(Experiment):
@@ -126,6 +138,7 @@ class CountedExperiment(Experiment):
         draws = Draws(exact, in_order, ascending, panel.tally.count(ascending), panel.tally.total)
         for watch in panel.watches:
             watch.observe(draws)
+        panel.dependence.observe(Call(in_order[None].copy(), ascending[None]))
         panel.coupling.observe(in_order, batch.noted)
         panel.tally.add(draws.counts)
         self._log_evidence = panel.weigh()
@@ -134,7 +147,7 @@ class CountedExperiment(Experiment):
             self._reach, self._log_evidence = None, panel.weigh()
 
     def log_evidence(self) -> float:
-        return self._log_evidence
+        return self._panel.dependence.log_evidence(self._log_evidence)
 
     def is_suspicious(self, progress: float) -> bool:
         return self._panel.is_suspicious(progress)
@@ -150,6 +163,8 @@ class CountedExperiment(Experiment):
     @np.errstate(all="ignore")
     def explain_failure(self, alpha: float) -> Finding:
         intervals, leaders = self._panel.intervals, self._panel.leaders
+        if dependent := self._panel.dependence.explain(self._log_evidence):
+            return replace(dependent, figure=intervals.picture())
         specific = [leader for leader in leaders if leader[1].is_specific and leader[0] >= -math.log(alpha)]
         _, watch, index = specific[0] if specific else max(leaders, key=lambda leader: leader[0])
         finding, worst = watch.explain(index), intervals.worst()

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from verify.checks.dependence.call import DEPENDENT
 from verify.checks.experiment import Finding
 from verify.checks.univariate.shape import mid_quantiles, normal_scores, standardised
-from verify.checks.univariate.watch import DEPENDENT, Draws, Tally, Watch
+from verify.checks.univariate.watch import Draws, Tally, Watch
 from verify.evidence import bets, stopping
 from verify.states import Array
 

@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from verify.checks.dependence.call import COARSE, DEPENDENT
 from verify.checks.experiment import Finding
 from verify.checks.univariate import tolerance
-from verify.checks.univariate.watch import DEPENDENT, WRONG_LAW, Draws, Tally, Watch, share, share_against
+from verify.checks.univariate.watch import WRONG_LAW, Draws, Tally, Watch, share_against
 from verify.evidence import counts
 from verify.evidence.bets import log_mean_exp
 from verify.states import Array
 
 POOL = 2**15
-"""This many of the first draws are compared with each other. Later ones are compared within their batch."""
+"""Calls are pooled up to this many draws, which are compared with each other. A larger call is its own pool."""
 
 _SUSPECTS = 32
 _COMPARED = 256
@@ -27,7 +28,8 @@ class Repeats(Watch):
     """Statistic 0: one value keeps coming back. Statistic 1: too many values come back at all.
 
     For the first, draw j has a share 1 / (j (j + 1)) of the stake, to bet that later draws equal it.
-    For the second, the chance that a draw equals one of i earlier, unlikely values is at most i times a bound.
+    The second reads the cells where no value is likely. A draw in these equals one of i earlier draws of its
+    pool with a chance of at most i times that of one value, over that of the cells.
     """
 
     weights = np.array([0.02, 0.005])
@@ -36,36 +38,47 @@ class Repeats(Watch):
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         self._pool = np.empty(0)
-        self._ties = 0
+        # Of the pools that are closed, and of the present one.
+        self._ties, self._pairs = np.zeros((2, 2))
         self._values, self._returns, self._chances = np.empty((3, 0))
-        self._unlikely = tolerance.ABSOLUTE
-        if self.cells.law.is_discrete:
-            likeliest = (self.cells.masses[1:-1] / np.diff(self.cells.edges)).max(initial=0)
+        cells, self._unlikely = self.cells, tolerance.ABSOLUTE
+        gathered = np.maximum(np.r_[0, cells.blur], np.r_[cells.blur, 0])
+        if cells.law.is_discrete:
+            heights = cells.masses / np.r_[1, np.diff(cells.edges), 1]
+            likeliest = heights[1:-1].max(initial=0)
             self._unlikely += 1.01 * likeliest if likeliest < 1e-3 else 0
+            gathered += heights
+        self._is_fine = gathered <= self._unlikely
 
     def observe(self, draws: Draws) -> None:
         ascending = draws.ascending
         self._returns += np.searchsorted(ascending, self._values, "right") - np.searchsorted(
             ascending, self._values
         )
-        if draws.earlier < POOL:
-            self._pool = np.sort(np.concatenate([self._pool, draws.in_order[: POOL - draws.earlier]]))
-            values, returns = _repeated(self._pool)
-            self._count_ties(values, returns)
-            self._suspect(values, returns)
-        if draws.earlier + len(ascending) > POOL:
-            self._suspect(*_repeated(ascending))
+        if len(self._pool) + len(ascending) > POOL:
+            self._pool, self._ties[0], self._pairs[0] = ascending, self._ties.sum(), self._pairs.sum()
+        else:
+            self._pool = np.sort(np.concatenate([self._pool, ascending]))
+        values, returns = _repeated(self._pool)
+        self._count_ties(values, returns)
+        self._suspect(values, returns)
 
     @property
-    def _allowed_ties(self) -> float:
-        return (self._unlikely + tolerance.ATOM) * len(self._pool) ** 2 / 2
+    def _tie_chance(self) -> float:
+        """The most chance that two draws in the fine cells tie at an unlikely value."""
+        cells = self.cells
+        least = 1 - float(cells.highest_mean(1.0 * ~self._is_fine))
+        most = self._unlikely + tolerance.ATOM + 2 * cells.doubt * cells.law.is_discrete
+        return most / max(least, most)
 
     def _count_ties(self, values: Array, returns: Array) -> None:
         """Leaving ties out is safe, so the law is asked only about as many as could matter."""
-        self._ties = 0
-        if returns.sum() > self._allowed_ties:
-            asked = np.argsort(-returns, kind="stable")[: int(4 * self._allowed_ties) + 256]
-            self._ties = int(returns[asked][self.cells.rounding_mass(values[asked]) <= self._unlikely].sum())
+        self._ties[1], self._pairs[1] = 0, (self.tally.count(self._pool) @ self._is_fine) ** 2 / 2
+        fine = self._is_fine[np.searchsorted(self.cells.edges, values)]
+        values, returns, allowed = values[fine], returns[fine], self._pairs[1] * self._tie_chance
+        if returns.sum() > allowed:
+            asked = np.argsort(-returns, kind="stable")[: int(4 * allowed) + 256]
+            self._ties[1] = returns[asked][self.cells.rounding_mass(values[asked]) <= self._unlikely].sum()
 
     def _suspect(self, values: Array, returns: Array) -> None:
         """Follow the most frequent values from here on."""
@@ -86,12 +99,13 @@ class Repeats(Watch):
     def scores(self) -> Array:
         # The most frequent of n values is picked, which inflates its deviance by about 2 log n.
         deviance = self._value_scores().max() ** 2 - 2 * np.log(self.tally.total) if len(self._values) else 0
-        many = counts.excess_score(self._ties, 1e12, self._allowed_ties / 1e12) if self._ties > 1 else 0
+        ties = self._ties.sum()
+        many = counts.excess_score(ties, self._pairs.sum(), self._tie_chance) if ties > 1 else 0
         return np.array([np.sqrt(max(deviance, 0)), many])
 
     def log_evidence(self, index: int) -> float:
         if index == 1:
-            return counts.poisson(self._ties, self._allowed_ties)
+            return counts.poisson(self._ties.sum(), self._pairs.sum() * self._tie_chance)
         if not len(self._values):
             return -np.inf
         worst, total = np.argmax(self._value_scores()), self.tally.total
@@ -100,7 +114,6 @@ class Repeats(Watch):
         )
 
     def explain(self, index: int) -> Finding:
-        distinct = len(np.unique(self._pool))
         if index == 0:
             worst = np.argmax(self._value_scores())
             chance = self._chances[worst]
@@ -110,13 +123,13 @@ class Repeats(Watch):
                 WRONG_LAW, (line,), "Often caused by: clipping, a fallback value, or cancellation."
             )
         line = (
-            f"Values repeat: {len(self._pool):,} draws hold only {distinct:,} different ones. "
-            f"{share(self._ties / len(self._pool))} are ties that neither the law nor rounding explains."
+            f"Values repeat: {self.tally.total:,} draws hold at least {self._ties.sum():,.0f} ties, "
+            f"where the law and rounding explain about {self._pairs.sum() * self._tie_chance:,.0f}."
         )
         hint = (
             "Often caused by: cancellation that leaves a coarse grid, too few random bits, or reused draws."
         )
-        return Finding(WRONG_LAW, (line,), hint)
+        return Finding(COARSE, (line,), hint)
 
 
 class Echo(Watch):

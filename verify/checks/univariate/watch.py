@@ -10,7 +10,6 @@ from verify.checks.univariate.cells import Cells
 from verify.states import Array
 
 WRONG_LAW = "the draws do not follow the law."
-DEPENDENT = "the draws are not independent."
 
 _IN_FULL = 2**18
 

@@ -8,6 +8,7 @@ from verify.checks.watch.view import View
 from verify.evidence.scores import Floats
 
 _REMEMBERED = 2048
+_GRID = 2.0**-20  # in scores: several steps of a single-precision uniform, whose own ties are no fault
 
 
 def independence_families(view: View) -> list[Family]:
@@ -53,7 +54,7 @@ class Repeats(Family):
         )
         known, self._previous = np.sort(np.concatenate([self._previous, drawn[::2]])), drawn
         # Within rounding, so that a point of a lattice counts as one value however it was computed.
-        tested, near = np.stack([exact[1::2], drawn[1::2]]), 8 * self._dimension * move.rounding
+        tested, near = np.stack([exact[1::2], drawn[1::2]]), max(8 * self._dimension * move.rounding, _GRID)
         repeated = 1.0 * (
             abs(known.take(np.searchsorted(known, tested - near), mode="clip") - tested) <= near
         )

@@ -1,0 +1,37 @@
+"""One call of a sampler, and what a test on whole calls provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from verify.checks.experiment import Finding
+from verify.states import Array
+
+DEPENDENT = "the draws are not independent."
+COARSE = "the draws are not independent, or too coarse for the law."
+
+
+@dataclass(frozen=True)
+class Call:
+    """Arrays are `(quantities, draws)`."""
+
+    values: Array
+    ascending: Array
+    exact: Array | None = None
+    """As many exact draws, for a law that is known by its sampler."""
+
+
+class Evidence(ABC):
+    """A test supermartingale over pairs of calls."""
+
+    @abstractmethod
+    def observe(self, call: Call, partner: Call | None) -> None:
+        """`partner` is the call before, if this one completes a pair."""
+
+    @abstractmethod
+    def log_evidence(self) -> float: ...
+
+    @abstractmethod
+    def is_suspicious(self, progress: float) -> bool: ...
+
+    @abstractmethod
+    def explain(self) -> Finding: ...

@@ -1,0 +1,54 @@
+"""The paired experiment on a direct sampler, with the tests on whole calls beside it."""
+
+import numpy as np
+
+from verify import states
+from verify.checks.dependence import Call, Dependence
+from verify.checks.dependence.coarseness import Coarseness
+from verify.checks.dependence.replacement import Replacement
+from verify.checks.dependence.underdispersion import Underdispersion
+from verify.checks.experiment import Finding
+from verify.checks.paired import PairedExperiment
+from verify.checks.transitions import Pairs
+from verify.checks.univariate.tolerance import ATOM
+
+_MOST_COORDINATES = 16  # each is sorted in every call, and these faults seldom spare any
+
+
+class DirectExperiment(PairedExperiment):
+    """Each batch must be one call of the sampler, beside exact draws."""
+
+    _dependence: Dependence
+
+    def _start(self, batch: Pairs) -> None:
+        names = states.coordinate_names(batch.end)
+        self._watched = np.linspace(0, len(names) - 1, min(len(names), _MOST_COORDINATES)).astype(int)
+        own = [names[row] for row in self._watched]
+        # Two draws collide in a sum with unrelated weights only if they are equal throughout.
+        self._mixture = np.cos(np.arange(len(names)))
+        watched = [*own, "a weighted sum of the coordinates"] if len(names) > 1 else own
+        coarseness = Coarseness(own, states.precision(batch.end), ATOM)
+        self._dependence = Dependence(Underdispersion(watched), Replacement(watched), coarseness)
+
+    def observe(self, batch: Pairs) -> None:
+        super().observe(batch)
+        if not hasattr(self, "_dependence"):
+            self._start(batch)
+        drawn = states.coordinates(batch.end)
+        values = drawn[self._watched]
+        if len(drawn) > 1:
+            # A matrix product could round a draw differently in different places.
+            with np.errstate(all="ignore"):
+                values = np.vstack([values, (drawn * self._mixture[:, None]).sum(axis=0)])
+        self._dependence.observe(
+            Call(values, np.sort(values), states.coordinates(batch.start)[self._watched])
+        )
+
+    def log_evidence(self) -> float:
+        return self._dependence.log_evidence(super().log_evidence())
+
+    def is_suspicious(self, progress: float) -> bool:
+        return super().is_suspicious(progress) or self._dependence.is_suspicious(progress)
+
+    def explain_failure(self, alpha: float) -> Finding:
+        return self._dependence.explain(super().log_evidence()) or super().explain_failure(alpha)
