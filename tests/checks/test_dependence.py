@@ -33,6 +33,11 @@ def centred(rng, shape):
     return ndtr(z - z.mean(axis=0))
 
 
+def centred_on_the_median(rng, shape):
+    z = rng.normal(size=shape)
+    return ndtr(z - np.median(z, axis=0))
+
+
 def scaled(rng, shape):
     z = rng.normal(size=shape)
     return ndtr(z / z.std(axis=0, ddof=1))
@@ -77,7 +82,8 @@ def check(uniforms, family, quantile, form):
     [
         (bits(20), "uniform", "Values repeat"),
         (bits(20), "normal", "Values repeat"),
-        (centred, "normal", "the mean of .* does not vary"),
+        (centred, "normal", "the mean of .* varies less than 0.001"),
+        (centred_on_the_median, "normal", "the mean sign about the median"),
         (centred, "lognormal", "the mean normal score of"),
         (scaled, "normal", "the variance of|the mean squared normal score of"),
         (antithetic, "Cauchy", "too well balanced"),

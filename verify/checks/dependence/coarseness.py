@@ -15,11 +15,11 @@ _AMPLIFIED = 8  # units of rounding in a single above 1, such as exp(x) for x up
 _RESCALED = 2  # units of single-precision rounding in a double, which may be a single that was scaled
 _CANCELLATION = 1e-9  # of the size of the state, as for any score of doubles
 _POOL = 2**16  # earlier draws: with more, 20 bits give too many values that were seen twice
-_DENSITY_BINS = 16
+_DENSITY_BINS = 16  # for a rough density from the first call
 _WORTH_A_TEST = 3.5  # a score that one of a few dozen correct coordinates seldom has
-_TELLING = 400  # collisions, which show their rate to within a tenth
-_EXCESS = 1.1
-_PATIENCE = 8  # the progress up to which a run waits for that many
+_TELLING = 1000  # collisions, which show their rate to within 4%
+_EXCESS = 1.05  # over the collisions allowed: a smaller ratio would take too long to prove
+_PATIENCE = 8  # the progress up to which a run waits for telling collisions
 
 
 class Pool:
@@ -95,7 +95,7 @@ class Coarseness(Evidence):
         densities = step / exact.shape[1] / np.diff(edges)
         rounding = [2 * self._radius(row, x[1:]) @ densities[row] / len(x[1:]) for row, x in enumerate(edges)]
         # About the chance that two correct draws tie. Where exact ones do, ties say nothing of bits.
-        self._chances = np.where(_ties(exact), 1, np.fmin(np.add(rounding, self._atom), 1))
+        self._chances = np.where(_ties(exact), 1, np.fmin(np.maximum(rounding, self._atom), 1))
 
     def _radius(self, row: int, x: Array) -> Array:
         """How far rounding may move each x. Cancellation leaves errors on the scale of the whole state."""

@@ -12,7 +12,14 @@ from verify.checks.experiment import Finding
 from verify.evidence.bets import log_mean_exp
 from verify.states import Array
 
-_STATISTICS = ("mean", "variance", "mean rank", "mean normal score", "mean squared normal score")
+_STATISTICS = (
+    "mean",
+    "variance",
+    "mean rank",
+    "mean sign about the median",
+    "mean normal score",
+    "mean squared normal score",
+)
 _BERRY_ESSEEN = 0.56  # for independent terms of unequal laws (Shevtsova, 2010)
 _WIDTHS = 2.0 ** -np.arange(1, 9)  # in standard errors: below these the Berry-Esseen term is all of the bound
 _NEGLIGIBLE = 1e-30  # of a standard error: smaller terms could underflow when cubed
@@ -91,7 +98,7 @@ class Underdispersion(Evidence):
         powers, counts = (np.array(part, dtype=float) for part in zip(*self._calls, strict=True))
         sizes, pooled = counts[:, 0].sum(axis=1)[:, None, None], counts.sum(axis=0)
         ranks = (np.cumsum(pooled, axis=1) - pooled / 2 + 0.5) / (sizes.sum() + 1)
-        scores = np.array([ranks, normal := ndtri(ranks), normal**2])
+        scores = np.array([ranks, np.sign(ranks - 0.5), normal := ndtri(ranks), normal**2])
         sums = np.concatenate([powers[:, :2], np.vecdot(counts[:, None], scores)], axis=1)
         squares = np.concatenate([powers[:, 1:].sum(axis=0), np.vecdot(pooled, scores**2)]) / sizes.sum()
         means = sums.sum(axis=0) / sizes.sum()
@@ -111,10 +118,8 @@ class Underdispersion(Evidence):
         else:
             values = [self._scores[statistic - 2, row, np.searchsorted(self._edges[row], x)] for x in values]
         self._gains += np.log1p(_STAKE * (e_values(*values) - 1))
-        amount = (
-            "does not vary" if self._ratio < 1e-8 else f"varies only {self._ratio**0.5:.2g} times as much"
-        )
-        self._tested = f"the {_STATISTICS[statistic]} of {self._names[row]} {amount}"
+        amount = "less than 0.001" if self._ratio < 1e-6 else f"{self._ratio**0.5:.2g}"
+        self._tested = f"the {_STATISTICS[statistic]} of {self._names[row]} varies {amount} times as much"
 
     def log_evidence(self) -> float:
         return float(log_mean_exp(self._gains))
@@ -123,6 +128,6 @@ class Underdispersion(Evidence):
         return len(self._calls) > 1 and self._is_low(self._ratios()[0], _LEVEL / progress**_LEVEL_DECAY)
 
     def explain(self) -> Finding:
-        line = f"Calls are too well balanced: between them, {self._tested} as it would for independent draws."
+        line = f"Calls are too well balanced: from one to the next, {self._tested} as for independent draws."
         hint = "Often caused by: centred or whitened batches, antithetic pairs, or stratified or quasi-random numbers."
         return Finding(DEPENDENT, (line,), hint)
