@@ -15,6 +15,7 @@ class Call:
     """Arrays are `(quantities, draws)`."""
 
     values: Array
+    """In the order drawn. The sampler may overwrite them in its next call."""
     ascending: Array
     exact: Array | None = None
     """As many exact draws, for a law that is known by its sampler."""

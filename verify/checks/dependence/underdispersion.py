@@ -75,8 +75,10 @@ class Underdispersion(Evidence):
         if not self._calls:
             # Order statistics of antithetic draws mirror each other, so these bins do too.
             self._edges, self._centres = call.ascending, call.values.mean(axis=1, keepdims=True)
-        if partner and self._choice:
-            self._test(*self._choice, partner, call)
+        if self._choice and partner:
+            self._test(*self._choice, call)
+        elif self._choice:
+            self._first = self._read(*self._choice, call)
         centred = call.values - self._centres
         total = centred.sum(axis=1)
         squares = np.square(centred, out=centred)
@@ -111,13 +113,14 @@ class Underdispersion(Evidence):
         freedom, lowest = len(self._calls) - 1, ratios.min()
         return bool(lowest < _PROVABLE and chdtr(freedom, freedom * lowest) < level / ratios.size)
 
-    def _test(self, statistic: int, row: int, *calls: Call) -> None:
-        values = [call.values[row] for call in calls]
+    def _read(self, statistic: int, row: int, call: Call) -> Array:
         if statistic < 2:
-            values = [(x - self._centres[row]) ** (statistic + 1) for x in values]
-        else:
-            values = [self._scores[statistic - 2, row, np.searchsorted(self._edges[row], x)] for x in values]
-        self._gains += np.log1p(_STAKE * (e_values(*values) - 1))
+            return (call.values[row] - self._centres[row]) ** (statistic + 1)
+        return self._scores[statistic - 2, row, np.searchsorted(self._edges[row], call.values[row])]
+
+    def _test(self, statistic: int, row: int, call: Call) -> None:
+        second = self._read(statistic, row, call)
+        self._gains += np.log1p(_STAKE * (e_values(self._first, second) - 1))
         amount = "less than 0.001" if self._ratio < 1e-6 else f"{self._ratio**0.5:.2g}"
         self._tested = f"the {_STATISTICS[statistic]} of {self._names[row]} varies {amount} times as much"
 

@@ -1,5 +1,7 @@
 """The paired experiment on a direct sampler, with the tests on whole calls beside it."""
 
+import math
+
 import numpy as np
 
 from verify import states
@@ -22,8 +24,8 @@ class DirectExperiment(PairedExperiment):
 
     def _start(self, batch: Pairs) -> None:
         names = states.coordinate_names(batch.end)
-        self._watched = np.linspace(0, len(names) - 1, min(len(names), _MOST_COORDINATES)).astype(int)
-        own = [names[row] for row in self._watched]
+        self._watched = slice(None, None, math.ceil(len(names) / _MOST_COORDINATES))
+        own = names[self._watched]
         # Two draws collide in a sum with unrelated weights only if they are equal throughout.
         self._mixture = np.cos(np.arange(len(names)))
         watched = [*own, "a weighted sum of the coordinates"] if len(names) > 1 else own

@@ -138,7 +138,7 @@ class CountedExperiment(Experiment):
         draws = Draws(exact, in_order, ascending, panel.tally.count(ascending), panel.tally.total)
         for watch in panel.watches:
             watch.observe(draws)
-        panel.dependence.observe(Call(in_order[None].copy(), ascending[None]))
+        panel.dependence.observe(Call(in_order[None], ascending[None]))
         panel.coupling.observe(in_order, batch.noted)
         panel.tally.add(draws.counts)
         self._log_evidence = panel.weigh()
