@@ -18,6 +18,7 @@ _MARGIN = 16 * ULPS  # scores resolve nothing finer than this many units, so tha
 _COARSEST = 0.01  # of a coordinate's size: a format that is coarser than this must not hide a fault
 _MOST_INWARD = 1e-3
 _COMPARED = 256  # numbers of a row
+_VAST = 1e30
 _RESIDUES = 1e-19, 1e-13  # of a state's size: what is left of 0 after arithmetic in double precision
 
 
@@ -131,4 +132,6 @@ def collapsed_share(theta: Batch, data: Batch) -> float:
     units = np.diff(ordered, axis=0) / (eps * abs(ordered[1:]))
     near, further = (int(((low < units) & (units <= 32 * low)).any(axis=0).sum()) for low in (8, 256))
     is_collapsing = near >= max(3, further / 5) and near < values.shape[1] / 2
-    return float((np.isinf(values).any(axis=0) | (is_collapsing & (units <= 256).any(axis=0))).mean())
+    # An infinity may also stand for a censored value, but then no finite one comes near it.
+    overflows = np.isinf(values).any(axis=0) & (abs(values[np.isfinite(values)]) > _VAST).any()
+    return float((overflows | (is_collapsing & (units <= 256).any(axis=0))).mean())
