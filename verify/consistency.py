@@ -38,7 +38,8 @@ _CONSISTENT = replace(
 )
 _ON_SPHERE = ("uniform_direction", "vonmises_fisher")
 _INSPECTED_ROWS, _INSPECTED_NUMBERS = 2**16, 2**21
-_DIRECTIONS = 32
+_BETWEEN_MODES = 0.125  # of steps are a whole difference, which leads from one mode to another
+_DIRECTIONS = 8
 
 
 def self_consistency(
@@ -109,8 +110,16 @@ def _metropolis(plain: Transitions, probe: Probe, propose: Any, rng: np.random.G
     """Steps are as long as the difference of two more draws, times a factor that suits the dimension."""
     rows = states.length(x)
     length = 1.7 / np.sqrt(states.dimension(x)) * rng.choice([1, 1, 0.3, 0.03], rows)
+    length[rng.random(rows) < _BETWEEN_MODES] = 1
     proposal = propose(rng, length, x, plain.exact_draws(rng, rows), plain.exact_draws(rng, rows))
-    new, old = (probe.log_density(batch, None) for batch in (proposal, x))
+    old = probe.log_density(x, None)
+    try:
+        new = probe.log_density(proposal, None)
+    except Exception as error:
+        error.add_note(
+            "self_consistency also tries points outside the support, where log_density must give -inf."
+        )
+        raise
     accepted = -rng.standard_exponential(rows) < new - old
     return states.map_arrays(lambda yes, no: np.where(accepted, yes.T, no.T).T, proposal, x)
 
@@ -170,8 +179,7 @@ def _in_few_dimensions(law: Target, rng: np.random.Generator) -> Target:
         return {key: states.coordinates(states.as_batch_like(grad(states.copy(x)), x, "grad")).T @ edges}
 
     def sample(rng: np.random.Generator, n: int) -> Batch:
-        near_corner = 9 * np.eye(_DIRECTIONS + 1)[rng.integers(_DIRECTIONS + 1, size=n)]
-        return {key: (near_corner + rng.dirichlet(np.ones(_DIRECTIONS + 1), n))[:, 1:] / 10}
+        return {key: rng.dirichlet(np.full(_DIRECTIONS + 1, 0.5), n)[:, 1:]}
 
     sample.__name__ = repr(law)
     return Target(sample, lambda shares: log_density(point(shares)), slopes)

@@ -2,6 +2,7 @@
 
 import array as array_module
 import math
+import numbers
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -37,6 +38,8 @@ def as_array(value: object, source: str) -> Array:
             f"{source} returned a {type(value).__name__} whose parts differ in shape. "
             "Return one array, or a dict of arrays."
         ) from None
+    if array.dtype == object and all(isinstance(item, numbers.Real | np.bool_) for item in array.flat):
+        array = array.astype(float)  # as from a data frame of floats and booleans
     if array.dtype.kind not in "biuf":
         held = show(value) if array.ndim == 0 else f"an array of dtype {array.dtype}"
         remedy = (

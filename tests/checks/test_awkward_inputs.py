@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import xlog1py, xlogy
+from scipy.special import softmax, xlog1py, xlogy
 
 import verify
 from tests import toolkit as kit
@@ -119,6 +120,16 @@ CASES = {
         as_target(stats.dirichlet([0.3] * 3)).log_density,
         last_share_by_difference,
     ),
+    "vertices that are one unit off in float32": Case(
+        lambda rng, n, dial: rng.dirichlet([0.1 * dial**3, 0.2, 3], n),
+        own=lambda rng, n, dial: np.minimum(
+            rng.dirichlet([0.1 * dial**3, 0.2, 3], n).astype("f4"), 1 - 2**-24
+        ),
+    ),
+    "a sharp softmax in float32": Case(
+        lambda rng, n, dial: softmax(rng.normal([8 * dial - 8, 0, 0, 0], 8, (n, 4)), axis=1),
+        own=lambda rng, n, dial: softmax(rng.normal([8 * dial - 8, 0, 0, 0], 8, (n, 4)).astype("f4"), axis=1),
+    ),
     "1e-16 for 0": Case(pinned, own=centred),
     "0 for 1e-16": Case(centred, own=pinned),
     "a constant with rounding error": Case(
@@ -216,6 +227,31 @@ def test_a_step_may_write_a_number_into_its_dict():
         seed=1,
         draws=500,
     ).passed
+
+
+def test_data_frames_are_read_by_name():
+    def frames(*names):
+        return lambda rng, n: pd.DataFrame({"size": rng.normal(size=n), "flag": rng.random(n) < 0.3})[
+            list(names)
+        ]
+
+    target = verify.Target(frames("size", "flag"))
+    assert verify.distribution(frames("flag", "size"), target, seed=1, draws=2000).passed
+    assert verify.invariance(
+        lambda rng, x: frames("flag", "size")(rng, len(x)), target, seed=1, draws=2000
+    ).passed
+    failure(
+        verify.distribution, lambda rng, n: target.sample(rng, n).set_axis(["flag", "size"], axis=1), target
+    )
+
+
+def test_a_density_that_refuses_rounding_errors_is_no_judge_of_the_support():
+    def centred(rng, n):
+        return (z := rng.standard_normal((n, 5), dtype="f4")) - z.mean(axis=1, keepdims=True)
+
+    law = stats.multivariate_normal(np.zeros(5), np.eye(5) - 0.2, allow_singular=True)
+    assert verify.distribution(centred, law, seed=1).passed
+    failure(verify.distribution, lambda rng, n: centred(rng, n) + 0.001, law)
 
 
 def test_a_floor_under_the_shares_of_a_simplex_is_a_fault():

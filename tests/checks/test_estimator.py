@@ -79,6 +79,13 @@ def test_a_rare_event_estimate_that_is_too_low(threshold, dtype):
         undecided(verify.estimator, estimating(factor), **claim)
 
 
+@pytest.mark.parametrize("size", [1e-250, 1e250])
+def test_the_scale_of_the_estimates_does_not_matter(size):
+    claim = {"mean": size / 2, "bounds": (0, size)}
+    assert verify.estimator(lambda rng, n: size * rng.random(n), seed=1, **claim).passed
+    assert "below" in failure(verify.estimator, lambda rng, n: size * rng.random(n) ** 2, **claim).details[0]
+
+
 def test_estimates_outside_the_bounds_or_nan():
     assert (
         "outside"

@@ -14,11 +14,19 @@ def flags(chance):
     )
 
 
+def modes(weight):
+    return verify.Target(
+        lambda rng, n: rng.normal(np.where(rng.random(n) < weight, -10, 10)),
+        lambda x: np.logaddexp(np.log(weight) - (x + 10) ** 2 / 2, np.log1p(-weight) - (x - 10) ** 2 / 2),
+    )
+
+
 PAIRS = {
     "scale": (kit.normal(10), kit.correlated(1.1 * np.eye(10))),
     "correlation": (kit.correlated(kit.autoregressive(2, 0.9)), kit.correlated(kit.autoregressive(2, 0.88))),
     "shape": (kit.gamma(2), kit.gamma(2.1)),
     "support": (kit.cube(2), verify.Target(kit.cube(2).sample, lambda x: np.zeros(len(x)))),
+    "distant modes": (modes(0.3), modes(0.5)),
     "counts": (stats.poisson(4), stats.poisson(4.3)),
     "flags": (flags(0.3), flags(0.33)),
     "simplex": (stats.dirichlet([1, 2, 3]), stats.dirichlet([1, 2.2, 3])),

@@ -76,7 +76,9 @@ class _Draws(Transitions):
 
     def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
         noting = NotingGenerator(rng.bit_generator, rows)
-        return self.beside(rng, states.as_batch(self._sample(noting, rows), rows, "sample"), noting)
+        return self.beside(
+            rng, states.as_batch(self.by_name(self._sample(noting, rows)), rows, "sample"), noting
+        )
 
     def beside(self, rng: np.random.Generator, drawn: Batch, noting: NotingGenerator | None = None) -> Pairs:
         exact = self.exact_draws(rng, states.length(drawn))

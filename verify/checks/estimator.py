@@ -105,7 +105,11 @@ class _Bias(Experiment):
         self.default_draws = getattr(estimate, "default_draws", 50_000)
         self.is_slow = hasattr(estimate, "default_draws")
         self.subject, self.target = name_of(estimate), f"mean {mean:g}"
-        self._mean, self._variance, self._bounds = mean, variance, bounds
+        # All is in units of the problem's own size, so that the squares of tiny likelihoods do not underflow.
+        size = max(abs(mean), math.sqrt(variance or 0), min(map(abs, bounds or [0.0])))
+        unit = self._unit = math.ldexp(1, math.frexp(size or float(np.ptp(bounds or [0])))[1] - 1)
+        self._mean, self._variance = mean / unit, variance and max(variance / unit / unit, _HUGE**-2)
+        self._bounds = bounds and (max(bounds[0] / unit, -(_HUGE**2)), min(bounds[1] / unit, _HUGE**2))
         self._rows, self._total, self._squares = 0, 0.0, 0.0
         self._cubes = self._rounding = self._margin = 0.0
         self._clusters = ClusterVariance(2)
@@ -115,22 +119,21 @@ class _Bias(Experiment):
 
     def _errors(self, batch: Estimates) -> Array:
         require_finite(batch.values, "the estimator", "the estimate")
-        values = batch.values.astype(float)
+        values = batch.values.astype(float) / self._unit
         if not self._rows:
-            unit = _ULPS * float(number_format(batch.values).eps)
+            error = _ULPS * float(number_format(batch.values).eps)
             reach = max(map(abs, self._bounds or [0.0]))
-            self._margin = unit * max(abs(self._mean), reach)
+            self._margin = error * max(abs(self._mean), reach)
             # An estimate of 0 may be what is left of numbers as large as it is allowed to be.
             scale = abs(self._mean) or reach or math.sqrt(self._variance or 0)
-            self._rounding = unit * max(scale, float(np.median(abs(values))))
+            self._rounding = error * max(scale, float(np.median(abs(values))))
         if self._bounds is not None:
             low, high = self._bounds
             outside = (values < low - self._margin) | (values > high + self._margin)
             if outside.any():
-                detail = (
-                    f"{outside.sum():,} of a batch of {len(values):,} are, such as {values[outside][0]:.9g}."
-                )
-                raise Defect(Finding(f"an estimate is outside the bounds {low:g} to {high:g}.", (detail,)))
+                detail = f"{outside.sum():,} of a batch of {len(values):,} are, such as {batch.values[outside][0]:.9g}."
+                summary = f"an estimate is outside the bounds {low * self._unit:g} to {high * self._unit:g}."
+                raise Defect(Finding(summary, (detail,)))
         return (values - self._mean).clip(-_HUGE, _HUGE)
 
     def _excess(self, errors: Array, variance: float) -> Array:
@@ -257,23 +260,26 @@ class _Bias(Experiment):
 
     def _figure(self) -> figures.Figure:
         rows, errors = np.array(self._history[:: 1 + len(self._history) // 40]).T
-        noise, expected = 3 * self._deviation / np.sqrt(rows), np.full(len(rows), self._mean)
+        errors, noise, expected = self._unit * np.array(
+            [errors, 3 * self._deviation / np.sqrt(rows), 0 * rows + self._mean]
+        )
         return figures.band(
             [f"{count:,.0f}" for count in rows], expected + errors, expected, expected - noise, expected + noise,
             x_label="estimates", y_label="running average",
         )  # fmt: skip
 
     def explain_failure(self, alpha: float) -> Finding:
-        bias = self._total / self._rows
+        unit, bias = self._unit, self._total / self._rows
         error = 2 * self._deviation * math.sqrt(self._design_effects[0] / self._rows)
+        average = self._mean + bias if abs(self._mean + bias) > 1e-9 * abs(self._mean) else 0
         details = [
-            f"They average {self._mean + bias:.6g}, which is {abs(bias):.3g} ± {error:.2g} "
-            f"{'above' if bias > 0 else 'below'} the mean of {self._mean:.6g}."
+            f"They average {average * unit:.6g}, which is {abs(bias) * unit:.3g} ± {error * unit:.2g} "
+            f"{'above' if bias > 0 else 'below'} the mean of {self._mean * unit:.6g}."
         ]
         if self._variance is not None and self._deviation**2 > 1.5 * self._variance:
             return Finding(
-                f"the estimates vary more than variance={self._variance:g} allows.",
-                (f"Their variance is {self._deviation**2:.3g}.", *details),
+                f"the estimates vary more than variance={self._variance * unit * unit:g} allows.",
+                (f"Their variance is {self._deviation**2 * unit * unit:.3g}.", *details),
                 "Either the bound is too low, or the estimator is wrong. Often caused by: heavy-tailed weights.",
                 figure=self._figure(),
             )
@@ -281,7 +287,9 @@ class _Bias(Experiment):
         return Finding("the estimates are biased.", tuple(details), hint, figure=self._figure())
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
-        rules_out = f"Would have caught, 9 times in 10: a bias of {self._detectable(rows, alpha):.2g}."
+        rules_out = (
+            f"Would have caught, 9 times in 10: a bias of {self._detectable(rows, alpha) * self._unit:.2g}."
+        )
         return Finding("the estimates show no bias", rules_out=rules_out, figure=self._figure())
 
 

@@ -50,7 +50,7 @@ def _familiar_shape(array: Array) -> str | None:
     for axes in (tuple(range(1, array.ndim)), *range(1, array.ndim)):
         lengths = np.square(array, dtype=float).sum(axis=axes)
         if lengths.size < array.size and np.allclose(lengths, lengths[0], rtol=_ON_QUADRIC, atol=0):
-            return "have a fixed length, so they lie on a circle or a sphere"
+            return "have a fixed length, as rotations and points on a circle or a sphere do"
     return None
 
 
@@ -64,7 +64,7 @@ def _atom(values: Array, row: int, height: Callable[[Array], Array], grain: floa
         at, *beside = height(points)
         is_apart = np.isfinite(at) and not np.isclose(beside, at, rtol=0, atol=_JUMP).any()
         if is_apart and counts[index] >= _PILE * np.median(counts[max(index - 2, 0) : index + 3]):
-            return float(distinct[index])
+            return float(distinct[index]) + 0.0
     return None
 
 
@@ -75,7 +75,7 @@ def _period(values: Array, row: int, height: Callable[[Array], Array]) -> float 
     # A density that ignores a coordinate repeats too, but then only the usual turns are a sign of angles.
     is_ignored = np.allclose(height(moved), heights)
     for period in (
-        (2 * np.pi, 360) if is_ignored else (2 * np.pi, np.pi, 360, 180, 1, 24, float(f"{width:.3g}"))
+        (2 * np.pi, 360) if is_ignored else (1, np.pi, 2 * np.pi, 24, 180, 360, float(f"{width:.3g}"))
     ):
         moved[row] = points[row] + period
         fits = 0.99 * period * is_ignored <= width <= 1.01 * period

@@ -111,6 +111,18 @@ class StateRounding:
         reach = np.max((1 + abs(inside) / spread), where=is_real, initial=1)
         return inside, (min(self.grain * reach, _MOST_INWARD) * is_real).astype(pilot.dtype)
 
+    def perturbed(self, state: Batch) -> Batch:
+        """Exact draws as they might come from a sampler that works in this format."""
+        rng = np.random.default_rng(0)
+
+        def perturb(array: Array, pull: tuple[Array, Array] | None) -> Array:
+            if pull is None:
+                return array
+            errors = self.grain / ULPS * (pull[1] > 0) * rng.uniform(-1, 1, array.shape)
+            return (array * (1 + errors)).astype(array.dtype)
+
+        return states.map_arrays(perturb, state, self._pulls)
+
     def inward(self, state: Batch) -> Batch:
         """States moved off the edge of the support, where a density is steep or infinite. Sums are kept."""
         return states.map_arrays(

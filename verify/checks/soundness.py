@@ -1,6 +1,5 @@
 """Faults that one draw is enough to show: NaN, infinities and states outside the support."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,8 +44,7 @@ class Support:
             )
         if values is not None and rounding.dtype.itemsize < 8:
             # A density on a surface may refuse even exact draws once they are rounded. It is no judge then.
-            rounded = states.map_arrays(partial(_rounded, np.finfo(rounding.dtype)), pilot)
-            self._is_known = not _is_outside(self.log_density(rounded, data)).any()
+            self._is_known = not _is_outside(self.log_density(rounding.perturbed(pilot), data)).any()
 
     def log_density(self, state: Batch, data: Batch | None) -> Array | None:
         """Just inside the state, since a correct draw can round onto the boundary, or else at it."""
@@ -76,12 +74,6 @@ class Support:
 
 def _is_outside(log_density: Any) -> Array:
     return ~(log_density > -np.inf)
-
-
-def _rounded(number_format: "np.finfo[np.floating]", array: Array) -> Array:
-    if array.dtype.kind != "f":
-        return array
-    return array.clip(-number_format.max, number_format.max).astype(number_format.dtype).astype(array.dtype)
 
 
 def _example(bad: Array, batch: Batch, start: Batch | None, what: str) -> tuple[str, ...]:

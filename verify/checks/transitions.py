@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,7 @@ class Transitions:
         self, kernel: AnyKernel, target: Target, steps: int | None, given: tuple[str, ...] = ()
     ) -> None:
         self.target = target
+        self._columns: list[object] = []
         self.walkers = kernel.walkers if isinstance(kernel, Ensemble) else 1
         self._kernel = inner = kernel.step if isinstance(kernel, Ensemble) else kernel
         if isinstance(inner, Kernel):
@@ -79,9 +81,20 @@ class Transitions:
     @np.errstate(all="ignore")
     def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
         rows *= self.walkers
-        batch = states.as_batch(self.target.sample(rng, rows), rows, self.source)
+        drawn = self.target.sample(rng, rows)
+        self._columns = self._columns or _columns(drawn)
+        batch = states.as_batch(self.by_name(drawn), rows, self.source)
         states.require_exact_draws(batch, self.source)
         return batch
+
+    def by_name(self, returned: Any) -> Any:
+        """A data frame with the target's column names, in the target's order. Anything else is read by position."""
+        columns = _columns(returned)
+        return (
+            returned[self._columns]
+            if columns != self._columns and set(columns) == set(self._columns)
+            else returned
+        )
 
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch | None]:
         """Exact draws, with their data if the target is a model."""
@@ -114,9 +127,9 @@ class Transitions:
             state = kernel.init(rng, position, *given)
             for _ in range(self.steps):
                 state = kernel.step(rng, state)
-            return states.as_batch_like(kernel.position(state), start, "position")
+            return states.as_batch_like(self.by_name(kernel.position(state)), start, "position")
         for _ in range(self.steps):
-            position = states.as_batch_like(kernel(rng, position, *given), start, "the kernel")
+            position = states.as_batch_like(self.by_name(kernel(rng, position, *given)), start, "the kernel")
         return position
 
 
@@ -140,6 +153,10 @@ class ShortAndLong(Transitions):
         short = (rows // unit + int(rng.integers(2))) // 2 * unit
         parts = (self._short, short), (super().__call__, rows - short)
         return Pairs.joined([move(rng, count, call_size) for move, count in parts if count])
+
+
+def _columns(returned: object) -> list[object]:
+    return list(getattr(returned, "columns", ()))
 
 
 def _rounded_as(start: Array, end: Array) -> Array:

@@ -50,9 +50,12 @@ class NormalScores:
 
     Rounding error must not be magnified into a signal. So a spread below `noise` counts as none, and
     the score is flat where mass piles up within a relative distance of `grain`, as at an atom or a pole.
+    That is relative to the quantity itself, or to the `sizes` of the numbers that it is a sum of.
     """
 
-    def __init__(self, pilot: Floats, noise: float = 0.0, grain: float = 0.0) -> None:
+    def __init__(
+        self, pilot: Floats, noise: float = 0.0, grain: float = 0.0, sizes: Floats | float = 0.0
+    ) -> None:
         knots = self._knots = _knots(pilot)
         self.centre = knots[:, len(_LEVELS) // 2]
         self.scale = (knots - self.centre[:, None]) @ (_MASSES * _LEVELS)
@@ -62,7 +65,7 @@ class NormalScores:
         # A search costs ten times a subtraction, so quantities that look normal skip it.
         misfit = ((knots - self.centre[:, None]) / self.scale[:, None] - _LEVELS) ** 2 @ _MASSES
         curved = (misfit > 0.004) & ~constant
-        sizes = abs(knots)
+        sizes = np.maximum(abs(knots).T, sizes).T
         gaps = np.maximum(np.minimum(grain * sizes, _MOST_BLUR * self.scale[:, None]), _ROUNDING * sizes)
         self._tables = {int(row): _table(knots[row], gaps[row]) for row in np.flatnonzero(curved)}
         self.varies = np.ptp(pilot, axis=1) > least
@@ -107,7 +110,7 @@ def _table(knots: Floats, gaps: Floats) -> tuple[Floats, Floats]:
     starts = np.flatnonzero(np.diff(knots, prepend=-np.inf) > gaps + 1e-300)
     ends = np.append(starts[1:], len(knots)) - 1
     scores = np.add.reduceat(_MASSES * _LEVELS, starts) / np.add.reduceat(_MASSES, starts)
-    margins = 0.4 * gaps[starts] * (ends > starts)
+    margins = 0.4 * np.minimum(gaps[starts], gaps[ends])
     low, high = knots[starts] - margins, knots[ends] + margins
     between = low[1:] - high[:-1] if len(low) > 1 else np.ones(1)
     values = np.concatenate(

@@ -77,9 +77,11 @@ class VectorView(View):
         ]
         self.joint = list(range(min(dimension, MAX_JOINT)))
         if self._axes is not None:
-            self._rotated = NormalScores(self._rotate(pilot), noise=1e-6)
+            self._rotated = NormalScores(
+                self._rotate(pilot), 1e-6, rounding.grain, summed := abs(self._axes) @ sizes
+            )
             self.joint = list(range(dimension, 2 * dimension))
-            self.magnification = max(self.magnification, float((abs(self._axes) @ sizes).max()))
+            self.magnification = max(self.magnification, float(summed.max()))
             self.quantities += [
                 *(Quantity(f"{name} (decorrelated from the rest)", 0.12 / dimension) for name in names),
                 Quantity(f"the widest axis of {whole}", 0.07, 0.6),
