@@ -269,6 +269,19 @@ def test_a_small_unit_beside_a_large_one_is_not_rounding():
     failure(verify.distribution, drawing(1.1e-5), verify.Target(drawing(1e-5)))
 
 
+@pytest.mark.parametrize("log_likelihood", [None, lambda tau, y: stats.norm.logpdf(y, 0, tau**-0.5)])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_prior_that_underflows_is_not_the_steps_fault(log_likelihood):
+    with pytest.raises(verify.UsageError, match="too extreme"):
+        verify.posterior(
+            lambda rng, tau, y: rng.gamma(0.505, 1 / (0.005 + y * y / 2)) + 0 * y,
+            prior=lambda rng, n: rng.gamma(0.005, 200, n),
+            simulate=lambda rng, tau: rng.normal(size=len(tau)) / np.sqrt(tau),
+            log_likelihood=log_likelihood,
+            seed=1,
+        )
+
+
 def test_data_that_round_onto_their_mean_are_not_the_steps_fault():
     def model(shape):
         return {

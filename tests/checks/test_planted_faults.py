@@ -89,6 +89,31 @@ def test_a_fit_under_a_vague_prior(spread):
     failure(verify.posterior, fitting(spread), draws=5000, **model)
 
 
+@pytest.mark.parametrize("scan", [lambda rng: range(2), lambda rng: [rng.integers(2)]], ids=["sweep", "scan"])
+def test_gibbs_updates_under_a_vague_prior(scan):
+    def simulate(rng, slopes):
+        design = rng.standard_normal((len(slopes), 30, 2))
+        return {
+            "design": design,
+            "y": np.vecdot(design, slopes[:, None]) + rng.standard_normal((len(slopes), 30)),
+        }
+
+    def updating(power):
+        def step(rng, slopes, data):
+            slopes = slopes.astype(np.float32)
+            for index in scan(rng):
+                own, other = data["design"][..., index], data["design"][..., 1 - index]
+                precision, rest = np.vecdot(own, own) + 1e-4, data["y"] - other * slopes[:, [1 - index]]
+                slopes[:, index] = rng.normal(np.vecdot(own, rest) / precision, precision**-power)
+            return slopes
+
+        return step
+
+    model = {"prior": lambda rng, n: rng.normal(0, 100, (n, 2)), "simulate": simulate}
+    assert verify.posterior(updating(0.5), seed=1, **model).passed
+    assert "moves of theta" in failure(verify.posterior, updating(1), **model).details[0]
+
+
 def test_the_wrong_cholesky_triangle_of_a_mass_matrix():
     lower = np.linalg.cholesky(MASS)
     assert verify.invariance(kit.hamiltonian(N2, 0.3, 4, mass=MASS, factor=lower), N2, seed=1).passed

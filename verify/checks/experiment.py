@@ -65,7 +65,7 @@ class Experiment(ABC):
     has_independent_rows = True
     """By construction, or as part of the hypothesis. If not, batches are made of many calls."""
     may_share = False
-    """Set once the rows of a call are seen to take randomness that is not each row's own."""
+    """Set once the rows of a call are seen to take randomness that is not each row's own, or to move together."""
     draws_per_row = 1
     unit = "draws"
     subject = ""

@@ -126,6 +126,7 @@ class _Memory(Experiment):
         terms, calls = self._terms(product, size), (batch.calls or 2) // 2
         sums = sums_of(np.zeros_like(terms), terms, calls)
         self._ledger.add(slice(None), start.shape[1], *sums, by_call=bool(batch.calls))
+        self.may_share |= self._ledger.is_plainly_overdispersed()
         self._rows += start.shape[1]
         self._products += product.sum(axis=1)
         self._sizes += size.sum(axis=1)

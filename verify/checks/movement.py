@@ -130,7 +130,7 @@ class KernelExperiment(PairedExperiment):
                     f"The run says nothing of the long-run law of {listed(names, chosen)}, which {reason}."
                 )
         sentence = self.long_run.sentence(rows, alpha, self.most_calls(rows), of_all=len(details) == 1)
-        long_run = f"{sentence} {self.long_run_unit}."
+        long_run = f"{sentence} {self.long_run_unit}, unless modes are seldom crossed."
         return replace(
             passed, details=tuple(details), rules_out=f"{passed.rules_out} {long_run}", moves=self.moves
         )

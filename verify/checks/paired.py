@@ -82,7 +82,11 @@ class PairedExperiment(Experiment):
 
     def _move(self, batch: Pairs, start: Readings, end: Readings) -> Move:
         view, rounding = self.pilot.view, min(self._rounding, MOST_ROUNDING)
-        return Move(view.scores(start), view.scores(end), view.joint, rounding, batch.calls or 1)
+        move = Move(view.scores(start), view.scores(end), view.joint, rounding, batch.calls or 1)
+        if batch.between:
+            second, last_but_one = map(end.rounding.coordinates, batch.between)
+            move.path = (start.coordinates, second), (last_but_one, end.coordinates), end.rounding.grain
+        return move
 
     def _compare(self, batch: Pairs, start: Readings, end: Readings) -> Move:
         self.may_share |= batch.may_share
@@ -92,6 +96,7 @@ class PairedExperiment(Experiment):
         self._first_rows = self._first_rows or self.rows
         self.comparison.allow_for(move.rounding)
         self.comparison.observe(move, batch.noise, by_call=bool(batch.calls), may_share=self.may_share)
+        self.may_share |= self.comparison.ledger.is_plainly_overdispersed()
         return move
 
     def suspects(self) -> Suspects:

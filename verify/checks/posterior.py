@@ -1,6 +1,7 @@
 """Does a step keep the joint law of a model's parameters and data?"""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +16,7 @@ from verify.checks.movement import KernelExperiment
 from verify.checks.paired import Claim
 from verify.checks.rounding import collapsed_share
 from verify.checks.transitions import Pairs, Transitions
+from verify.checks.watch.displacements import Displacements
 from verify.checks.watch.readings import Probe, Statistics
 from verify.errors import UsageError
 from verify.kernels import Ensemble, Kernel, Step
@@ -23,17 +25,25 @@ from verify.states import Array, Batch
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
+_FAILS = "the step does not keep the posterior"
+_HINT = (
+    "Often caused by: a wrong conjugate update, a rate used as a scale, a dropped prior or likelihood "
+    "term, or `prior` and `simulate` that describe another model than the step does."
+)
 _KEEPS_POSTERIOR = Claim(
     holds="the step keeps the posterior",
-    fails="the step does not keep the posterior",
-    hint="Often caused by: a wrong conjugate update, a rate used as a scale, a dropped prior or likelihood "
-    "term, or `prior` and `simulate` that describe another model than the step does.",
+    fails=_FAILS,
+    hint=_HINT,
+    further_fails=_FAILS,
+    further_hint=_HINT,
+    further_sides=("for the last move", "for the first"),
     unit="standard deviations of the prior",
     spread="spread over the prior",
 )
 _TRIAL_ROWS = 16
 _FORGETTING_ROWS, _CLEAR = 256, 3.0  # a chain that forgets at once turns back by 5 standard errors
-_INSPECTED = 2**19  # numbers
+_INSPECTED, _MOST_INSPECTED = 2**20, 2**16  # numbers, and rows
+_MOVES = 5  # enough for a wrong law to change how chains move, and odd, since some steps undo themselves
 _SHARP = 0.3  # a fit whose draws are this close, beside the forecast's error, knows much more than it
 
 
@@ -80,15 +90,22 @@ def posterior(
     probe = Probe(log_likelihood, statistics, "theta")
 
     def design(rng: np.random.Generator, draws: int | None) -> _Posterior:
-        experiment = _Posterior(model, probe, updates, rng, draws)
+        experiment = _Posterior(_KEEPS_POSTERIOR, model, probe, updates, rng, draws)
         if log_likelihood is not None:
             return experiment
         seed = int(rng.integers(2**63))
         trial = model.refit(seed, *model.start(rng, _TRIAL_ROWS))
-        if not (model.ignores_theta(seed, trial) and experiment.typical_move(trial) <= _SHARP):
+        if experiment.typical_move(trial) > _SHARP:
             return experiment
-        guided = _GuidedModel(step, model.target, simulate, steps)
-        return _Posterior(guided, guided.probe(probe), updates, rng, draws)
+        if model.ignores_theta(seed, trial):
+            guided = _GuidedModel(step, model.target, simulate, steps)
+            return _Posterior(_KEEPS_POSTERIOR, guided, guided.probe(probe), updates, rng, draws)
+        claim = replace(_KEEPS_POSTERIOR, further=lambda view: [Displacements(experiment.pilot.names)])
+        several = _Posterior(
+            claim, _SeveralMoves(step, model.target, simulate, steps), probe, updates, rng, draws
+        )
+        several.default_draws *= _MOVES  # as many chains as with one move each
+        return several
 
     return driver.run("posterior", design, **options)
 
@@ -100,16 +117,31 @@ class _Posterior(KernelExperiment):
     long_run_unit = "standard deviations given the data"
 
     def __init__(
-        self, model: "_Model", probe: Probe, updates: Any, rng: np.random.Generator, draws: int | None
+        self,
+        claim: Claim,
+        model: "_Model",
+        probe: Probe,
+        updates: Any,
+        rng: np.random.Generator,
+        draws: int | None,
     ) -> None:
-        super().__init__(_KEEPS_POSTERIOR, model, probe, rng, draws)
+        super().__init__(claim, model, probe, rng, draws)
         self._model, self._rng, self._has_measured = model, rng, False
         self.required = _updated(model.exact_draws(rng, 2), updates)
 
     def typical_move(self, batch: Pairs) -> float:
-        """How far rows moved in the view's joint scores. It places no bet."""
+        """How far the least of the view's joint scores moved, when it did. It places no bet."""
         before, after = map(self.pilot.view_for(batch).scores, self.pilot.readings(batch))
-        return float(np.median(abs(after - before)[self.pilot.view.joint], axis=1).min())
+        steps = abs(after - before)[self.pilot.view.joint]
+        return float(min((np.median(each[each > 0]) for each in steps if (each > 0).any()), default=0))
+
+    def observe(self, batch: Pairs) -> None:
+        try:
+            self.pilot.view_for(batch)
+        except UsageError:  # an extreme prior also gives draws at which the likelihood is 0
+            self.require_assumptions()
+            raise
+        super().observe(batch)
 
     def rows_needed(self, planned: int) -> int:
         slow = self.pilot.view.varies & ~self.unmoved & (self.long_run.shifts(planned)[:-1] > self.goal)
@@ -125,18 +157,18 @@ class _Posterior(KernelExperiment):
                     f"the step never moves {listed(self.pilot.names, still)}, so the run says nothing of it.",
                     (f"It was as it started in all {self.rows:,} chains.",),
                     "Often caused by: a new value that is not stored, or far too long a step. If the step is "
-                    "meant to move only some parameters, list their keys or columns in updates=[...].",
+                    "meant to move only some parameters, or the data fix a discrete one, list the keys or "
+                    "columns of those that move in updates=[...].",
                     moves=self.moves,
                 )
             )
         super().require_movement()
 
     def require_assumptions(self) -> None:
-        theta, data = self._model.start(
-            self._rng, min(max(self.rows, _TRIAL_ROWS**2), _INSPECTED // self.pilot.width)
-        )
-        share = collapsed_share(theta, data)
-        if share and (not self.rows or self.comparison.could_be_due_to(share)):
+        has_statistic = self.rows and self.log_evidence() > 0
+        rows = min(self.rows if has_statistic else _MOST_INSPECTED, _INSPECTED // self.pilot.width)
+        share = collapsed_share(*self._model.start(self._rng, rows))
+        if share and (not has_statistic or self.comparison.could_be_due_to(share)):
             raise UsageError(
                 f"the prior is too extreme for floating point: in {share:.2%} of rows, simulated numbers "
                 "overflow or round onto each other, so the data do not follow the model. That could explain all "
@@ -206,9 +238,27 @@ class _Model(Transitions):
 
     def ignores_theta(self, seed: int, first: Pairs) -> bool:
         """Whether the same noise and data lead to the same end from another start."""
-        if not np.isfinite(ends := states.coordinates(first.end)).all():
+        ends = states.coordinates(first.end)
+        # An update of one block also gives the same end again, so every coordinate that varies must be new.
+        is_new = (ends != states.coordinates(first.start)).any(axis=1) | (np.ptp(ends, axis=1) == 0)
+        if not (np.isfinite(ends).all() and is_new.all()):
             return False
         return bool((states.coordinates(self.refit(seed, first.end, first.data).end) == ends).all())
+
+
+class _SeveralMoves(_Model):
+    """For moves that are so small beside the forecast's error that it could hide a fault."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._count_steps(_MOVES * self.steps)
+
+    def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
+        moves = [super().__call__(rng, rows, call_size)]
+        while len(moves) < _MOVES and np.isfinite(states.coordinates(moves[-1].end)).all():
+            moves.append(self._moved(rng, moves[-1].end, moves[0].data, call_size))
+        first, last, may_share = moves[0], moves[-1], any(move.may_share for move in moves)
+        return replace(first, end=last.end, between=(first.end, last.start), may_share=may_share)
 
 
 class _GuidedModel(_Model):

@@ -30,6 +30,8 @@ class Pairs:
     calls: int | None = None
     """How many calls of one size made the rows, unless they are known to be independent."""
     may_share: bool = False
+    between: tuple[Batch, ...] = ()
+    """Where chains were after the first of several moves, and before the last."""
 
     @classmethod
     @np.errstate(all="ignore")
@@ -69,14 +71,17 @@ class Transitions:
             require_function("step" if given else "kernel", inner, "rng", *(given or ["x"]))
         usual = CARRIED_STEPS if isinstance(inner, Kernel) else 1
         self.steps = usual if steps is None else require_count("steps", steps, 1, MAX_STEPS)
-        self.cost, self.length = self.steps, "one step" if self.steps == 1 else f"{self.steps:,} steps"
-        self.within, self.sides = f" in {self.length}", (f"after {self.length}", "before")
+        self._count_steps(self.steps)
         step = inner.step if isinstance(inner, Kernel) else inner
         self.name = name_of(step)
         self.default_draws: int | None = getattr(step, "default_draws", None)
         # The `init` of a user's Kernel sees the whole batch, whatever its step does.
         wraps_per_chain = isinstance(inner, Kernel) and isinstance(step, PerChain)
         self.has_independent_rows = getattr(step, "has_independent_rows", False) and not wraps_per_chain
+
+    def _count_steps(self, steps: int) -> None:
+        self.cost, self.length = steps, "one step" if steps == 1 else f"{steps:,} steps"
+        self.within, self.sides = f" in {self.length}", (f"after {self.length}", "before")
 
     @np.errstate(all="ignore")
     def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
@@ -101,8 +106,12 @@ class Transitions:
         return self.exact_draws(rng, rows), None
 
     def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
-        start, data = self.start(rng, rows)
-        grouped = start
+        return self._moved(rng, *self.start(rng, rows), call_size)
+
+    def _moved(
+        self, rng: np.random.Generator, start: Batch, data: Batch | None, call_size: int | None
+    ) -> Pairs:
+        grouped, rows = start, states.length(start) // self.walkers
         if self.walkers > 1:
             grouped = states.map_arrays(
                 lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start

@@ -82,7 +82,7 @@ class Trial:
         if experiment.may_share:
             details += (
                 f"The rows of a call may share a random choice. A branch taken in fewer than 1 call in "
-                f"{max(self._calls // 3, 1):,} may not have been tried.",
+                f"{max(self._calls // 3, 1):,} may not have been tried: more draws try rarer ones.",
             )
         return "passed", replace(finding, summary=f"{finding.summary} ({self.spent}).", details=details)
 

@@ -14,10 +14,12 @@ class ClusterVariance:
 
     def __init__(self, statistics: int) -> None:
         self._up, self._up_squares, self._total, self._squares = np.zeros((4, statistics))
+        self.count = 0
 
     def add(self, columns: Floats | slice, totals: Floats) -> None:
         """`totals` is `(statistics, clusters)`."""
         up = np.maximum(totals, 0)
+        self.count += totals.shape[1]
         self._up[columns] += up.sum(axis=1)
         self._up_squares[columns] += np.vecdot(up, up)
         self._total[columns] += totals.sum(axis=1)

@@ -8,6 +8,7 @@ from verify.evidence.scores import Floats
 
 _CANDIDATES = 16
 _MOST_GAIN = 12  # a fault smaller than this allows could not be proved within the extension
+_FEWEST_CALLS, _PLAIN_EXCESS = 16, 6  # independent rows next to never give that many calls this design effect
 _RIVAL = 0.75  # a statistic with this share of the leader's z-score surely shows the same fault
 
 
@@ -74,6 +75,11 @@ class Ledger:
 
     def is_leader_overdispersed(self) -> bool:
         return bool(self.squares[self.leaders[0][0]] > self._row_squares[self.leaders[0][0]])
+
+    def is_plainly_overdispersed(self) -> bool:
+        return self._clusters.count >= _FEWEST_CALLS and bool(
+            (self.squares > _PLAIN_EXCESS * self._row_squares + 1e-12).any()
+        )
 
     def _size(self, total: Floats) -> Floats:
         return np.maximum(total, 0) if self._one_sided else abs(total)

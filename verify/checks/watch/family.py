@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,19 +34,17 @@ def factor_names(names: list[str]) -> list[str]:
     return names + [f"the size of {name}" for name in names if len(names) <= _MAX_CURVED]
 
 
+@dataclass
 class Move:
     """Scores `(quantities, rows)` before and after, with what several families derive from them."""
 
-    def __init__(
-        self, before: Floats, after: Floats, joint: list[int], rounding: float = 0.0, calls: int = 1
-    ) -> None:
-        self.before, self.after, self._joint, self.rounding, self.calls = (
-            before,
-            after,
-            joint,
-            rounding,
-            calls,
-        )
+    before: Floats
+    after: Floats
+    joint: list[int]
+    rounding: float = 0.0
+    calls: int = 1
+    path: tuple[Any, ...] = ()
+    """After several moves: coordinates around the first and around the last, and their grain of rounding."""
 
     @cached_property
     def _binned(self) -> tuple[Floats, Floats]:
@@ -72,7 +71,7 @@ class Move:
 
     @cached_property
     def factors(self) -> tuple[Floats, Floats]:
-        return factors(self.before, self._joint), factors(self.after, self._joint)
+        return factors(self.before, self.joint), factors(self.after, self.joint)
 
     def products(self, first: Floats, second: Floats) -> Floats:
         """Sums over each call's rows of every product: `(calls, len(first), len(second))`."""
