@@ -1,9 +1,10 @@
 """Tests for samplers and MCMC kernels that do not flake.
 
-Names load on first use, because pytest imports this package in every run.
+Names load on first use, so that a check does not wait for the libraries of the others.
 """
 
 from importlib import import_module
+from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from verify.symbolic.identity import identity as identity
     from verify.symbolic.pushforward import pushforward as pushforward
     from verify.targets.target import Target as Target
+
+# A project's own `verify` folder without __init__.py loses to any package, so its modules are let in here.
+__path__ = extend_path(__path__, __name__)
 
 _SUBPACKAGES = ("adapters", "exact", "targets")
 _HOMES = {

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_sampler_verify.replay import Launch
 from verify.errors import UsageError
-from verify.plugin.replay import Launch
 
 _SUITE = Path(__file__).parent / "suite"
 # Without a cache and rewritten asserts, pytest writes nothing into the installed package.
@@ -29,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     paths = _paths_among(passed_on)
     if paths is None:
         return pytest.ExitCode.USAGE_ERROR
-    arguments = [f"--verify-report={options.verify_report or 'reports'}", *_PLUGIN]
+    # A replay command is pasted from a report, which it must not replace.
+    usual = Path("reports", "replay") if options.only else "reports"
+    arguments = [f"--verify-report={options.verify_report or usual}", *_PLUGIN]
     if paths:
         if options.demo or options.only:
             parser.error(f"--demo and --only run bundled tests, so they cannot take the path {paths[0]}")
@@ -60,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         "--verify-report",
         metavar="DIR",
         type=Path,
-        help="where index.html and results.json go (default: reports; with --rebuild, beside FILE)",
+        help="where the report goes (default: reports; with --only, reports/replay; with --rebuild, beside FILE)",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('sampler-verify')}")
     return parser

@@ -1,6 +1,6 @@
 """The three ways in which a check does not pass."""
 
-from verify.result import Result
+from pytest_sampler_verify.scope import Outcome
 
 
 class UsageError(Exception):
@@ -9,19 +9,13 @@ class UsageError(Exception):
     __module__ = "verify"
 
 
-class _Outcome(Exception):
-    def __init__(self, result: Result) -> None:
-        super().__init__(result)
-        self.result = result
-
-
-class Failure(_Outcome, AssertionError):
+class Failure(Outcome, AssertionError):
     """The sampler or the claim is wrong. `result` holds the evidence."""
 
     __module__ = "verify"
 
 
-class Undecided(_Outcome):
+class Undecided(Outcome):
     """A check could not decide. This is neither a pass nor a `Failure`."""
 
     __module__ = "verify"

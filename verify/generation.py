@@ -7,26 +7,23 @@ import shlex
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import hypothesis
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.control import current_build_context
-from hypothesis.core import encode_failure
 from hypothesis.errors import DidNotReproduce, InvalidArgument, Unsatisfiable, UnsatisfiedAssumption
 
 from verify import scope
 from verify.arguments import show
+from verify.compat import hypothesis_names
 from verify.errors import Failure, Undecided, UsageError
 from verify.result import Result
 
 EXAMPLES = 20
 _MOST_STUCK = 50  # if one example in four moves, all of these are stuck once in a million runs
 SHRINK_CALLS, SHRINK_SECONDS = 300, 20
-_SETTINGS, _EXAMPLES = "_hypothesis_internal_use_settings", "hypothesis_explicit_examples"
 
 Test = Callable[..., None]
 
@@ -34,8 +31,8 @@ Test = Callable[..., None]
 def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
     """Like `hypothesis.given`, for tests that call checks.
 
-    Each example gets its own seed, which the run's seed determines. `hypothesis.settings(max_examples=)`
-    sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct
+    Each example gets its own seed, which the run's seed determines. `max_examples`, in settings
+    or a profile, sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct
     kernel can be stuck on a target that does not suit its step size. The test is red if all are like that.
     """
     if not strategies:
@@ -65,24 +62,44 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
 
         # pytest must see the fixtures, and only those.
         kept = [parameter for name, parameter in signature.parameters.items() if name not in strategies]
-        own = settings(
-            getattr(test, _SETTINGS, None) or settings(max_examples=EXAMPLES),
-            suppress_health_check=[HealthCheck.function_scoped_fixture, *_suppressed(test)],
-        )
-        # The rest is what Hypothesis's pytest plugin expects of a test that carries its decorators.
-        vars(run).update(
-            {_SETTINGS: own},
-            __signature__=signature.replace(parameters=kept),
-            is_hypothesis_test=True,
-            hypothesis=SimpleNamespace(inner_test=run),
-        )
+        vars(run).update(__signature__=signature.replace(parameters=kept), allow_fixtures=_allow_fixtures)
+        hypothesis_names.mark_as_given(run)
+        _allow_fixtures(run)
         return run
 
     return decorate
 
 
-def _suppressed(test: Test) -> list[HealthCheck]:
-    return list(getattr(test, _SETTINGS, settings()).suppress_health_check)
+def _allow_fixtures(test: Test) -> None:
+    """The plugin calls this again, since `@settings` above `@for_all` replaces what it did."""
+    own = hypothesis_names.settings_of(test) or settings()
+    if HealthCheck.function_scoped_fixture not in own.suppress_health_check:
+        checks = [HealthCheck.function_scoped_fixture, *own.suppress_health_check]
+        hypothesis_names.replace_settings(test, settings(own, suppress_health_check=checks))
+
+
+def _example_count(test: Test, given: settings) -> int:
+    """Settings do not say whether Hypothesis's own default was asked for, so there the source decides."""
+    usual = settings.get_profile("default").max_examples
+    if given.max_examples != usual:
+        return given.max_examples
+    try:
+        text = re.split(r"^\s*def ", inspect.getsource(test), maxsplit=1, flags=re.MULTILINE)[0]
+        if "settings(" not in text and re.search(r"@[\w.]+\s*$", text, re.MULTILINE):  # settings with a name
+            text = "".join(inspect.findsource(inspect.unwrap(test))[0])
+            return usual if re.search(rf"max_examples\s*=\s*{usual}\b", text) else EXAMPLES
+    except OSError:
+        return EXAMPLES
+    return usual if "max_examples" in text else EXAMPLES
+
+
+class _Token(NamedTuple):
+    """The value of --verify-example."""
+
+    version: str
+    choices: str
+    digest: str
+    """Of the example's text, which shows whether another version of Hypothesis builds the same one."""
 
 
 class _Stuck(NamedTuple):
@@ -138,10 +155,11 @@ class _Search:
             __tracebackhide__ = True
             self._try(arguments)
 
-        setattr(example, _EXAMPLES, getattr(self._decorated, _EXAMPLES, []))
-        given: settings = getattr(self._decorated, _SETTINGS)
+        hypothesis_names.copy_examples(self._decorated, example)
+        given = hypothesis_names.settings_of(self._decorated) or settings()
         test = settings(
             given,
+            max_examples=_example_count(self._decorated, given),
             deadline=None,
             database=None,
             derandomize=False,
@@ -159,18 +177,26 @@ class _Search:
             ],
         )(hypothesis.given(**self._strategies)(example))
         if self._scope.example is None:
-            hypothesis.seed(self._seed)(test)()
+            with hypothesis_names.without_local_constants():
+                hypothesis.seed(self._seed)(test)()
             return
-        version, _, choices = self._scope.example.partition(":")
         try:
-            hypothesis.reproduce_failure(version, choices.encode())(test)()
+            hypothesis.reproduce_failure(hypothesis.__version__, self._replayed.choices.encode())(test)()
         except (InvalidArgument, DidNotReproduce) as error:
             if self._passes or self._stuck or self._failures:
                 raise
-            raise UsageError(
-                f"--verify-example={self._scope.example} is not an example of this test. Copy the whole replay "
-                f"command, and run it with the same strategies and version of Hypothesis. ({error})"
-            ) from None
+            raise self._unknown_example(str(error)) from None
+
+    @property
+    def _replayed(self) -> _Token:
+        return _Token(*[*(self._scope.example or "").split(":"), "", ""][:3])
+
+    def _unknown_example(self, reason: str) -> UsageError:
+        return UsageError(
+            f"--verify-example={self._scope.example} is not an example of this test. Copy the whole replay command, "
+            f"and run it with the same strategies and with Hypothesis {self._replayed.version}, which it starts with. "
+            f"Or leave that option out, and put the failure's simplest case in @hypothesis.example. ({reason})"
+        )
 
     def _try(self, arguments: dict[str, Any]) -> None:
         """Run one example. Hypothesis keeps it as the failing one if this raises."""
@@ -180,9 +206,15 @@ class _Search:
         case = ", ".join(f"{name}={arguments[name]!r}" for name in self._strategies)
         # The choices that built an example name it exactly, and replay it without any generation.
         # An explicit example has none, and runs every time.
-        choices = current_build_context().data.choices
-        token = f"{hypothesis.__version__}:{encode_failure(choices).decode()}" if choices else ""
-        key = token or case
+        count, choices = hypothesis_names.current_choices()
+        # An address in an example's text would change from one process to the next.
+        stable = re.sub(r" at 0x[0-9a-fA-F]+", "", case)
+        token = _Token(hypothesis.__version__, choices, f"{scope.derive_seed(stable) % 16**4:04x}")
+        if self._scope.example is not None:
+            if self._replayed.version != token.version and self._replayed.digest != token.digest:
+                raise self._unknown_example(f"This Hypothesis reads it as {case}.")
+            token = self._replayed
+        key = choices or case
         if key in self._failures:
             raise self._failures[key][0]
         shrinking = bool(self._failures)
@@ -192,20 +224,26 @@ class _Search:
             return
         results: list[Result] = []
         replay = self._scope.replay
-        if replay and token:
-            replay += " " + shlex.quote(f"--verify-example={token}")
-        # An address in an example's text would change its seed from one process to the next.
-        stable = re.sub(r" at 0x[0-9a-fA-F]+", "", key)
-        own = scope.Scope(self._seed, stable, replay, case=case, record=results.append, shrinking=shrinking)
+        if replay and choices:
+            replay += " " + shlex.quote(f"--verify-example={':'.join(token)}")
+        own = scope.Scope(
+            self._seed, token.choices or stable, replay, case=case, record=results.append, shrinking=shrinking
+        )
+        notes: list[str] = []
         try:
-            with scope.entered(own):
+            with (
+                scope.entered(replace(own, raised=self._scope.raised)),
+                hypothesis_names.collecting_notes(notes),
+            ):
                 self._test(**arguments)
         except UnsatisfiedAssumption:
             raise
         except (Exception, pytest.fail.Exception) as error:
+            for note in notes:
+                error.add_note(note)
             if isinstance(error, Failure | Undecided) and _is_stuck(error.result):
                 if not shrinking:
-                    self._stuck.append(_Stuck((not choices, len(choices), len(case), case), error, results))
+                    self._stuck.append(_Stuck((not choices, count, len(case), case), error, results))
                 if len(self._stuck) < _MOST_STUCK:
                     hypothesis.reject()
             elif not (shrinking and isinstance(error, Undecided) and error.result.alpha):

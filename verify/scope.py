@@ -4,60 +4,17 @@ The pytest plugin opens a scope for each test, and `for_all` one for each exampl
 """
 
 import hashlib
-import itertools
 import numbers
-import secrets
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
+from pytest_sampler_verify.scope import Scope, current, entered, fresh_seed
 from verify.errors import Failure, Undecided, UsageError
 from verify.result import Result
 
+__all__ = ["Scope", "choose_seed", "conclude", "current", "derive_seed", "entered", "fresh_seed", "record"]
 
-@dataclass(frozen=True, eq=False)
-class Scope:
-    seed: int
-    """The run's seed."""
-    key: str
-    """Names the test, and the example, in a way that does not depend on where pytest was started."""
-    replay: str = ""
-    """The command that runs this test again with this seed."""
-    example: str | None = None
-    """The value of --verify-example, which makes `for_all` run that example alone."""
-    case: str = ""
-    """The arguments that `for_all` generated, if this is one of its examples."""
-    record: Callable[[Result], None] = lambda result: None
-    shrinking: bool = False
-    """While `for_all` shrinks, only a fault that shows quickly counts."""
-    calls: Iterator[int] = field(default_factory=itertools.count)
-
-
-def fresh_seed() -> int:
-    return secrets.randbits(32)
-
-
-_current: ContextVar[Scope | None] = ContextVar("scope", default=None)
-_open: list[Scope] = []
 _PROCESS_SEED = fresh_seed()
-
-
-def current() -> Scope | None:
-    """This context's scope. A thread that a test started has none, and takes the latest to be opened."""
-    return _current.get() or (_open[-1] if _open else None)
-
-
-@contextmanager
-def entered(scope: Scope) -> Iterator[None]:
-    token = _current.set(scope)
-    _open.append(scope)
-    try:
-        yield
-    finally:
-        _open.remove(scope)
-        _current.reset(token)
 
 
 def derive_seed(*parts: object) -> int:
@@ -95,8 +52,9 @@ def conclude(result: Result) -> Result:
     """The last step of every check: record the result, then return a pass or raise anything else."""
     __tracebackhide__ = True
     result = record(result)
-    if result.verdict == "failed":
-        raise Failure(result)
-    if result.verdict == "undecided":
-        raise Undecided(result)
-    return result
+    if result.passed:
+        return result
+    outcome = Failure(result) if result.verdict == "failed" else Undecided(result)
+    if scope := current():
+        scope.raised(outcome)
+    raise outcome

@@ -55,6 +55,26 @@ def test_a_failure_shrinks_and_replays_without_generation():
         run(tempered_above(2), example="nonsense")
 
 
+def test_a_replay_survives_another_version_of_hypothesis_if_the_example_does():
+    _, failure = run(tempered_above(2))
+    _, choices, digest = re.search(r"--verify-example=([^' ]+)", failure.result.replay).group(1).split(":")
+    (again,), _ = run(tempered_above(2), example=f"6.1.0:{choices}:{digest}")
+    assert (again.seed, again.evidence) == (failure.result.seed, failure.result.evidence)
+    with pytest.raises(verify.UsageError, match=r"with Hypothesis 6\.1\.0.*@hypothesis\.example"):
+        run(tempered_above(2), example=f"6.1.0:{choices}:0000")
+
+
+def test_the_notes_of_the_simplest_example_are_shown():
+    @verify.for_all(count=st.integers(0, 100))
+    def test(count):
+        hypothesis.note(f"twice is {2 * count}")
+        assert count < 10
+
+    with pytest.raises(AssertionError) as caught:
+        run(test)
+    assert caught.value.__notes__[0] == "twice is 20"
+
+
 def test_shrinking_stops_at_a_clear_fault_and_within_its_budget():
     calls = []
 

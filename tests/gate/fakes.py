@@ -1,7 +1,7 @@
 """Results and runs made to order, so that the gate's tests need no sampler."""
 
+from pytest_sampler_verify import run
 from verify import Result, scope
-from verify.report import run
 
 BAND = {
     "kind": "band",

@@ -1,8 +1,9 @@
+import json
 import re
 
 import pytest
 
-from verify.report import run
+from pytest_sampler_verify import run
 
 MIXED = """
 import numpy as np
@@ -42,8 +43,8 @@ def test_a_run_without_checks_is_silent_and_imports_nothing_heavy(project):
         """
         import sys
         def test_it():
-            assert "verify.plugin" in sys.modules
-            assert not {"numpy", "scipy", "sympy", "jinja2", "matplotlib"} & sys.modules.keys()
+            assert "pytest_sampler_verify" in sys.modules
+            assert not {"verify", "numpy", "scipy", "sympy", "jinja2"} & sys.modules.keys()
         """,
     )
     assert "verify" not in project.run("pytest -q", 0)
@@ -158,19 +159,146 @@ def test_the_printed_bound_is_never_below_the_true_one(bound, text):
     assert run.show_bound(bound) == text
 
 
-def test_the_simplest_stuck_example_is_in_the_summary_and_the_report(pytester):
-    pytester.makepyfile(
+def test_the_simplest_stuck_example_is_in_the_summary_and_the_report(project):
+    project.write_tests(
         """
         from hypothesis import strategies as st
-        from scipy import stats
-        import verify
 
         @verify.for_all(size=st.integers(1, 4))
         def test_stuck(size):
-            verify.invariance(lambda rng, x: -x if size == 1 else x, stats.norm(), draws=100)
+            check("passed" if size == 1 else "failed", moves=0)
         """
     )
-    outcome = pytester.runpytest_subprocess("--verify-report=out")
-    outcome.assert_outcomes(passed=1)
-    outcome.stdout.fnmatch_lines(["3 examples set aside in *test_stuck, the simplest: size=2"])
-    assert "set aside, the simplest: <code>size=2" in (pytester.path / "out" / "index.html").read_text()
+    output = project.run("pytest --verify-report=reports", 0)
+    assert "3 examples set aside in test_it.py::test_stuck, the simplest: size=2" in output
+    assert "set aside, the simplest: <code>size=2" in project.page()
+
+
+@pytest.mark.parametrize("options", ["", "-n2"])
+def test_a_retry_does_not_undo_a_verdict(project, options):
+    pytest.importorskip("pytest_rerunfailures")
+    project.write_tests(
+        """
+        verdicts = {name: iter(["failed", "passed", "passed"]) for name in ("body", "fixture", "other")}
+
+        def test_body():
+            check(next(verdicts["body"]))
+
+        @pytest.fixture
+        def checked():
+            check(next(verdicts["fixture"]))
+
+        def test_fixture(checked): ...
+
+        def test_other():
+            assert next(verdicts["other"]) == "passed"
+        """
+    )
+    output = project.run(f"pytest --reruns 2 {options} --verify-report=reports", 1)
+    assert "as expected" not in output
+    assert project.outcomes() == {"test_body": "failed", "test_fixture": "failed", "test_other": "passed"}
+    assert project.results()["verdict"] == "failed"
+
+
+def test_a_failure_that_is_lost_in_a_thread_fails_its_test(project):
+    project.write_tests(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        from threading import Thread
+
+        def test_thread():
+            (thread := Thread(target=check, args=["failed"])).start()
+            thread.join()
+
+        def test_future():
+            with ThreadPoolExecutor() as pool:
+                pool.submit(check, "failed")
+
+        def test_received():
+            with ThreadPoolExecutor() as pool, pytest.raises(verify.Failure):
+                list(pool.map(check, ["failed", "failed"]))
+        """
+    )
+    assert "never received it" in project.run("pytest --verify-report=reports", 1)
+    assert project.outcomes() == {"test_thread": "failed", "test_future": "failed", "test_received": "passed"}
+
+
+@pytest.mark.parametrize("place", ["--db-url={} --pin 42", "--db-url {} --pin=42"])
+def test_the_values_of_other_options_are_not_stored(project, place):
+    project.write(
+        "conftest.py",
+        """
+        def pytest_addoption(parser):
+            for name in ("--db-url", "--pin", "--token"):
+                parser.addoption(name)
+        """,
+    )
+    project.write_tests(
+        """
+        def test_check():
+            check("failed")
+
+        def test_other(request):
+            raise ConnectionError(request.config.option.db_url, request.config.option.token)
+        """
+    )
+    project.environment["PYTEST_ADDOPTS"] = "--token=open-sesame"
+    options = place.format("postgres://u:hunter2@h/db")
+    output = project.run(f"pytest {options} -m 'not slow' --verify-report=reports", 1)
+    assert options in project.replays(output)[0]
+    stored = json.dumps(project.results()) + project.page()
+    assert not re.search("hunter2|sesame|pin.42", stored)
+    assert "-m 'not slow' --verify-seed" in project.results()["tests"][0]["replay"]
+
+
+def test_no_report_is_left_or_named_if_it_cannot_be_written(project):
+    project.write_tests("def test_it(): check()")
+    assert "Report: " in project.run("pytest --verify-report=reports", 0)
+    project.write("library/jinja2.py", "raise OSError('the writer breaks')")
+    output = project.run("pytest --verify-report=reports", 3)
+    assert "Report: " not in output
+    assert "No report could be written" in output
+    assert not list((project.folder / "reports").iterdir())
+
+
+COUNTED = """
+from hypothesis import settings, strategies as st
+
+HUNDRED = settings(max_examples=100, deadline=None)
+
+@verify.for_all(number=st.integers())
+def test_plain(number): check()
+
+@settings(deadline=None)
+@verify.for_all(number=st.integers())
+def test_other_settings(tmp_path, number): check()
+
+@settings(deadline=None, max_examples=100)
+@verify.for_all(number=st.integers())
+def test_hundred(tmp_path, number): check()
+
+@verify.for_all(number=st.integers())
+@HUNDRED
+def test_named(tmp_path, number): check()
+"""
+
+
+@pytest.mark.parametrize(("profile", "usual"), [("default", 20), ("ci", 20), ("few", 7)])
+def test_settings_and_profiles_set_the_number_of_examples(project, profile, usual):
+    project.write(
+        "conftest.py", "import hypothesis\nhypothesis.settings.register_profile('few', max_examples=7)"
+    )
+    project.write_tests(COUNTED)
+    project.run(f"pytest --hypothesis-profile={profile} --verify-report=reports", 0)
+    assert [len(each) for each in seeds(project.results()).values()] == [usual, usual, 100, 100]
+
+
+def test_examples_do_not_depend_on_the_other_modules_that_were_imported(project):
+    project.write_tests(COUNTED)
+    project.write("library/tuning.py", f"SIZES = {list(range(1000, 1100))}")
+    project.write("test_other.py", "import tuning")
+    runs = []
+    for paths in ("test_it.py", ""):
+        project.run(f"pytest {paths} --verify-seed=1 --verify-report=reports", 0)
+        runs.append([[each["example"] for each in test["results"]] for test in project.results()["tests"]])
+    assert runs[0] == runs[1]

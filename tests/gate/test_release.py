@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PACKAGES = {"pytest_sampler_verify", "reference", "verify"}
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def built(tmp_path_factory):
 def test_the_wheel_and_the_sdist_carry_everything(built):
     needed = {
         path.relative_to(ROOT).as_posix()
-        for package in ("verify", "reference")
+        for package in PACKAGES
         for path in (ROOT / package).rglob("*")
         if path.suffix in (".py", ".typed", ".ini", ".html", ".css")
     }
@@ -32,10 +33,7 @@ def test_the_wheel_and_the_sdist_carry_everything(built):
     with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
         assert needed <= {name.partition("/")[2] for name in sdist.getnames()}
         assert needed <= set(wheel.namelist())
-        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {
-            "verify",
-            "reference",
-        }
+        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == PACKAGES
 
 
 @pytest.fixture
@@ -79,7 +77,8 @@ def test_the_installed_command_ignores_the_folder_that_it_is_run_from(project, i
     replay = project.replays(output)[0]
     assert "--verify-example=" in replay
     project.run(replay, 1)
-    (again,) = project.results()["tests"]
+    (again,) = project.results("reports/replay")["tests"]
+    assert project.outcomes() == outcomes
     assert again["message"] == first["message"]
     assert files(installed) == before
 
@@ -90,3 +89,22 @@ def test_the_installed_command_runs_the_users_tests_without_warnings(project, in
     assert "warning" not in project.run("sampler-verify test_it.py", 0).replace(
         str(project.folder), ""
     ).replace(project.folder.parent.name, "")
+
+
+@pytest.mark.parametrize(
+    ("path", "module"),
+    [
+        ("verify.py", "verify"),
+        ("tests/verify.py", "verify"),
+        ("verify/__init__.py", "verify"),
+        ("verify/mine.py", "verify.mine"),
+        ("reference.py", "reference"),
+        ("reference/gibbs.py", "reference.gibbs"),
+    ],
+)
+def test_a_project_keeps_its_own_modules_of_our_names(project, installed, path, module):
+    project.write(path, "OWNER = 'the project'")
+    project.write(
+        "tests/test_it.py", f"from {module} import OWNER\ndef test_it(): assert OWNER == 'the project'"
+    )
+    project.run("python -m pytest -W error", 0)

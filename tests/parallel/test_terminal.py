@@ -11,8 +11,8 @@ import sys
 import pytest
 
 import verify
+from pytest_sampler_verify import progress
 from tests.parallel.samplers import TARGET
-from verify import progress
 
 pty = pytest.importorskip("pty")
 

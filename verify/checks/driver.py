@@ -8,7 +8,8 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from verify import progress, scope
+from pytest_sampler_verify import progress
+from verify import scope
 from verify.arguments import require_between, require_count
 from verify.checks import batches
 from verify.checks.experiment import Defect, Experiment, Finding, Inconclusive

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from verify.report.run import BAD, Record, set_aside, standing
+from pytest_sampler_verify.run import BAD, Record, set_aside, standing
 
 ALGEBRA = ("claim", "identity", "pushforward", "erratum")
 STATES = ("failed", "error", "undecided", "unfinished", "passed", "expected", "set aside", "skipped")

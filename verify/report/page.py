@@ -9,9 +9,10 @@ from typing import TypeVar
 import jinja2
 from markupsafe import Markup
 
-from verify.report import grid, mathml, run, steps
+from pytest_sampler_verify import run
+from pytest_sampler_verify.run import Record
+from verify.report import grid, mathml, steps
 from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry, fold, sentence
-from verify.report.run import Record
 
 Item = TypeVar("Item")
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from verify.report.run import Record
+from pytest_sampler_verify.run import Record
 from verify.report.svg import ACCENT, ALARM, FAINT, INK, WIDTH, picture
 
 _COLOURS = (ACCENT, ALARM, INK, FAINT)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verify.report.run import Record
+from pytest_sampler_verify.run import Record
 
 
 @dataclass(frozen=True)

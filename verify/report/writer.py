@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from verify.report import run, storage
+from pytest_sampler_verify import run
+from verify.report import storage
 from verify.report.page import render
 
 _PACKAGES = ("sampler-verify", "numpy", "scipy", "sympy", "hypothesis", "pytest")

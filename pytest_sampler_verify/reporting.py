@@ -14,15 +14,23 @@ from typing import Any
 
 import pytest
 
-from verify.report.run import Record
+from pytest_sampler_verify.redaction import Redaction
+from pytest_sampler_verify.replay import Replay
+from pytest_sampler_verify.run import Record
 
 
 class Reporting:
     def __init__(
-        self, config: pytest.Config, folder: str, seed: int, session: pytest.Session | None = None
+        self,
+        config: pytest.Config,
+        folder: str,
+        seed: int,
+        replay: Replay | None,
+        session: pytest.Session | None = None,
     ) -> None:
         self.folder = config.invocation_params.dir / os.path.expanduser(folder)
         _prepare(self.folder)
+        self.redact = Redaction(config, replay)
         self.started = time.monotonic()
         self.session = session
         self.crashed = False
@@ -38,7 +46,9 @@ class Reporting:
     def send(self, **event: Any) -> None:
         assert self.writer.stdin
         with contextlib.suppress(OSError):  # a writer that died is reported by `finish`
-            self.writer.stdin.write(json.dumps(event).encode() + b"\n")
+            self.writer.stdin.write(
+                json.dumps(event if "start" in event else self.redact(event)).encode() + b"\n"
+            )
             self.writer.stdin.flush()
 
     def finish(self, exit_status: int) -> bool:
@@ -72,8 +82,22 @@ class Reporting:
         # Other plugins may change the exit status until now.
         assert self.session
         status = self.session.exitstatus
-        if not self.finish(status or self.crashed):
+        if self.finish(status or self.crashed):
+            line = f"Report: {self.folder / 'index.html'}"
+        else:
             self.session.exitstatus = status or pytest.ExitCode.INTERNAL_ERROR
+            line = f"No report could be written into {self.folder}."
+            with contextlib.suppress(OSError):
+                _clear(self.folder)
+        if terminal := self.session.config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.line(line)
+
+
+def _clear(folder: Path) -> None:
+    """An earlier report, or part of this one, must not stand for this run."""
+    for name in ("results.json", "index.html"):
+        if (folder / name).is_file():
+            (folder / name).unlink()
 
 
 def _prepare(folder: Path) -> None:
@@ -85,6 +109,10 @@ def _prepare(folder: Path) -> None:
         raise pytest.UsageError(f"cannot make the folder {folder}: {error.strerror}. {remedy}") from None
     if not os.access(folder, os.W_OK):
         raise pytest.UsageError(f"cannot write the report into {folder}. {remedy}")
+    try:
+        _clear(folder)
+    except OSError as error:
+        raise pytest.UsageError(f"cannot replace {error.filename}: {error.strerror}. {remedy}") from None
 
 
 def _benchmark(row: Record, saved: dict[str, float]) -> Record:

@@ -1,4 +1,7 @@
-"""The pytest plugin. It loads in every pytest run, so it imports nothing heavy."""
+"""The pytest plugin. It loads in every pytest run, so it imports nothing heavy.
+
+Nor does it import `verify` or `reference`: a project may have modules of its own with those names.
+"""
 
 import argparse
 from collections.abc import Generator
@@ -7,11 +10,11 @@ from typing import Any
 
 import pytest
 
-from verify import progress
-from verify.plugin.recorder import Recorder
-from verify.plugin.replay import Replay, plan_replay
-from verify.plugin.scopes import Scopes
-from verify.scope import fresh_seed
+from pytest_sampler_verify import progress
+from pytest_sampler_verify.recorder import Recorder
+from pytest_sampler_verify.replay import Replay, plan_replay
+from pytest_sampler_verify.scope import fresh_seed
+from pytest_sampler_verify.scopes import Scopes
 
 _SHARED = pytest.StashKey[dict[str, Any]]()
 
@@ -38,9 +41,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     except Exception as error:
         # A broken conftest.py ends the run before it starts. The last run's report must not stand for it.
         if (folder := early_config.known_args_namespace.verify_report) is not None:
-            from verify.plugin.reporting import Reporting
+            from pytest_sampler_verify.reporting import Reporting
 
-            reporting = Reporting(early_config, folder, fresh_seed())
+            reporting = Reporting(early_config, folder, fresh_seed(), None)
             reporting.send(problem=str(error))
             reporting.finish(pytest.ExitCode.USAGE_ERROR)
         raise
@@ -54,7 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
     else:
         seed = config.getoption("verify_seed")
         shared = {"seed": fresh_seed() if seed is None else seed, "replay": tuple(plan_replay(config))}
-        recorder = Recorder(config, shared["seed"])
+        recorder = Recorder(config, shared["seed"], Replay(*shared["replay"]))
         config.pluginmanager.register(recorder, "sampler-verify-recorder")
         terminal = ExitStack()
         terminal.enter_context(progress.past_capture())

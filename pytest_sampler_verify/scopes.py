@@ -3,15 +3,20 @@
 import functools
 import json
 from collections.abc import Generator, Iterator
-from typing import Any
+from traceback import walk_tb
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from verify import scope
-from verify.errors import Failure, Undecided
-from verify.plugin.recorder import ATTACHMENT, Recorder
-from verify.plugin.replay import Replay
-from verify.result import Result
+from pytest_sampler_verify import scope
+from pytest_sampler_verify.recorder import ATTACHMENT, Recorder
+from pytest_sampler_verify.replay import Replay
+from pytest_sampler_verify.scope import Outcome
+
+if TYPE_CHECKING:
+    from verify.result import Result
+
+_THREADS = ("threading", "concurrent.futures.thread", "multiprocessing.pool")
 
 
 class Scopes:
@@ -23,15 +28,23 @@ class Scopes:
         self.file = functools.cache(replay.file)
         self.key = self.command = ""
         self.results: list[Result] = []
+        self.raised: list[Outcome] = []
+        self.failed_with: Outcome | None = None
+        """What ended an earlier try of this test."""
 
     def _scope(self, key: str) -> scope.Scope:
         return scope.Scope(
-            self.seed, key, replay=self.command, example=self.example, record=self.results.append
+            self.seed,
+            key,
+            replay=self.command,
+            example=self.example,
+            record=self.results.append,
+            raised=self.raised.append,
         )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        names = _names(item)
+        names, self.failed_with = _names(item), None
         # Node ids change with rootdir and --pyargs. Namesakes in two folders share seeds, which is harmless.
         self.key = f"{item.path.name}::{names}"
         self.command = self.replay.command(f"{self.file(item.path)}::{names}", self.seed)
@@ -41,6 +54,28 @@ class Scopes:
         finally:
             if self.results and self.recorder:  # an interrupted test gets no report
                 self.recorder.add(item.nodeid, self._attachment(item, None))
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        # A decorator above `for_all` may have replaced its settings.
+        test = getattr(item, "function", None)
+        if prepare := getattr(test, "__dict__", {}).get("allow_fixtures"):
+            prepare(test)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        try:
+            if self.failed_with:
+                raise self.failed_with  # a verdict is not noise, so a retry plugin may not draw another
+            returned = yield
+            if lost := _lost(self.raised):
+                lost.add_note(
+                    "It was raised in a thread, and the test never received it. Call result() on each future."
+                )
+                raise lost
+            return returned
+        finally:
+            self.raised.clear()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, request: Any) -> Generator[None, object, object]:
@@ -56,11 +91,13 @@ class Scopes:
         report = yield
         if self.results or call.excinfo or (call.when == "setup" and item.config.option.verify_report):
             setattr(report, ATTACHMENT, self._attachment(item, call.excinfo.value if call.excinfo else None))
+        if report.failed and call.excinfo:
+            self.failed_with = self.failed_with or next(_carried(call.excinfo.value), None)
         return report
 
     def _attachment(self, item: pytest.Item, error: BaseException | None) -> str:
         """What pytest does not know about a test. It is text, because xdist cannot send numpy's numbers."""
-        raised = list(_carried(error))
+        raised = [outcome.result for outcome in _carried(error)]
         results = [{**vars(result), "raised": False} for result in self.results]
         self.results.clear()
         for cause in raised:
@@ -70,7 +107,8 @@ class Scopes:
                     result["raised"] = True
                     break
             else:  # raised in another process, or again by a fixture that failed earlier
-                results.append({**vars(cause), "raised": True})
+                if error is not self.failed_with:
+                    results.append({**vars(cause), "raised": True})
         marker = item.get_closest_marker("sampler")
         attachment = {
             "sampler": str(next(iter([*marker.args, *marker.kwargs.values()]), "")) if marker else "",
@@ -88,9 +126,16 @@ def _names(item: pytest.Item) -> str:
     return "::".join(inner[1:])  # the first is the session
 
 
-def _carried(error: BaseException | None) -> Iterator[Result]:
-    if isinstance(error, Failure | Undecided):
-        yield error.result
+def _lost(raised: list[Outcome]) -> Outcome | None:
+    """One that got no further than its thread. A test that receives one from a pool expects the others too."""
+    paths = [[frame.f_globals.get("__name__") for frame, _ in walk_tb(each.__traceback__)] for each in raised]
+    threaded = {each: path[0] for each, path in zip(raised, paths, strict=True) if set(path) & set(_THREADS)}
+    return next(iter(threaded), None) if set(threaded.values()) <= set(_THREADS) else None
+
+
+def _carried(error: BaseException | None) -> Iterator[Outcome]:
+    if isinstance(error, Outcome):
+        yield error
     elif isinstance(error, BaseExceptionGroup):
         for member in error.exceptions:
             yield from _carried(member)

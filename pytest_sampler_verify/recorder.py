@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from verify.report import run
+from pytest_sampler_verify import run
+from pytest_sampler_verify.replay import Replay
 
 if TYPE_CHECKING:
-    from _pytest.terminal import TerminalReporter
-
-    from verify.plugin.reporting import Reporting
+    from pytest_sampler_verify.reporting import Reporting
 
 ATTACHMENT = "sampler_verify"
 """The attribute of a pytest report that carries our part of it."""
@@ -21,9 +20,10 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, seed: int) -> None:
+    def __init__(self, config: pytest.Config, seed: int, replay: Replay) -> None:
         self.config = config
         self.seed = seed
+        self.replay = replay
         self.tests: dict[str, run.Record] = {}
         self.reporting: Reporting | None = None
 
@@ -40,9 +40,9 @@ class Recorder:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         options = self.config.option
         if options.verify_report is not None and not any(getattr(options, name, 0) for name in _LISTINGS):
-            from verify.plugin.reporting import Reporting
+            from pytest_sampler_verify.reporting import Reporting
 
-            self.reporting = Reporting(self.config, options.verify_report, self.seed, session)
+            self.reporting = Reporting(self.config, options.verify_report, self.seed, self.replay, session)
             self.config.pluginmanager.register(self.reporting, "sampler-verify-reporting")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -69,7 +69,7 @@ class Recorder:
             return "failed" if report.when == "call" else "error", "U", "UNDECIDED"
         return None
 
-    def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         tests = self.tests.values()
         if not (self.reporting or any(test["results"] for test in tests)):
             return
@@ -82,8 +82,6 @@ class Recorder:
         bound = run.show_bound(run.false_alarm_bound(tests))
         terminalreporter.line(f"False-alarm bound: {bound} for the whole run.")
         terminalreporter.line(f"Seed: {self.seed} (repeat with --verify-seed={self.seed})")
-        if self.reporting:
-            terminalreporter.line(f"Report: {self.reporting.folder / 'index.html'}")
 
 
 def _outcome(report: pytest.TestReport) -> str | None:

@@ -51,7 +51,7 @@ def plan_replay(config: pytest.Config) -> Replay:
     invocation = config.invocation_params
     launches = (plugin for plugin in invocation.plugins or () if isinstance(plugin, Launch))
     launch = next(launches, Launch([str(argument) for argument in invocation.args]))
-    kept = _kept_options(launch.arguments, config.getoption("file_or_dir") or ())
+    kept = kept_options(launch.arguments, config.getoption("file_or_dir") or ())
     options = "".join(f"{shlex.quote(option)} " for option in kept)
     if launch.suite:
         return Replay(
@@ -75,7 +75,7 @@ def _shortest(executable: Path) -> str:
     return executable.name if found and Path(found).parent == executable.parent else str(executable)
 
 
-def _kept_options(arguments: Sequence[str], paths: Sequence[str]) -> list[str]:
+def kept_options(arguments: Sequence[str], paths: Sequence[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument(*_DROPPED_FLAGS.split(), action="count")
     parser.add_argument(*_DROPPED_WITH_VALUE.split(), dest="value")
