@@ -257,3 +257,8 @@ def test_make_distribution(law):
     verify.invariance(lambda rng, x: sample(rng, len(x))[:, None], law, draws=500, seed=1)
     with pytest.raises(verify.Failure):
         verify.distribution(lambda rng, n: np.maximum(sample(rng, n), sample(rng, n)), law, seed=1)
+
+
+def test_an_underflow_that_spoils_the_cdf_too_is_no_pass():
+    with pytest.raises(verify.UsageError, match="disagree"):
+        verify.distribution(lambda rng, n: np.sqrt(rng.chisquare(0.01, n)), stats.chi(0.01), seed=1)

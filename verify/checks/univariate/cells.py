@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -151,14 +152,17 @@ class Cells:
             remedy = f"The tolerance in the cdf was widened there, by up to {self.doubt:.2g}."
         return (f"The law's own functions disagree: {self.disagreement}. {remedy}",)
 
-    def require_undisputed(self, seen: Array, alpha: float) -> None:
-        """Before a pass: so wide a band may hide a fault, so the counts must also fit the cdf as stated."""
+    def require_undisputed(self, seen: Array, alpha: float, has_atom: Callable[[], bool]) -> None:
+        """Before a pass: so wide a band may hide a fault, so the draws must also fit the cdf as stated."""
         if not self.is_disputed:
             return
         (lowest, highest), total, below = self._stated_band, seen.sum(), np.cumsum(seen)[:-1]
         events, chances = np.r_[below, total - below], np.r_[highest, 1 - lowest]
         worst = np.argmax(counts.excess_score(events, total, chances))
-        if counts.binomial(events[worst], total, chances[worst]) >= math.log(len(events) / alpha):
+        if (
+            counts.binomial(events[worst], total, chances[worst]) >= math.log(len(events) / alpha)
+            or has_atom()
+        ):
             raise self._unusable(self.disagreement)
 
     def highest_mean(self, values: Array) -> Array:

@@ -185,7 +185,10 @@ class CountedExperiment(Experiment):
     @np.errstate(all="ignore")
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         cells = self._panel.cells
-        cells.require_undisputed(self._panel.tally.counts, alpha)
+        repeats = [watch for watch in self._panel.watches if isinstance(watch, Repeats)]
+        cells.require_undisputed(
+            self._panel.tally.counts, alpha, lambda: any(each.has_atom_against_cdf(alpha) for each in repeats)
+        )
         return Finding(
             "the draws are independent and follow the law",
             details=(str(cells.rounding), *cells.notes()),

@@ -93,6 +93,15 @@ class Repeats(Watch):
         """The most chance that each suspect has."""
         return np.minimum(self._chances + tolerance.ATOM + self.cells.doubt_at(self._values), 1)
 
+    def has_atom_against_cdf(self, alpha: float) -> bool:
+        """Whether a value is too frequent for the cdf as stated, whatever doubt the density casts on it."""
+        total, chances = self.tally.total, np.minimum(self._chances + tolerance.ATOM, 1)
+        needed = np.log(total * (total + 1.0) / alpha)
+        return any(
+            counts.binomial(count, total, chance) >= needed
+            for count, chance in zip(self._returns, chances, strict=True)
+        )
+
     def _value_scores(self) -> Array:
         return counts.excess_score(self._returns, self.tally.total, self._most())
 

@@ -133,6 +133,14 @@ _NUMPY = [
         "numpy.standard_t", lambda df: df < 0.06, (0.01,), np.isinf, lambda: _t_overflows(0.01), _ROOT
     ),
     KnownDefect(
+        "numpy.lognormal",
+        lambda mean, sigma: abs(mean) / sigma > 1e10,
+        (100.0, 1e-10),
+        _tied,
+        _never,
+        "the logarithm is rounded at the size of the mean, which leaves a coarse grid",
+    ),
+    KnownDefect(
         "numpy.wald",
         lambda mean, scale: mean / scale > 1e9,
         (1e6, 1e-6),
