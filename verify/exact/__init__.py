@@ -3,6 +3,7 @@
 from verify.exact.balance import detailed_balance
 from verify.exact.chains import finite_chain
 from verify.exact.conditionals import conditional
+from verify.exact.distributions import distribution
 from verify.exact.envelopes import envelope
 from verify.exact.finite import transition_matrix
 from verify.exact.gradients import gradient
@@ -12,6 +13,7 @@ from verify.exact.transforms import transform
 __all__ = [
     "conditional",
     "detailed_balance",
+    "distribution",
     "envelope",
     "finite_chain",
     "gradient",

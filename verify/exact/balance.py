@@ -2,21 +2,24 @@
 
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from verify.arguments import require_count, require_function
 from verify.checks.experiment import Defect, Finding
-from verify.exact import charts, discrete, findings, traps
+from verify.exact import charts, discrete, findings, flows, traps
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
-from verify.exact.holdings import holds_float32
 from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.noise import BETA, UNIFORM
 from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
-from verify.exact.space import SINGLE, begin
+from verify.exact.precision import SINGLE, computes_in_single
+from verify.exact.rows import FirstRow
+from verify.exact.space import begin
+from verify.exact.tape import Key
 from verify.exact.verdicts import Obstacle, Stuck
 from verify.kernels import AnyKernel, Ensemble, Kernel
 from verify.result import Result
@@ -27,6 +30,8 @@ MAX_BRANCHES = 128
 _PAIRS_IN_COMPANY = 6
 _SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
 _MOST_OBSTACLES = 3
+_TRIES = 6
+"""Noises or starts to try for one extreme pair, until its move is likely enough to measure."""
 _WITNESSES = 4
 """Unbalanced pairs that it takes to fail a proposal that is one-to-one on a grid but not affine."""
 _NEGLIGIBLE = 1e-9
@@ -35,39 +40,49 @@ _FROM_CONSTANTS = 1e-2
 
 
 def detailed_balance(
-    kernel: AnyKernel, target: object, *, pairs: int = PAIRS, seed: int | None = None
+    kernel: AnyKernel,
+    target: object,
+    *,
+    pairs: int = PAIRS,
+    rtol: float | None = None,
+    seed: int | None = None,
 ) -> Result:
     """Check that p(x) T(x, y) = p(y) T(y, x) at `pairs` moves of a kernel, to rounding error.
 
     `kernel` is `step(rng, x)` on a batch, or `per_chain(step)`. Its proposal density and acceptance
     probability are worked out by scripting `rng`. `target` needs a log density. The check fails only where
     every noise that joins the two points is known, and raises `Undecided` where that is not so.
+    `rtol` is a relative error in the flux to allow, in place of that of float32 constants.
     """
     __tracebackhide__ = True
     pairs = require_count("pairs", pairs, 1, 100_000)
+    rtol = flows.require_rtol(rtol)
     if not isinstance(kernel, Kernel | Ensemble):
         require_function("kernel", kernel, "rng", "x")
     inquiry, space = begin("detailed_balance", "verify.detailed_balance", kernel, target, seed)
+    space.rtol = rtol or 0.0
 
     def decide() -> Finding:
         __tracebackhide__ = True
         if isinstance(kernel, Kernel | Ensemble):
             raise Obstacle("the state of a Kernel or an ensemble is more than one point of the target")
+        step = FirstRow(kernel, space)
         with isolated(kernel):
             if space.is_discrete:
-                return discrete.check(kernel, space, pairs, inquiry)
+                return discrete.check(step, space, pairs, rtol, inquiry)
             if space.repeats.any():
                 name = space.names[space.repeats.argmax()]
                 raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
-            search = _Search(Scripted(kernel, space, inquiry), pairs)
+            search = _Search(Scripted(step, space, inquiry), pairs)
             try:
                 return search.decide()
             except Defect:
-                if not (search.is_slightly_off() and space.rounding < SINGLE and holds_float32(kernel)):
+                may_be_rounding = rtol is None and search.is_slightly_off() and space.rounding < SINGLE
+                if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points))):
                     raise
             # What is computed from a float32 step size, such as its square, is rounded to float32.
             space.rounding = SINGLE
-            return _Search(Scripted(kernel, space, inquiry), pairs).decide()
+            return _Search(Scripted(step, space, inquiry), pairs).decide()
 
     return inquiry.conclude(decide)
 
@@ -110,12 +125,13 @@ class _Search:
                 self.obstacles.append(obstacle)
             if self._may_stop() or started > 2 * (self.wanted + len(self.branches)) + 16:
                 break
+        self._examine_extremes()
         self._require_repeatable()
         if self._is_proved():
             raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
         self._require_no_trap()
         self._require_no_doubt()
-        return findings.balance(self.balanced, len(self.branches))
+        return findings.balance(self.balanced, len(self.branches), self.step.explorer.caveats)
 
     def is_slightly_off(self) -> bool:
         return bool(self.unbalanced) and all(abs(pair.gap) < _FROM_CONSTANTS for pair in self.unbalanced)
@@ -165,11 +181,38 @@ class _Search:
                 self.unconfirmed += isinstance(reason, Unconfirmed)
         self.dead_ends.append(x)
 
-    def _compare(self, x: Array, noise: Noise) -> bool:
+    def _examine_extremes(self) -> None:
+        """Compare pairs where ordinary runs seldom go: at the ends of bounded noise, and in the far tails."""
+        __tracebackhide__ = True
+        if self.obstacles or self.unbalanced:
+            return
+        rng, margin = self.step.rng, math.sqrt(self.step.rounding)
+        probes: list[tuple[Iterable[Array], dict[Key, float], _Branch | None]] = []
+        for branch in self.branches.values():
+            shifts = branch.chart.tape.shifts if branch.chart else {}
+            if bounded := [key for key, shift in shifts.items() if shift.law in (UNIFORM, BETA)]:
+                for level in (margin, 1 - margin):
+                    probes.append((self.space.points[:_TRIES], dict.fromkeys(bounded, level), branch))
+        probes += [([x] * _TRIES, {}, None) for x in self.space.tails(self.wanted // 2)]
+        for starts, levels, only in probes:
+            for x in starts:
+                noise = Noise.random(rng)
+                try:
+                    if self._compare(x, Noise(ChainMap(levels, noise.levels)), only):
+                        break
+                except Unresolved as reason:
+                    if levels and isinstance(reason, Unconfirmed):
+                        self.obstacles.append(Obstacle("the flux looks unequal at an end of bounded noise"))
+                except Obstacle as obstacle:
+                    self.obstacles.append(obstacle)
+            if self._is_proved():
+                return
+
+    def _compare(self, x: Array, noise: Noise, only: _Branch | None = None) -> bool:
         __tracebackhide__ = True
         leaves = self.step.tree(x, noise)
         self._first = self._first or (x, noise, leaves)
-        moves = self._moves(x, leaves)
+        moves = [move for move in self._moves(x, leaves) if only is None or move[0] is only]
         if not moves:
             return False
         # In turn, so that a rare branch gets as much attention as a common one.
@@ -204,7 +247,7 @@ class _Search:
         self._require_support(x, [leaf for leaf in moving if leaf.probability > _NEGLIGIBLE])
         moves, earlier = [], Counter[Hashable]()
         for leaf in moving:
-            options = tuple(leaf.tape.taken[fork.key] for fork in leaf.tape.forks if fork.count)
+            options = leaf.tape.options()
             earlier[options] += 1
             if leaf.probability > 1e3 * self.step.rounding and np.isfinite(end_of(leaf.tape)).all():
                 branch = self.branches[options, earlier[options]]

@@ -5,32 +5,35 @@ branch that follows stays as it is. The ends of a span are found to the last bit
 """
 
 import bisect
-import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST
-from verify.exact.tape import Choices, Fork, Key, Tape
-from verify.exact.tracing import traced
+from verify.exact.substitutes import replaceable, substituted
+from verify.exact.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
 _MOST_KNOWN = 1_024
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_EARLY_PROBES = 8_192
 _CONTINUOUS = (
     "the result depends on a continuous draw through more than fixed thresholds, "
     "as when two draws are compared with each other"
 )
 
-Play = Callable[[Choices], Tape]
+ESCAPED = (
+    "a draw becomes a plain float where its comparisons are out of sight, as in compiled code, scipy.stats "
+    "or an array of floats, so a narrow interval of it could select a branch unseen"
+)
+
+Play = Callable[[Choices, bool], Tape]
+"""Runs the step with these choices, on watched or on plain numbers."""
 
 
 class Leaf(NamedTuple):
@@ -57,9 +60,18 @@ class Explorer:
         self.most_runs = most_runs
         self.probes = probes
         """How many levels to try in a span of a draw whose comparisons are out of sight."""
-        self.was_blind = False
+        self.escaped: dict[int, bool] = {}
+        """For each place in the code that makes such a draw, whether a threshold was found."""
         self._known: list[int] = []
         self._probed = 0
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What a pass must add about the levels that were not visited."""
+        unvisited = (
+            f"Not every level of a draw was visited: {ESCAPED}. It was tried at {self._probed:,} levels."
+        )
+        return (unvisited,) if self.escaped else ()
 
     def leaves(self, play: Play) -> list[Leaf]:
         self._play, self._runs = play, 0
@@ -68,7 +80,23 @@ class Explorer:
     def _run(self, choices: Choices) -> Tape:
         self._runs += 1
         self._require_room(self._runs)
-        return self._play(choices)
+        # The first run has no stand-ins, which a compiler such as numba must never meet.
+        tape = self._play(choices, True)
+        names: list[tuple[dict[str, Any], str]] = []
+        while tape.notes.callers and not isinstance(tape.outcome, Raised):
+            known = {(id(namespace), name) for namespace, name in names}
+            if not (
+                new := [one for one in replaceable(tape.notes.callers) if (id(one[0]), one[1]) not in known]
+            ):
+                break
+            with substituted(names := names + new):
+                tape = self._play(choices, True)
+        tape.notes.callers.clear()
+        # Code that insists on a plain float gets one.
+        if isinstance(tape.outcome, Raised) and (plain := self._play(choices, False)).outcome != tape.outcome:
+            plain.notes.escaped.update(plain.taken)
+            return plain
+        return tape
 
     def _require_room(self, runs: int) -> None:
         if runs > self.most_runs:
@@ -106,14 +134,15 @@ class Explorer:
             for leaf in leaves:
                 for corner in leaf.corners():
                     high = self._reach(partial(self._agrees, leaf, corner, fork.key), low, high, leaf.tape)
-            if any(fork.key not in leaf.tape.notes.seen or leaf.tape.notes.tangled for leaf in leaves):
-                high, conduct = self._reach_blindly(leaves, fork.key, low, high)
+            if any(fork.key in leaf.tape.notes.escaped for leaf in leaves):
+                high = self._probe(leaves, fork.key, low, high)
+                conduct = tuple(
+                    (leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers) for leaf in leaves
+                )
                 if conduct in earlier:
-                    raise Obstacle(
-                        "a draw leaves numpy as a plain float and then selects one branch in several "
-                        "separate intervals, so a narrow one could be missed"
-                    )
+                    raise Obstacle(f"{ESCAPED}. It selects one branch in several separate intervals")
                 earlier.add(conduct)
+                self.escaped[fork.key[0]] = self.escaped.get(fork.key[0]) or high < HIGHEST
             following = math.nextafter(high, 1)
             width = (1 if high == HIGHEST else following) - (0 if low == LOWEST else low)
             slivers += width < _SLIVER
@@ -139,47 +168,15 @@ class Explorer:
             self._known = sorted({*self._known, good, bad})
         return _level(good)
 
-    def _reach_blindly(self, leaves: list[Leaf], key: Key, low: float, high: float) -> tuple[float, object]:
-        """Shorten a span of a draw that went through `float` or `math.log`, where notes cannot follow.
-
-        The instructions that the step executes stand in for the notes, and probes back them up.
-        Also returns all that can be seen of the step's conduct in the span.
-        """
-        self.was_blind = True
-        conduct = []
+    def _probe(self, leaves: list[Leaf], key: Key, low: float, high: float) -> float:
+        """Shorten a span of a draw that notes cannot follow. Over many calls the levels fill it evenly."""
         for leaf in leaves:
-            choices, agrees = leaf.tape.taken, partial(self._agrees, leaf, leaf.tape.taken, key)
-            path, floats, tables = traced(partial(self._run, choices))
-            cells = _cells(tables, leaf.tape.notes.factors)
-            cell, last = bisect.bisect(cells, low), bisect.bisect(cells, high)
-            for level in itertools.chain(cells[cell:last], self._probes(low, high, len(leaves), floats)):
-                if level <= high and not agrees(level):
+            agrees = partial(self._agrees, leaf, leaf.tape.taken, key)
+            for _ in range(math.ceil(self.probes * (high - low) / len(leaves))):
+                self._probed += 1
+                if not agrees(level := low + (high - low) * (self._probed * _GOLDEN % 1)):
                     high = self._reach(agrees, low, level, leaf.tape)
-            high = self._reach(partial(self._follows, path, choices, key), low, high, leaf.tape)
-            conduct.append((path, cell, leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers))
-        return high, tuple(conduct)
-
-    def _probes(self, low: float, high: float, leaves: int, floats: set[float]) -> Iterator[float]:
-        """Levels that fill the span evenly over many calls, and at first those that the code mentions."""
-        for _ in range(math.ceil(self.probes * (high - low) / leaves)):
-            self._probed += 1
-            yield low + (high - low) * (self._probed * _GOLDEN % 1)
-        if self._probed < _EARLY_PROBES:
-            levels = floats | {math.exp(-abs(value)) for value in floats}
-            yield from sorted(level for level in levels if low < level < high)
-
-    def _follows(self, path: int, choices: Choices, key: Key, level: float) -> bool:
-        return traced(partial(self._run, {**choices, key: level})).path == path
-
-
-def _cells(tables: list[Array], factors: list[float]) -> list[float]:
-    """A level between each two entries of these tables, if a draw, a multiple or its log is sought in them."""
-    levels: set[float] = set()
-    for table in tables:
-        for ends in (np.exp(-abs(table)), *(table / scale for scale in {1.0, table[-1], *factors} if scale)):
-            middles = (ends[:-1] + ends[1:]) / 2
-            levels.update(middles[(middles > 0) & (middles < 1)].tolist())
-    return sorted(levels)
+        return high
 
 
 def _guesses(thresholds: list[float]) -> list[int]:

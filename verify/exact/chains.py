@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from verify.arguments import name_of, show
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
 from verify.exact import flows
+from verify.exact.branches import ESCAPED
 from verify.exact.finite import Chain, label, list_states, name, one_chain
-from verify.exact.verdicts import Inquiry
+from verify.exact.precision import DOUBLE, SINGLE, is_single
+from verify.exact.verdicts import Inquiry, Obstacle
 from verify.kernels import Step
 from verify.result import Result
 from verify.states import Array
@@ -30,34 +33,42 @@ def finite_chain(
     *,
     reversible: bool = True,
     ergodic: bool = True,
+    rtol: float | None = None,
 ) -> Result:
     """Check that `step(rng, state)` samples the law that gives `states` these `weights`.
 
     Weights need not sum to 1, and may be a dict or a function of the state. The chain must keep that law;
     satisfy detailed balance, unless `reversible` is false; and be irreducible and aperiodic on the states
-    with weight, unless `ergodic` is false. A pass reports the spectral gap.
+    with weight, unless `ergodic` is false. A pass reports the spectral gap. Flows may differ by what
+    rounding explains, about 2e-7 of their size, or by `rtol`.
     """
     __tracebackhide__ = True
     listed = list_states(states)
     law, rounding = _normalised(weights, listed)
+    rtol = flows.require_rtol(rtol)
     instead = "verify.detailed_balance" if reversible else "verify.invariance"
     inquiry = Inquiry("finite_chain", instead, name_of(step), f"{len(listed):,} weighted states")
     chain = Chain(one_chain(step), len(listed), inquiry)
-    names = [name(label(state)) for state in listed]
+    chain.rounding = rounding
 
     def decide() -> Finding:
         __tracebackhide__ = True
         support = np.flatnonzero(law)
         matrix = chain.matrix(listed, support.tolist())
-        tolerance = _require_flows(matrix, law, names, max(rounding, chain.rounding), reversible)
+        tolerance, size = _require_flows(chain, listed, matrix, law, rtol, reversible)
         found = ["keeps its target", *["satisfies detailed balance"] * reversible]
         inside = matrix[np.ix_(support, support)]
         if ergodic:
-            _require_ergodic(inside, [names[index] for index in support])
+            try:
+                _require_ergodic(inside, [name(label(listed[index])) for index in support])
+            except Defect:
+                if chain.explorer.escaped:
+                    raise Obstacle(f"the chain seems not to be ergodic, but {ESCAPED}") from None
+                raise
             found.append("is irreducible and aperiodic")
         return Finding(
             f"the chain {', '.join(found[:-1])}{' and ' * (len(found) > 1)}{found[-1]} ({len(listed):,} states).",
-            (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", *chain.caveats),
+            (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size, *chain.explorer.caveats),
             rules_out=f"Rules out an error above {tolerance:.1g} in the flow "
             f"{'between any two states' if reversible else 'through any state'}.",
         )
@@ -84,42 +95,63 @@ def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
             "and not all 0. For log weights, pass np.exp(log_weights - log_weights.max())."
         )
     law = array.astype(float) / array.max()
-    return law / law.sum(), float(np.finfo(array.dtype if array.dtype == np.float32 else float).eps)
+    return law / law.sum(), SINGLE if is_single(array) else DOUBLE
 
 
-def _require_flows(matrix: Array, law: Array, names: list[str], rounding: float, reversible: bool) -> float:
+def _require_flows(
+    chain: Chain, states: list[Any], matrix: Array, law: Array, rtol: float | None, reversible: bool
+) -> tuple[float, str]:
+    """Returns the largest tolerance, and how far the flows are from equal."""
+    pairs = np.array(np.nonzero(np.triu((matrix > 0) | (matrix.T > 0), 1)))
+    log_weights, chances = np.log(law)[pairs], matrix[pairs, pairs[::-1]]
+    relative = flows.tolerances(log_weights, chances, chain.rounding, rtol)
+    tolerance = float(relative.max(initial=0))
+    require_invariance = partial(_require_invariance, states, matrix, law, pairs, relative, chain.rounding)
     try:
-        tolerance = _require_balance(matrix, law, names, rounding) if reversible else None
+        if not reversible:
+            return tolerance, require_invariance()
+        return tolerance, flows.require_balance(
+            chain,
+            lambda index: (states[pairs[0, index]], states[pairs[1, index]]),
+            lambda state: name(label(state)),
+            *(log_weights, chances, relative),
+        )
     except Defect as defect:
+        if not reversible:
+            _require_no_way_back(chain, states, matrix, law)
+            raise
         try:
-            _require_invariance(matrix, law, names, rounding)
+            require_invariance()
         except Defect as other:
             remark = f"Nor does it keep its target. {other.finding.details[0]}"
         else:
             remark = "It does keep its target. If that is all it is meant to do, pass reversible=False."
         raise Defect(replace(defect.finding, details=(*defect.finding.details, remark))) from None
-    return tolerance or _require_invariance(matrix, law, names, rounding)
 
 
-def _require_balance(matrix: Array, law: Array, names: list[str], rounding: float) -> float:
-    pairs = np.array(np.nonzero(np.triu((matrix > 0) | (matrix.T > 0), 1)))
-    return flows.require_balance(
-        lambda index: (names[pairs[0, index]], names[pairs[1, index]]),
-        np.log(law)[pairs],
-        matrix[pairs, pairs[::-1]],
-        rounding,
-    )
+def _require_no_way_back(chain: Chain, states: list[Any], matrix: Array, law: Array) -> None:
+    """If the imbalance may come from moves that were never seen, look for them from each state."""
+    classes = csgraph.connected_components(sparse.csr_array(matrix > 0), connection="strong")[1]
+    surplus = law @ matrix - law
+    one_way = law @ (matrix * (classes[:, None] != classes)).sum(axis=1)
+    if (chain.explorer.escaped or 2 * one_way > surplus.max()) and not surplus[law == 0].any():
+        # The surplus of a state must leave it by some branch.
+        state = int(np.nan_to_num(surplus / law).argmax())
+        chain.require_absent(states[state], surplus[state] / law[state])
 
 
-def _require_invariance(matrix: Array, law: Array, names: list[str], rounding: float) -> float:
+def _require_invariance(
+    listed: list[Any], matrix: Array, law: Array, pairs: Array, relative: Array, rounding: float
+) -> str:
     # Staying put is left out, or it would drown the flows of a chain that seldom moves.
     moves = matrix - np.diag(matrix.diagonal())
     inflow, outflow = law @ moves, law * moves.sum(axis=1)
-    relative = flows.relative_tolerance(rounding, np.log(law)).max()
-    absolute = 8 * rounding * (1 + law * np.count_nonzero(moves, axis=1))
-    if not len(states := flows.worst(flows.excess(inflow, outflow, relative, absolute))):
-        return float(relative)
-    state = states[0]
+    slack = relative * (law[pairs] * matrix[pairs, pairs[::-1]]).max(axis=0)
+    allowed = sum(np.bincount(side, slack, len(law)) for side in pairs)
+    absolute = flows.ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
+    if not len(states := flows.worst(abs(inflow - outflow) / (allowed + absolute))):
+        return flows.size(inflow, outflow, absolute)
+    state, names = states[0], {index: name(label(listed[index])) for index in states}
     raise Defect(
         Finding(
             "the chain does not leave its target invariant.",
@@ -128,7 +160,8 @@ def _require_invariance(matrix: Array, law: Array, names: list[str], rounding: f
                 f"{inflow[state]:.12g} and the flow out {outflow[state]:.12g}, a ratio of "
                 f"{flows.ratio(inflow[state], outflow[state])}.",
             ),
-            "Often caused by: a missing Hastings term, a wrong conditional, or updates from stale values.",
+            "Often caused by: a missing Hastings term, a wrong conditional, or updates from stale values."
+            + flows.rounding_hint(inflow[state], outflow[state]),
             figure=figures.bars(
                 [names[index] for index in states],
                 {"in": inflow[states], "out": outflow[states]},

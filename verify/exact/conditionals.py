@@ -10,7 +10,7 @@ from verify.arguments import require_function, show
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
 from verify.exact.derivatives import roughness
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin
+from verify.exact.space import CONSTANTS, DEPTH, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
@@ -18,8 +18,8 @@ from verify.targets.laws import as_target
 from verify.targets.target import Target
 
 _STATES, _VALUES = 24, 24
-_DEPTH = 30
-"""Values this far below the highest log density carry no mass, and their densities may underflow."""
+_TAILS = 12
+"""States beyond the draws."""
 
 Index = int | str | slice | Sequence[int]
 
@@ -38,7 +38,7 @@ def conditional(
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        points = space.spread_out()[:_STATES]
+        points = np.vstack([space.spread_out()[:_STATES], space.tails(_TAILS, DEPTH / 2)])
         laws = [as_target(law_given(states.take(space.batch(x[None]), 0))) for x in points]
         resolution = np.median(
             [_compare(law, space, x, columns) for law, x in zip(laws, points, strict=True)]
@@ -47,7 +47,8 @@ def conditional(
             raise Obstacle("rounding error hides how the two densities compare")
         return Finding(
             f"the conditional is proportional to the joint density at {len(points)} states.",
-            rules_out=f"Rules out a relative error above {resolution:.1g} in its density at a typical value.",
+            rules_out=f"Rules out a relative error above {resolution:.1g} in its density at a typical value, "
+            "but not a fault confined to other points.",
         )
 
     return inquiry.conclude(decide)
@@ -84,7 +85,11 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     others = space.points[space.rng.integers(len(space.points), size=_VALUES)][:, columns]
     points = np.tile(x, (2 * _VALUES + 1, 1))
     points[1:, columns] = np.vstack([space.flatten(own), others])
-    points = space.rounded(points)
+    # So do values far out on each side.
+    rays = np.vstack([sign * np.eye(len(x))[columns] for sign in (-1, 1)])
+    start = points[1 + space.log_density(points[1 : 1 + _VALUES]).argmax()]
+    far = space.descend(np.tile(start, (len(rays), 1)), rays, space.log_density(start[None])[0] - 2 * DEPTH)
+    points = space.rounded(np.vstack([points, far]))
     values = points[:, columns]
     joint = np.nan_to_num(space.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
     claimed = np.ravel(law.log_density(values.reshape(-1, *own.shape[1:]))).astype(float)
@@ -102,7 +107,8 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
         nan=1,
         posinf=1,
     )
-    has_mass = (np.fmax(joint, claimed) > -_DEPTH) & (joint < np.inf) & (claimed < np.inf)
+    has_mass = (np.fmax(joint, claimed) > -DEPTH) & (joint < np.inf) & (claimed < np.inf)
+    has_mass |= (claimed == -np.inf) & (joint > -2 * DEPTH) & (joint < np.inf)  # no rounding loses a support
     excess = np.where(has_mass, abs(joint - claimed) / tolerance, 0)
     excess[0] = np.inf if claimed[0] == -np.inf or np.isnan(claimed[0]) else excess[0]
     if not np.nanmax(excess) > 1:
@@ -117,7 +123,8 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
                 f"{states.describe(values[worst])} changes the joint log density by {joint[worst]:.10g} "
                 f"and the conditional's by {claimed[worst]:.10g}.",
             ),
-            "Often caused by: a variance for a standard deviation, a rate for a scale, or a term left out.",
+            "Often caused by: a variance for a standard deviation, a rate for a scale, a term left out, or a "
+            "bound that one of the two lacks.",
             figure=figures.curves(
                 values[order, 0] if len(columns) == 1 else range(len(order)),
                 {"joint": joint[order], "conditional": claimed[order]},

@@ -13,14 +13,14 @@ from functools import partial
 import numpy as np
 
 from verify.exact.branches import Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, without_entropy
+from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
+from verify.exact.precision import DOUBLE, SINGLE
 from verify.exact.rows import FirstRow
 from verify.exact.script import ScriptedGenerator
-from verify.exact.space import DOUBLE, SINGLE, Space
-from verify.exact.tape import Choices, Fork, Key, Tape
+from verify.exact.space import Space
+from verify.exact.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
-from verify.kernels import Step
 from verify.states import Array
 
 MAX_RUNS_A_TREE = 10_000
@@ -60,10 +60,10 @@ def end_of(tape: Tape) -> Array:
 class Scripted:
     """Runs a step on one point at a time."""
 
-    def __init__(self, step: Step, space: Space, inquiry: Inquiry) -> None:
-        self.step, self.space, self.rng, self.inquiry = FirstRow(step, space), space, space.rng, inquiry
+    def __init__(self, step: FirstRow, space: Space, inquiry: Inquiry) -> None:
+        self.step, self.space, self.rng, self.inquiry = step, space, space.rng, inquiry
         self._generator = ScriptedGenerator()
-        self._explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
+        self.explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
         self._uniform_noise: set[Key] = set()
         self._surveyed: list[tuple[Array, Noise, Tape]] = []
         self._accepting: dict[Key, float] = {}
@@ -102,8 +102,7 @@ class Scripted:
 
         tape = self._run(x, noise, {}, default)
         self._surveyed.append((x, Noise({**noise.levels, **tape.taken}), tape))
-        with without_entropy():
-            self._replay(*self._surveyed[-1])
+        self._replay(*self._surveyed[-1])
         if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
             return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
         return tape
@@ -134,7 +133,7 @@ class Scripted:
     def tree(self, x: Array, noise: Noise) -> list[Leaf]:
         """Every branch from `x` with this noise."""
         try:
-            leaves = self._explorer.leaves(lambda choices: self._run(x, noise, choices, watch=True))
+            leaves = self.explorer.leaves(lambda choices, watch: self._run(x, noise, choices, watch=watch))
         except _FAR_OUT:
             raise Unresolved from None
         refused = {key for leaf in leaves if stays(leaf.tape, x) for key in list(leaf.tape.taken)[-1:]}
@@ -184,11 +183,11 @@ class Scripted:
         tape = Tape(choices, default, partial(self._shift, noise), watch)
         try:
             end = tape.play(self.step, self._generator, x)
-        except (AttributeError, TypeError):
+        except Exception as error:
             if not watch:
                 raise
-            # Code that insists on a plain float gets one.
-            return self._run(x, noise, choices, default)
+            tape.outcome = Raised(type(error), error)  # the explorer then tries plain numbers
+            return tape
         if tape.notes.single_precision:
             self.space.rounding = max(self.space.rounding, SINGLE)
         if self._looks_single:

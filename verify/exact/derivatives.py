@@ -7,6 +7,8 @@ import numpy as np
 from verify.states import Array
 
 _SHRINK = 4.0
+_MOST_ENTRIES = 3_000_000
+"""Of the Jacobians held at once. With their errors, they take 48 MB."""
 
 
 def differentiate(
@@ -36,6 +38,29 @@ def differentiate(
                 break
         step = step / _SHRINK
     return best, least
+
+
+def log_determinants(
+    function: Callable[[Array], Array], points: Array, noise: Array, levels: int
+) -> tuple[Array, Array]:
+    """The log of the Jacobian determinant of `function` at each row of `points`, and an estimate of its error."""
+    size = points.shape[1]
+    values, doubts = np.zeros(len(points)), np.full(len(points), np.inf)
+
+    def along(axis: Array, rows: Array) -> tuple[Array, Array]:
+        return differentiate(
+            lambda offset: function(points[rows] + offset * axis), 1 / 16, noise[rows], levels
+        )
+
+    for rows in np.array_split(np.arange(len(points)), 1 + len(points) * size**2 // _MOST_ENTRIES):
+        jacobians, errors = np.empty((2, len(rows), size, size))
+        for column, axis in enumerate(np.eye(size)):
+            jacobians[:, column], errors[:, column] = along(axis, rows)
+        for row, jacobian, error in zip(rows, jacobians, errors, strict=True):
+            values[row] = np.linalg.slogdet(jacobian)[1]
+            if np.isfinite(values[row]):
+                doubts[row] = (abs(np.linalg.inv(jacobian)).T * error).sum()
+    return values, doubts
 
 
 def roughness(function: Callable[[float], Array]) -> Array:

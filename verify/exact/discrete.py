@@ -14,7 +14,6 @@ from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Inquiry, Obstacle, Stuck
-from verify.kernels import Step
 
 _ROWS_A_START = 8
 _RUNS_IN_COMPANY = 100
@@ -22,21 +21,21 @@ _RUNS_IN_COMPANY = 100
 Point = tuple[float, ...]
 
 
-def check(kernel: Step, space: Space, starts: int, inquiry: Inquiry) -> Finding:
+def check(step: FirstRow, space: Space, starts: int, rtol: float | None, inquiry: Inquiry) -> Finding:
     """Compare the flows between each of `starts` states and the states that it moves to."""
     __tracebackhide__ = True
-    step = FirstRow(kernel, space)
     chain = Chain(step, _ROWS_A_START * starts, inquiry)
     chances = _chances(functools.cache(chain.row), space, starts, inquiry)
-    chain.require_repeatable()
+    chain.require_complete()
     if not chances:
         raise Stuck("the kernel never moves")
     ends = np.array(list(chances)).transpose(1, 0, 2)
-    tolerance = flows.require_balance(
-        lambda index: (space.describe(ends[0, index]), space.describe(ends[1, index])),
-        np.nan_to_num([space.log_density(side) for side in ends], nan=-np.inf, neginf=-np.inf),
-        np.transpose(list(chances.values())),
-        max(space.rounding, chain.rounding),
+    chain.rounding = max(space.rounding, chain.rounding)
+    log_weights = np.nan_to_num([space.log_density(side) for side in ends], nan=-np.inf, neginf=-np.inf)
+    moves = np.transpose(list(chances.values()))
+    relative = flows.tolerances(log_weights, moves, chain.rounding, rtol)
+    size = flows.require_balance(
+        chain, lambda index: tuple(ends[:, index]), space.describe, log_weights, moves, relative
     )
     generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_COMPANY]:
@@ -45,8 +44,8 @@ def check(kernel: Step, space: Space, starts: int, inquiry: Inquiry) -> Finding:
         step.require_independence(point, Tape(alone.taken, alone.default, watch=False), end)
     return Finding(
         f"the flow is equal both ways between {len(chances):,} pairs of states.",
-        chain.caveats,
-        rules_out=f"Rules out an error above {tolerance:.1g} in the flow between these states, but not a "
+        (size, *chain.explorer.caveats),
+        rules_out=f"Rules out an error above {relative.max():.1g} in the flow between these states, but not a "
         "fault confined to others.",
         moves=len(chances),
     )
@@ -58,7 +57,8 @@ def _chances(
     """The probability of each move and of the move back, for as many as a budget of runs allows."""
     __tracebackhide__ = True
     moves: list[tuple[Point, Point]] = []
-    for x in list(dict.fromkeys(map(tuple, space.spread_out().tolist())))[:starts]:
+    typical = list(dict.fromkeys(map(tuple, space.spread_out().tolist())))[:starts]
+    for x in dict.fromkeys([*typical, *map(tuple, space.tails(starts // 2).tolist())]):
         moves += [(x, y) for y, chance in row(x).items() if y != x and chance > NEGLIGIBLE]
         if moves and inquiry.draws > MAX_RUNS_A_STATE / 4:
             break

@@ -9,7 +9,7 @@ import numpy as np
 from verify import figures, states
 from verify.arguments import require_between
 from verify.checks.experiment import Defect, Finding
-from verify.exact.space import DOUBLE, MARGIN, Space, begin
+from verify.exact.space import MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
@@ -70,12 +70,12 @@ class _Search:
         space = self.space
         middle = np.median(space.points, axis=0)
         rays = middle + (space.points[:128] - middle) * 2.0 ** np.arange(0.5, 24, 0.5)[:, None, None]
-        points = self._on_lattice(np.vstack([self.starts, *rays]))
+        points = self.space.on_lattice(np.vstack([self.starts, *rays]))
         density = self.heights(points)[0]
         if not np.isfinite(density).any():
             raise Obstacle("the density is nowhere finite among the points searched")
         # Further down, the log of a density that underflows says nothing.
-        depth = 600 if space.rounding == DOUBLE else 70
+        depth = space.underflow
         self.floor = min(density[np.isfinite(density)].max(), 0) - depth
         worst, excess = self._climb(points)
         if excess > _TOUCHING:
@@ -87,9 +87,6 @@ class _Search:
             f"reached from {len(points):,} points, down to a density of 1e{-depth / math.log(10):.0f}, but not "
             "a spike between them.",
         )
-
-    def _on_lattice(self, points: Array) -> Array:
-        return self.space.rounded(np.where(self.space.whole, np.round(points), points))
 
     def _climb(self, points: Array) -> tuple[Array, float]:
         """Random steps of every size, so that corners, edges and integers need no special care."""
@@ -106,7 +103,7 @@ class _Search:
                 * self.space.scale
                 * rng.standard_normal((*sizes.shape, self.space.dimension))
             )
-            tries = self._on_lattice((points[:, None] + steps).reshape(-1, self.space.dimension))
+            tries = self.space.on_lattice((points[:, None] + steps).reshape(-1, self.space.dimension))
             values = self.excess(tries).reshape(sizes.shape)
             best = values.argmax(axis=1)
             gained = values[climbers, best] > excess
@@ -119,7 +116,7 @@ class _Search:
         (density,), (cover,) = self.heights(worst[None])
         shares = np.linspace(-0.5, 1.5, 81)
         direction = worst - middle if abs((worst - middle) / self.space.scale).max() > 1 else self.space.scale
-        line = self._on_lattice(worst + (shares[:, None] - 1) * direction)
+        line = self.space.on_lattice(worst + (shares[:, None] - 1) * direction)
         return Finding(
             "the envelope does not cover the density.",
             (

@@ -8,16 +8,19 @@ from verify import figures
 from verify.checks.experiment import Finding
 from verify.exact import flows
 from verify.exact.pairs import Pair
-from verify.exact.space import DOUBLE, SINGLE, Space
+from verify.exact.space import Space
 from verify.states import Array
 
 
-def balance(pairs: list[Pair], branches: int) -> Finding:
+def balance(pairs: list[Pair], branches: int, caveats: tuple[str, ...]) -> Finding:
     tolerances = [2 * pair.tolerance for pair in pairs]
     spread = f", on {branches:,} branches of the step" if branches > 1 else ""
     return Finding(
         f"the flux is equal both ways between {len(pairs):,} pairs of points{spread}.",
-        (f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",),
+        (
+            f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",
+            *caveats,
+        ),
         rules_out=f"Rules out a relative error in the flux above {np.median(tolerances):.1g} at half of these "
         f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.",
         moves=len(pairs),
@@ -30,9 +33,7 @@ def imbalance(pair: Pair, space: Space) -> Finding:
         remark = f"The flux ratio should be 1, and rounding explains {pair.tolerance:.1g}."
     else:
         remark = "The flux ratio should be 1, but one of the two moves all but never happens."
-    hint = flows.IMBALANCE_HINT
-    if abs(pair.log_ratio) < 2 * SINGLE and space.rounding == DOUBLE:
-        hint += " An error this small can also come from a constant in float32."
+    hint = flows.IMBALANCE_HINT + flows.rounding_hint(float(np.exp(pair.log_ratio)), 1.0)
     top = max(pair.there.value, pair.back.value)
     return Finding(
         "the kernel does not satisfy detailed balance.",

@@ -5,8 +5,9 @@ import dataclasses
 import itertools
 import math
 import textwrap
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
@@ -14,10 +15,11 @@ import numpy as np
 
 from verify.arguments import name_of, require_function, show
 from verify.errors import UsageError
-from verify.exact.branches import Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, isolated, without_entropy
-from verify.exact.script import ScriptedGenerator
-from verify.exact.tape import Choices, Fork, Tape
+from verify.exact.branches import ESCAPED, Explorer, Leaf
+from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.precision import DOUBLE, SINGLE, is_single
+from verify.exact.script import ScriptedGenerator, own_generator
+from verify.exact.tape import Choices, Fork, Raised, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
 from verify.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
 from verify.states import Array
@@ -30,14 +32,18 @@ NEGLIGIBLE = 1e-14
 
 _PROBES = 4_096
 _AUDITS = 1_024
+_WARM_UP = 8
+"""Runs in which a step may import or compile what it needs."""
 _RUNS_TO_FORECAST = 30_000
+_SIGHTINGS = 20
+"""A move that is expected this many times goes unseen with probability 2e-9."""
 
 
 def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
     """The matrix of `step(rng, state)`, found by running it through every random branch.
 
     Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
-    step's randomness cannot be scripted or its branches are too many.
+    step's randomness cannot be scripted, or its branches are too many or not known to be all.
     """
     __tracebackhide__ = True
     listed = list_states(states)
@@ -45,7 +51,10 @@ def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
     chain = Chain(one_chain(step), len(listed), inquiry)
     try:
         with np.errstate(all="ignore"):
-            return chain.matrix(listed, range(len(listed)))
+            matrix = chain.matrix(listed, range(len(listed)))
+        if chain.explorer.escaped:
+            raise Obstacle(f"{ESCAPED}. verify.exact.finite_chain can still check the levels that it visits")
+        return matrix
     except Obstacle as obstacle:
         raise inquiry.undecided(obstacle) from None
 
@@ -82,11 +91,17 @@ def list_states(states: Iterable[Any]) -> list[Any]:
 
 def label(state: Any) -> Hashable:
     """What a state holds, whether it comes as an array, a list or a tuple."""
+    if type(state) in (int, str):
+        return state
     if isinstance(state, np.ndarray | np.generic):
         if state.ndim == 1 and state.dtype != object:
             return tuple(state.tolist())
-        state = state.tolist()
-    if isinstance(state, list | tuple):
+        if state.ndim == 2 and state.dtype != object:
+            return tuple(map(tuple, state.tolist()))
+        state = np.asarray(state).tolist()
+    if isinstance(state, float):
+        state = float(state)  # it may be a watched number
+    if isinstance(state, list | tuple | deque | range):
         return tuple(map(label, state))
     if isinstance(state, Mapping):
         return tuple(sorted(((key, label(part)) for key, part in state.items()), key=repr))
@@ -106,40 +121,31 @@ def name(state: Hashable) -> str:
     return textwrap.shorten(repr(state), 300, placeholder=" ...")
 
 
-@dataclass(frozen=True)
-class _Raised:
-    kind: type
-    error: Exception = field(compare=False)
-
-
 class Chain:
     """Rows of the transition matrix of one step."""
 
     def __init__(self, step: Step, rows: int, inquiry: Inquiry) -> None:
         self.step = step
         self.inquiry = inquiry
-        self.rounding = float(np.finfo(float).eps)
+        self.rounding = DOUBLE
         """Of the numbers that the step computes its probabilities with."""
-        self._explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
+        self.explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
         self._audits = max(_AUDITS // rows, 4)
         self._generator = ScriptedGenerator()
-        self._rng = np.random.default_rng(0)
+        self._rng = own_generator(0)
         self._first_row: tuple[Any, dict[Hashable, float]] | None = None
 
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        if not self._explorer.was_blind:
-            return ()
-        return (
-            "Some comparisons of a draw were out of sight, as after float() or math.log(). Their "
-            "thresholds come from probes and from the instructions that the step executed.",
-        )
+    def isolated(self, state: Any) -> AbstractContextManager[None]:
+        for _ in range(_WARM_UP):
+            with suppress(Obstacle):
+                self._run(state, Tape({}, partial(Fork.at_random, rng=self._rng), watch=False))
+        return isolated(self.step)
 
-    def matrix(self, states: list[Any], rows: Iterable[int]) -> Array:
+    def matrix(self, states: list[Any], rows: Sequence[int]) -> Array:
         __tracebackhide__ = True
         columns = {label(state): column for column, state in enumerate(states)}
-        matrix, rows = np.zeros((len(states), len(states))), list(rows)
-        with isolated(self.step):
+        matrix = np.zeros((len(states), len(states)))
+        with self.isolated(states[rows[0]]):
             for done, row in enumerate(rows, 1):
                 for end, probability in self.row(states[row]).items():
                     if end in columns:
@@ -153,23 +159,26 @@ class Chain:
                         f"the branches from all {len(rows):,} states would take about "
                         f"{runs // done * len(rows):,} runs, above the limit of {MAX_RUNS:,}"
                     )
-            self.require_repeatable()
+            self.require_complete()
         return matrix
 
     def row(self, state: Any) -> dict[Hashable, float]:
         """The chance of each next state, by its label."""
         __tracebackhide__ = True
-        leaves = self._explorer.leaves(partial(self._play, state))
-        self._audit(state, leaves)
+        leaves = self.explorer.leaves(partial(self._play, state))
+        self._audit(state, leaves, self._audits)
+        thresholds = np.array([value for leaf in leaves for value in leaf.tape.notes.thresholds], float)
+        if is_single(thresholds[thresholds == np.float32(thresholds)]):
+            self.rounding = SINGLE
         parts: dict[Any, list[float]] = {}
         for leaf in leaves:
             parts.setdefault(leaf.tape.outcome, []).append(leaf.probability)
         row = {end: math.fsum(probabilities) for end, probabilities in parts.items()}
         for end, probability in row.items():
-            if isinstance(end, _Raised) and probability > NEGLIGIBLE:
-                end.error.add_note(f"From {name(label(state))} this has probability {probability:.3g}.")
+            if isinstance(end, Raised) and probability > NEGLIGIBLE:
+                end.error.add_note(f"This has probability {probability:.3g}{_origin(state)}.")
                 raise end.error
-        row = {end: probability for end, probability in row.items() if not isinstance(end, _Raised)}
+        row = {end: probability for end, probability in row.items() if not isinstance(end, Raised)}
         self._first_row = self._first_row or (state, row)
         return row
 
@@ -178,10 +187,24 @@ class Chain:
         if self._first_row and self.row(self._first_row[0]) != self._first_row[1]:
             raise Obstacle(UNREPEATABLE)
 
-    def _play(self, state: Any, choices: Choices) -> Tape:
-        tape = self._run(state, Tape(choices))
-        # Code that insists on a plain float gets one.
-        return self._run(state, Tape(choices, watch=False)) if isinstance(tape.outcome, _Raised) else tape
+    def require_complete(self) -> None:
+        self.require_repeatable()
+        # A draw with no visible effect is not known to have none.
+        if not all(self.explorer.escaped.values()):
+            raise Obstacle(ESCAPED)
+
+    def require_absent(self, state: Any, chance: float) -> None:
+        """Run the step often enough to see a move with this chance, if its branches had missed one."""
+        runs = _SIGHTINGS / chance
+        if runs > MAX_RUNS_A_STATE:
+            raise Obstacle(
+                f"a branch with probability {chance:.3g} seems to be missing, and it would take {runs:.1g} runs "
+                "to be sure that no generator or comparison out of sight provides it"
+            )
+        self._audit(state, self.explorer.leaves(partial(self._play, state)), int(runs), is_weighted=True)
+
+    def _play(self, state: Any, choices: Choices, watch: bool) -> Tape:
+        return self._run(state, Tape(choices, watch=watch))
 
     def _run(self, state: Any, tape: Tape) -> Tape:
         __tracebackhide__ = True
@@ -190,24 +213,32 @@ class Chain:
         try:
             end = tape.play(self.step, self._generator, start)
         except Exception as error:
-            tape.outcome = _Raised(type(error), error)
+            tape.outcome = Raised(type(error), error)
         else:
             tape.outcome = label(end)
         if tape.notes.single_precision:
-            self.rounding = float(np.finfo(np.float32).eps)
+            self.rounding = SINGLE
         return tape
 
-    def _audit(self, state: Any, leaves: list[Leaf]) -> None:
+    def _audit(self, state: Any, leaves: list[Leaf], runs: int, is_weighted: bool = False) -> None:
         """Runs with plain, random draws must end where the tree says."""
-        at_random = partial(Fork.at_random, rng=self._rng)
-        for _ in range(self._audits):
-            with without_entropy():
-                tape = self._run(state, Tape({}, at_random, watch=False))
-            if not any(leaf.tape.outcome == tape.outcome and leaf.covers(tape.taken) for leaf in leaves):
+        at_random = partial(Fork.at_random, rng=self._rng, is_weighted=is_weighted)
+        by_options: dict[Hashable, list[Leaf]] = {}
+        for leaf in leaves:
+            by_options.setdefault((leaf.tape.outcome, leaf.tape.options()), []).append(leaf)
+        for _ in range(runs):
+            tape = self._run(state, Tape({}, at_random, watch=False))
+            if not any(
+                leaf.covers(tape.taken) for leaf in by_options.get((tape.outcome, tape.options()), ())
+            ):
                 raise Obstacle(
-                    f"a run from {name(label(state))} ended where none of its branches leads. Either "
+                    f"a run{_origin(state)} ended where none of its branches leads. Either "
                     f"{UNREPEATABLE}, or it selects a branch by intervals of a draw that cannot be traced"
                 )
+
+
+def _origin(state: Any) -> str:
+    return "" if state is None else f" from {name(label(state))}"
 
 
 def _unlisted(start: Any, end: Hashable, probability: float) -> UsageError:

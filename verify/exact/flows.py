@@ -1,14 +1,20 @@
 """Comparing the flows between discrete states, and saying how they differ."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from verify import figures
+from verify.arguments import require_between
 from verify.checks.experiment import Defect, Finding
+from verify.exact.finite import Chain
+from verify.exact.precision import SINGLE, spacing
 from verify.states import Array
 
-TOLERANCE = 1e-12
+ROUNDINGS = 8
+"""How many roundings the arithmetic of one probability may add up to."""
 _MOST_BARS = 8
 
 IMBALANCE_HINT = (
@@ -17,9 +23,34 @@ IMBALANCE_HINT = (
 )
 
 
-def relative_tolerance(rounding: float, log_weights: Array) -> Array:
-    """A probability that comes from the exponential of a large number carries that number's rounding."""
-    return TOLERANCE + 8 * rounding * (1 + np.nan_to_num(abs(log_weights), posinf=0))
+def require_rtol(rtol: float | None) -> float | None:
+    remedy = "It is the relative error that passes. Leave it out to allow for rounding."
+    return None if rtol is None else require_between("rtol", rtol, 0, 1, remedy)
+
+
+def tolerances(log_weights: Array, chances: Array, rounding: float, rtol: float | None) -> Array:
+    """The relative difference that rounding explains in the flows of each pair of states.
+
+    Row 0 of each array is about the first state of a pair and the move from it, row 1 about the second.
+    """
+    if rtol is not None:
+        return np.full(chances.shape[1], rtol)
+    log_ratios = np.nan_to_num(
+        [log_weights[0] - log_weights[1], np.log(chances[0] / chances[1])], posinf=0, neginf=0
+    )
+    # The exponential of a large number carries that number's rounding.
+    seen = ROUNDINGS * rounding * (1 + np.nan_to_num(abs(log_weights), posinf=0).max(axis=0))
+    # A sum over many observations, or a float32 that became a float, leaves no sign of its rounding.
+    unseen = SINGLE * (1 + abs(log_ratios[0]))
+    grids = spacing(log_ratios).max(axis=0)
+    grids = np.sort(grids[grids < math.inf])
+    return np.maximum(seen, unseen) + ROUNDINGS * (grids[(len(grids) - 1) // 2] if len(grids) else 0)
+
+
+def size(one: Array, other: Array, absolute: Array) -> str:
+    """How far flows that pass are from equal."""
+    errors = np.nan_to_num(np.maximum(abs(one - other) - absolute, 0) / np.maximum(one, other))
+    return f"The largest relative difference is {errors.max(initial=0):.1g}."
 
 
 def excess(one: Array, other: Array, relative: Array, absolute: Array) -> Array:
@@ -39,24 +70,35 @@ def ratio(one: float, other: float) -> str:
     return f"1 {'+' if value > 1 else '-'} {abs(value - 1):.3g}" if abs(value - 1) < 1e-3 else f"{value:.6g}"
 
 
-def require_balance(
-    ends: Callable[[int], tuple[str, str]], log_weights: Array, chances: Array, rounding: float
-) -> float:
-    """Raise `Defect` unless each pair of states has equal flows. Returns the relative tolerance.
+def rounding_hint(one: float, other: float) -> str:
+    is_small = math.isclose(one, other, rel_tol=1e-3)
+    return " If the code rounds this coarsely, as large float32 numbers do, pass rtol=." * is_small
 
-    Row 0 of each array is about the first state of a pair and the move from it, row 1 about the second.
-    """
-    scale = log_weights.max(axis=0)
-    weights = np.exp(log_weights - scale)
+
+def require_balance(
+    chain: Chain,
+    ends: Callable[[int], tuple[Any, Any]],
+    describe: Callable[[Any], str],
+    log_weights: Array,
+    chances: Array,
+    relative: Array,
+) -> str:
+    """Raise `Defect` unless each pair of states has equal flows. Returns how far they are from it."""
+    weights = np.exp(log_weights - log_weights.max(axis=0))
     there, back = weights * chances
-    relative = relative_tolerance(rounding, log_weights).max(axis=0)
     # A chance such as 1 - p is only known to one rounding, however small it is.
-    excesses = excess(there, back, relative, 8 * rounding * weights.sum(axis=0))
+    absolute = ROUNDINGS * chain.rounding * weights.sum(axis=0)
+    excesses = excess(there, back, relative, absolute)
     if not len(pairs := worst(excesses)):
-        return float(relative.max(initial=TOLERANCE))
+        return size(there, back, absolute)
+    short, each = (back < there).astype(int), np.arange(len(there))
+    missing = np.where(excesses > 1, abs(there - back) / weights[short, each], 0)
+    may_be_unseen = (chances[short, each] == 0) | bool(chain.explorer.escaped)
+    if may_be_unseen[excesses > 1].all() and missing.max() <= 1:
+        chain.require_absent(ends(index := int(missing.argmax()))[short[index]], missing[index])
     pair = pairs[0]
-    (start, end), flows = ends(pair), np.exp(log_weights) * chances
-    labels = [" and ".join(ends(index)) for index in pairs]
+    (start, end), flows = map(describe, ends(pair)), np.exp(log_weights) * chances
+    labels = [" and ".join(map(describe, ends(index))) for index in pairs]
     raise Defect(
         Finding(
             "the chain does not satisfy detailed balance.",
@@ -67,7 +109,7 @@ def require_balance(
                 f"Their ratio is {ratio(there[pair], back[pair])}; it should be 1. "
                 f"Unbalanced pairs: {np.count_nonzero(excesses > 1):,} of {len(excesses):,}.",
             ),
-            IMBALANCE_HINT,
+            IMBALANCE_HINT + rounding_hint(there[pair], back[pair]),
             figure=figures.bars(
                 labels,
                 {"first to second": flows[0, pairs], "second to first": flows[1, pairs]},

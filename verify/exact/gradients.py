@@ -14,7 +14,11 @@ from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
 
-_POINTS = 128
+_POINTS, _TAILS = 128, 48
+_GUARDED = 10
+"""Below the lowest draw by this much, a density may have met a guard such as `+ 1e-12`."""
+_WEAK = 0.9
+"""A gradient this much too small is clipped, not rounded."""
 _MOST_BARS = 8
 
 
@@ -37,7 +41,8 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
         space.rounding = max(space.rounding, rounding_of(slopes))
         return space.flatten(slopes)
 
-    points = space.twins(_POINTS)
+    typical = space.spread_out()[:_POINTS]
+    points = space.twins(np.vstack([typical, space.tails(_TAILS, space.underflow)]))
     claimed = claim(points)
     measured, error = _measure(space, points)
     error += roughness(lambda offset: claim(points + offset * space.scale))
@@ -52,16 +57,23 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
     # A kink can spoil the derivative at a point, but not at its twin as well.
     excess = np.nan_to_num(excess, nan=0, posinf=np.inf)
     excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
+    # Far out, a guard against overflow can flatten a correct density, and overflow can spoil its gradient.
+    is_far = space.log_density(points) < space.heights.min() - _GUARDED
+    is_weak = np.linalg.norm(claimed * space.scale, axis=1) < _WEAK * np.linalg.norm(
+        measured * space.scale, axis=1
+    )
+    excess[is_far & ~is_weak] = 0
     excess = np.minimum(*np.split(excess, 2))
     if excess.max() > 1:
         row = int(excess.max(axis=1).argmax())
         raise Defect(_failure(space, points[row], claimed[row], measured[row], excess, row))
-    resolution = np.median(np.nan_to_num(tolerance / size, nan=np.inf), axis=0).max()
+    resolution = np.median(np.nan_to_num(tolerance / size, nan=np.inf)[: len(typical)], axis=0).max()
     if not resolution < 0.1:
         raise Obstacle("the log density is too rough, or too often infinite, to differentiate")
     return Finding(
         f"the gradient matches the log density at {len(points):,} points.",
-        rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point.",
+        rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point, "
+        "but not a fault confined to other points.",
     )
 
 

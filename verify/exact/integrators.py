@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,17 @@ from verify import figures, states
 from verify.arguments import require_between, require_count, require_function, show
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
-from verify.exact.derivatives import differentiate, roughness
-from verify.exact.space import CONSTANTS, DOUBLE, MARGIN, Space, begin, rounding_of
+from verify.exact.derivatives import log_determinants, roughness
+from verify.exact.precision import DOUBLE
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
 from verify.targets.target import Target
 
 _POINTS = 32
+_TAILS, _KICKS = 12, 8
+"""Points beyond the draws, and the momenta tried at each."""
 _HALVINGS = 28
 _SOLVER = 1e-8
 """What an implicit integrator may leave over when it stops iterating."""
@@ -48,12 +53,17 @@ def integrator(
     if step_size is None:
         step_size = float(space.scale.min() / space.inflation) / 2
     step_size = require_between("step_size", step_size, 0, math.inf, "Pass one that the sampler would use.")
-    flow = _Flow(integrate, space, _momenta(momentum, space))
+    momenta = _momenta(momentum, space)
+    flow = _Flow(integrate, space, momenta, space.spread_out()[:_POINTS])
 
     def decide() -> Finding:
         __tracebackhide__ = True
         miss, stretch = flow.require_reversible(step_size), flow.require_volume(step_size)
         accuracy = flow.require_order(step_size, order)
+        # A wrong force in the tails alone keeps reversibility and volume, and shows in the energy there.
+        for tail in space.tails(_TAILS):
+            with suppress(Obstacle):
+                _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, order)
         return Finding(
             f"the integrator is reversible, keeps volume and is accurate to order {order}.",
             (accuracy,),
@@ -77,10 +87,10 @@ def _momenta(law: object, space: Space) -> Space:
 class _Flow:
     """The integrator on rows (x, p), in units of their scales."""
 
-    def __init__(self, integrate: Integrate, space: Space, momenta: Space) -> None:
+    def __init__(self, integrate: Integrate, space: Space, momenta: Space, points: Array) -> None:
         self.integrate, self.space, self.momenta = integrate, space, momenta
         self.scale = np.concatenate([space.scale, momenta.scale])
-        positions = space.twins(_POINTS)
+        positions = space.twins(points)
         kicks = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
         self.starts = np.hstack([positions, kicks]) / self.scale
         self.flip = np.repeat([1, -1], space.dimension)
@@ -116,19 +126,10 @@ class _Flow:
         )
 
     def require_volume(self, step_size: float) -> float:
-        noise = self.noise(lambda rows: self.move(rows, step_size))
-
-        def along(axis: Array) -> tuple[Array, Array]:
-            return differentiate(
-                lambda offset: self.move(self.starts + offset * axis, step_size), 1 / 16, noise, 12
-            )
-
-        jacobian, error = np.transpose([along(axis) for axis in np.eye(len(self.scale))], (1, 2, 3, 0))
-        known = np.isfinite(error).all(axis=(1, 2))
-        jacobian[~known] = np.eye(len(self.scale))
-        doubt = (abs(np.linalg.pinv(jacobian, rtol=0)).mT * error).sum(axis=(1, 2))
+        move = partial(self.move, step_size=step_size)
+        log_volume, doubt = log_determinants(move, self.starts, self.noise(move), levels=12)
         return self._judge(
-            abs(np.linalg.slogdet(jacobian)[1]),
+            abs(log_volume),
             MARGIN / 4 * doubt + _SOLVER,
             "the integrator does not keep volume.",
             "the log of its Jacobian determinant is {:.3g} away from 0",
@@ -179,11 +180,13 @@ class _Flow:
             return f"Observed order of the error in the energy: {orders[-1]:.1f}."
         if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < 0.4:
             raise Obstacle("the error in the energy is lost in rounding before its order shows")
+        start = self.space.describe(np.split(self.starts[0] * self.scale, 2)[0])
         raise Defect(
             Finding(
                 f"the integrator is not accurate to order {order}.",
                 (
-                    f"Halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
+                    f"From points such as {start}, "
+                    f"halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
                     f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
                 ),
                 "Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",

@@ -1,65 +1,121 @@
 """Noticing randomness that does not come from the generator that the step was given."""
 
+import gc
 import os
 import pickle
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import threading
+import types
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
 from verify.checks.experiment import Defect
 from verify.errors import UsageError
-from verify.exact.holdings import generators_of
-from verify.exact.tracing import builtin_calls
+from verify.exact.script import OwnBits, ScriptedGenerator
+from verify.exact.substitutes import LIBRARIES
 from verify.exact.verdicts import Obstacle
 
 UNREPEATABLE = (
     "the step gives different results for the same state and the same draws, "
     "so it has a generator of its own or keeps state between calls"
 )
+_MOST_OBJECTS = 3_000
+"""Following more references than this takes about as long as looking at every object in the process."""
+_SOURCES = (np.random.BitGenerator, np.random.SeedSequence, random.Random)
+_OPAQUE = LIBRARIES | sys.stdlib_module_names
 
 
 @contextmanager
 def isolated(step: object) -> Iterator[None]:
-    """Overrule whatever the block concludes if it advanced any generator that the step can reach.
+    """Overrule whatever the block concludes if it advanced or made a generator other than `rng`.
 
     Replaying a step shows most foreign randomness. This also shows the kind that seldom has an effect.
+    Run the step once before, since imports and compilers draw random names.
     """
     __tracebackhide__ = True
-    generators = generators_of(step)
-    before = _snapshot(generators)
+    reached = _reachable(step)
+    generators = _generators(reached if len(reached) < _MOST_OBJECTS else gc.get_objects())
+    before, seedings, thread = _snapshot(generators), [], threading.get_ident()
+
+    def noting(function: Callable[..., Any]) -> Callable[..., Any]:
+        def noted(first: Any, *seed: Any, **options: Any) -> Any:
+            if threading.get_ident() == thread and not options and seed in ((), (None,)):
+                seedings.append(function)
+            return function(first, *seed, **options)
+
+        return noted
 
     def require_untouched() -> None:
-        for (name, old), (_, new) in zip(before, _snapshot(generators), strict=True):
-            if old != new:
-                raise Obstacle(
-                    f"the step draws from {name}, which cannot be scripted, and not only from `rng`"
-                )
+        after = _snapshot(generators)
+        if name := next((name for name, state in before.items() if after[name] != state), None):
+            raise Obstacle(f"the step draws from {name}, which cannot be scripted, and not only from `rng`")
+        if seedings or _generators(_reachable(step)).keys() - generators.keys():
+            raise Obstacle("the step makes a generator of its own, which cannot be scripted")
 
-    try:
-        yield
-    except (Obstacle, Defect, UsageError):
-        require_untouched()
-        raise
+    with ExitStack() as stack:
+        # The ways to a seed from the system. numpy's is the second.
+        for owner, name in ((os, "urandom"), (random, "_urandom"), (random.Random, "seed")):
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, noting(getattr(owner, name)))
+        try:
+            yield
+        except (Obstacle, Defect, UsageError):
+            require_untouched()
+            raise
     require_untouched()
 
 
-@contextmanager
-def without_entropy() -> Iterator[None]:
-    """Notice a generator that is seeded by the system inside the block. This slows it, so keep it short."""
-    __tracebackhide__ = True
-    requests: list[object] = []
-    with builtin_calls(lambda function: requests.append(function) if function is os.urandom else None):
-        yield
-    if requests:
-        raise Obstacle("the step makes a generator of its own, which cannot be scripted")
+def _generators(objects: list[Any]) -> dict[int, Any]:
+    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, _SOURCES)}
+    kinds -= {OwnBits, random.SystemRandom}  # the second has no state
+    return {id(item): item for item in objects if type(item) in kinds}
 
 
-def _snapshot(generators: list[Any]) -> list[tuple[str, object]]:
-    return [
-        ("the global np.random", pickle.dumps(np.random.get_state(legacy=False))),  # noqa: NPY002
-        ("the random module", random.getstate()),
-        *(("a generator of its own", pickle.dumps(generator)) for generator in generators),
-    ]
+def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
+    states = {
+        "the global np.random": pickle.dumps(np.random.get_state(legacy=False)),  # noqa: NPY002
+        "the random module": random.getstate(),
+        "a generator of its own": [pickle.dumps(generator) for generator in generators.values()],
+    }
+    if numba := sys.modules.get("numba._helperlib"):  # it has no public way to read its state
+        pointers = numba.rnd_get_np_state_ptr(), numba.rnd_get_py_state_ptr()
+        states["numba's generator"] = [numba.rnd_get_state(pointer) for pointer in pointers]
+    if torch := sys.modules.get("torch"):
+        states["torch's generator"] = torch.get_rng_state().tolist()
+    return states
+
+
+def _reachable(step: object) -> list[Any]:
+    """What the step holds or names, up to the limit."""
+    queue, seen = [step], {id(step)}
+    for item in queue:
+        for neighbour in filter(gc.is_tracked, _neighbours(item)):
+            if len(queue) == _MOST_OBJECTS:
+                return queue
+            if id(neighbour) not in seen:
+                seen.add(id(neighbour))
+                queue.append(neighbour)
+    return queue
+
+
+def _neighbours(item: Any) -> list[Any]:
+    kind = type(item)
+    if issubclass(kind, (ScriptedGenerator, types.FrameType, *_SOURCES)):
+        return []
+    if issubclass(kind, type | types.ModuleType | types.FunctionType):
+        home = item.__name__ if issubclass(kind, types.ModuleType) else item.__module__
+        if str(home).partition(".")[0] in _OPAQUE:
+            return []
+    if kind is not types.FunctionType:
+        return gc.get_referents(item)
+    named = [item.__globals__.get(name, sys.modules.get(name)) for name in _names(item.__code__)]
+    return [item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item), *named]
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return [*code.co_names, *(name for nested in inner for name in _names(nested))]

@@ -16,6 +16,8 @@ from verify.states import Array
 _ROUNDINGS = 8
 _NEIGHBOURS, _JITTER, _CLEARANCE = 8, 1e-3, 16
 _NEWTON_STARTS = 3
+_SHRINKS = 10
+"""Enough quarterings to bring the jitter below 1e-9."""
 COARSEST = 0.05
 """A pair whose rounding error is larger than this says nothing."""
 NOT_ONE_TO_ONE = (
@@ -118,7 +120,7 @@ def _pair(chart: Chart, y: Array, there: Flux, back: Flux) -> Pair:
     roundings = _ROUNDINGS * abs(heights).sum() + displacement
     there, back = (one.times(height) for one, height in zip((there, back), heights.tolist(), strict=True))
     return Pair(x, y, there, back).widened(
-        float(chart.step.rounding * roundings + space.inversion_error * (abs(depth) + 1))
+        float(chart.step.rounding * roundings + space.inversion_error * (abs(depth) + 1) + space.rtol)
     )
 
 
@@ -181,7 +183,11 @@ def _neighbour(chart: Chart, outward: list[Chart], inward: list[Chart]) -> Pair:
     x = space.rounded((chart.x + np.clip(nudge, -_JITTER * abs(chart.x), _JITTER * abs(chart.x)))[None])[0]
 
     def refit(one: Chart, start: Array) -> Chart:
-        z = one.z + _JITTER * rng.random(len(one.z)) * one.spans
+        change = _JITTER * rng.random(len(one.z)) * one.spans
+        # At an end of bounded noise, stay as close to that end.
+        for _ in range(_SHRINKS):
+            change = np.where(np.isfinite(one.log_densities(one.z - change)), change, change / 4)
+        z = one.z + change
         moved = charts.fit(step, start, one.noise.at(one.keys, z), one.route)
         if moved is None or moved.keys != one.keys:
             raise Unresolved

@@ -10,17 +10,24 @@ import numpy as np
 from verify import scope, states
 from verify.arguments import name_of
 from verify.errors import UsageError
+from verify.exact.precision import DOUBLE, SINGLE
+from verify.exact.script import own_generator
 from verify.exact.verdicts import Inquiry
 from verify.states import Array, Batch
 from verify.targets.laws import as_target
 
 POOL = 512
 MAX_DIMENSION = 300
-DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 MARGIN = 16
 """A difference counts once it is this many times the estimate of its error."""
 CONSTANTS = SINGLE
 """Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
+DEPTH = 30
+"""Points this far below the highest log density carry no mass: 7.7 standard deviations out in a normal law."""
+_AXES, _STRIDES, _DROP = 8, 20, 0.25
+"""Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
+_CROWD, _CROWDED = 8, 0.07
+"""If this many draws lie within this share of the scale from the last, the draws end at a bound, not in a tail."""
 
 
 def rounding_of(batch: Batch) -> float:
@@ -45,6 +52,8 @@ class Space:
                 "checks. Check the same code in a lower dimension."
             )
         self.rounding = rounding_of(self.draws)
+        self.rtol = 0.0
+        """A relative error in the flux that the user allows."""
         self.names = states.coordinate_names(self.draws)
         points = self.flatten(self.draws)
         heights = self.log_density(points)
@@ -116,10 +125,56 @@ class Space:
         order = np.stack([np.arange(len(rare)), rare], axis=1).ravel()
         return self.points[list(dict.fromkeys(order.tolist()))]
 
-    def twins(self, count: int) -> Array:
+    def tails(self, count: int, depth: float = DEPTH - 5) -> Array:
+        """Points beyond all the draws, down to `depth` below the lowest, which is itself about 5 down."""
+        columns = self.rng.permutation(self.dimension)[:_AXES]
+        starts = self.points[np.concatenate([self.points.argmin(0)[columns], self.points.argmax(0)[columns]])]
+        rays = starts - np.median(self.points, axis=0)
+        axes = rays * np.eye(self.dimension)[np.tile(columns, 2)]
+        if self.dimension > 1:
+            starts, rays = np.vstack([starts, starts]), np.vstack([rays, axes])
+        points = self.descend(starts, rays, self.heights.min() - depth)
+        return self.rng.permutation(points)[:count]
+
+    def descend(self, starts: Array, rays: Array, floor: float) -> Array:
+        """Points along each ray for as long as the density falls, up to a bound or to the log density `floor`."""
+        ordered = np.sort(self.points, axis=0)
+        # A density that omits its bounds says nothing past them, and an index of -1 is not out of range.
+        low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
+        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
+        high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
+        rays = np.nan_to_num(rays / abs(rays / self.scale).max(axis=1, keepdims=True))
+        rays[:, self.repeats & ~self.whole] = 0
+        strides, reached, last, found = (
+            np.full(len(rays), 0.25),
+            np.zeros(len(rays)),
+            self.log_density(starts),
+            [],
+        )
+        for _ in range(_STRIDES):
+            points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, low, high))
+            try:
+                heights = self.log_density(points)
+            except (ArithmeticError, LookupError, ValueError):  # outside its domain
+                heights = np.nan * last
+            is_inside = (floor < heights) & (heights <= last)
+            found.append(points[is_inside & (heights < last - _DROP)])
+            reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
+            strides = strides * np.where(is_inside, 1.5, 0.4)
+        return np.vstack(found)
+
+    def on_lattice(self, points: Array) -> Array:
+        return self.rounded(np.where(self.whole, np.round(points), points))
+
+    def twins(self, points: Array) -> Array:
         """Points, followed by a close neighbour of each."""
-        points = self.spread_out()[:count]
-        return self.rounded(np.vstack([points, points + 1e-3 * (np.roll(points, 1, axis=0) - points)]))
+        others = self.points[self.rng.integers(len(self.points), size=len(points))]
+        return self.rounded(np.vstack([points, points + 1e-3 * (others - points)]))
+
+    @property
+    def underflow(self) -> float:
+        """A depth down to which a density, and not only its log, can be computed."""
+        return 600 if self.rounding == DOUBLE else 70
 
     @cached_property
     def whole(self) -> Array:
@@ -173,6 +228,6 @@ class Space:
 def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:
     """The start of a check that draws its points from a law."""
     inquiry = Inquiry(check, instead, name_of(subject), seed=scope.choose_seed(seed))
-    space = Space(law, np.random.default_rng(inquiry.seed))
+    space = Space(law, own_generator(inquiry.seed))
     inquiry.target = repr(space.target)
     return inquiry, space

@@ -1,5 +1,7 @@
 """The values that a scripted generator hands out in one run of a step, and the record of that run."""
 
+import bisect
+import itertools
 import sys
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +12,7 @@ import numpy as np
 
 from verify.exact.noise import HIGHEST, LOWEST, Law
 from verify.exact.verdicts import Obstacle
-from verify.exact.watch import Notes
+from verify.exact.watch import Notes, Watched
 
 MAX_FORKS = 200
 MAX_DRAWS = 5_000
@@ -33,13 +35,13 @@ class Fork(NamedTuple):
             return LOWEST
         return next((option for option, weight in enumerate(self.weights) if weight > 0), 0)
 
-    def at_random(self, rng: np.random.Generator) -> float:
-        """Any value that has a chance, with no regard to the weights, so that rare branches are seen."""
+    def at_random(self, rng: np.random.Generator, is_weighted: bool = False) -> float:
+        """Any value that has a chance, by default with no regard to the weights, so that rare branches are seen."""
         level = min(max(rng.random(), LOWEST), HIGHEST)
-        if not self.count:
-            return level
-        possible = [option for option, weight in enumerate(self.weights) if weight > 0]
-        return possible[int(level * len(possible))] if possible else int(level * self.count)
+        if not self.weights:
+            return int(level * self.count) if self.count else level
+        sums = list(itertools.accumulate(weight if is_weighted else weight > 0 for weight in self.weights))
+        return bisect.bisect(sums, level * sums[-1])
 
 
 class Shift(NamedTuple):
@@ -48,6 +50,14 @@ class Shift(NamedTuple):
     law: Law
     parameters: tuple[float, ...]
     value: float
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The outcome of a run that raised an exception."""
+
+    kind: type
+    error: Exception = field(compare=False)
 
 
 @dataclass(slots=True)
@@ -105,12 +115,17 @@ class Tape:
         self.taken[key] = value
         return value
 
-    def draw(self, key: Key, law: Law, parameters: tuple[float, ...]) -> float:
+    def draw(self, key: Key, law: Law, parameters: tuple[float, ...]) -> Any:
         value = self.shift(key, law, parameters) if self.shift else None
         if value is None:
-            return law.quantile(self.choose(key, 0), *parameters)
+            value = law.quantile(self.choose(key, 0), *parameters)
+            return Watched(value, self.notes, key) if self.watch else value
         self.shifts[key] = Shift(law, parameters, value)
         return value
+
+    def options(self) -> tuple[float, ...]:
+        """The discrete choices of the run."""
+        return tuple(self.taken[fork.key] for fork in self.forks if fork.count)
 
     def agrees_with(self, other: "Tape") -> bool:
         """Whether two runs took the same branch, as far as can be seen."""

@@ -10,7 +10,7 @@ from verify import figures, states
 from verify.arguments import require_function
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
-from verify.exact.derivatives import differentiate, roughness
+from verify.exact.derivatives import log_determinants, roughness
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
@@ -18,6 +18,8 @@ from verify.states import Array
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
+_TAIL_DEPTH = 8
+"""About 5 standard deviations out in a normal law. Further, a uniform near 1 runs out of digits."""
 _CDF_ERROR = 3e-8
 """scipy integrates some densities to 1.5e-8."""
 _NOT_ONE_TO_ONE = (
@@ -114,13 +116,9 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
         raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
     noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
-    jacobian, error = _jacobian(apply, scores, noise)
-    made = (
-        -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2
-        - np.linalg.slogdet(jacobian * space.scale[:, None])[1]
-    )
+    log_volume, doubt = log_determinants(apply, scores, noise, levels=10)
+    made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
-    doubt = (abs(np.linalg.pinv(jacobian, rtol=0)).mT * error).sum(axis=(1, 2))
     doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
     tolerance = MARGIN * doubt + CONSTANTS * (1 + abs(made))
     is_known = (tolerance < 0.05) & np.isfinite(made)
@@ -136,17 +134,9 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     )
 
 
-def _jacobian(apply: Callable[[Array], Array], scores: Array, noise: Array) -> tuple[Array, Array]:
-    def along(axis: Array) -> tuple[Array, Array]:
-        return differentiate(lambda offset: apply(scores + offset * axis), 1 / 16, noise, levels=10)
-
-    jacobian, error = np.transpose([along(axis) for axis in np.eye(scores.shape[1])], (1, 2, 3, 0))
-    return np.nan_to_num(jacobian, posinf=0, neginf=0), error
-
-
 def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     """Whether Newton's method, from nearby images, finds a preimage for each of the law's draws."""
-    goals = space.points[:_POINTS] / space.scale
+    goals = np.vstack([space.points[:_POINTS], space.tails(_POINTS // 4, _TAIL_DEPTH)]) / space.scale
     starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
     nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
     scores, goals = starts[nearest.ravel()], goals.repeat(8, axis=0)

@@ -1,27 +1,53 @@
 """Numbers that take note of what they are compared with.
 
-Bisection alone misses a narrow window, because the step acts alike on both sides of it. The answers to
-`a < u` and `u < b` differ on the two sides, so with these notes no window can hide.
+Bisection alone misses a narrow window, because the step acts alike on both sides of it. A watched number is
+monotone in its draw while the answers noted so far stay the same. So if two levels of a draw give the same
+answers, every level between them does, and no window can hide.
 """
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
-_COMPARISONS = {"lt", "le", "gt", "ge", "less", "less_equal", "greater", "greater_equal", "searchsorted"}
-_STEPS = {"int", "floor", "ceil", "trunc", "rint", "round", "around", "sign", "floordiv", "floor_divide"}
-_FOLDS = {"abs", "absolute", "fabs", "square", "pow", "power"}
+from verify.exact.verdicts import Obstacle
+
+_COMPARISONS = {"lt", "le", "gt", "ge", "less", "less_equal", "greater", "greater_equal"}
+_EQUALITIES = {"eq", "ne", "equal", "not_equal"}
+_STEPS = {"int", "floor", "ceil", "trunc", "rint", "round", "sign", "floordiv", "floor_divide"}
+_STEPS |= {"isnan", "isinf", "isfinite"}
+_FOLDS = {"abs", "absolute", "fabs", "square", "pow", "power", "reciprocal"}
 _WRAPS = {"mod", "remainder", "fmod"}
-_MONOTONE = {
-    *("add", "sub", "subtract", "mul", "multiply", "truediv", "divide", "neg", "negative", "astype"),
-    *("log", "log1p", "log2", "log10", "exp", "expm1", "sqrt", "minimum", "maximum", "clip"),
-    *("reshape", "squeeze", "ravel", "expand_dims", "broadcast_to", "atleast_1d"),
+_PRODUCTS, _QUOTIENTS = {"mul", "multiply"}, {"truediv", "divide"}
+_SLOPES: dict[str, Callable[..., tuple[Any, ...]]] = {
+    name: slopes
+    for names, slopes in {
+        "float float32 _float32 float64 pos positive conjugate": lambda a: (1,),
+        "sqrt cbrt exp exp2 expm1 log2 log10 log1p": lambda a: (1,),
+        "sinh tanh atan arctan arctanh expit log_expit logit erf erfinv ndtr log_ndtr ndtri": lambda a: (1,),
+        "log": lambda a, base=math.e: (base - 1,),
+        "neg negative reciprocal erfc": lambda a: (-1,),
+        "abs absolute fabs square": lambda a: (a,),
+        "add maximum minimum fmax fmin logaddexp clip": lambda *operands: (1, 1, 1),
+        "sub subtract": lambda a, b: (1, -1),
+        "mul multiply": lambda a, b: (b, a),
+        "truediv divide": lambda a, b: (b, -a),
+        "pow power": lambda a, b: (b if a > 0 or b % 2 else -b, a - 1),
+        "mod remainder fmod": lambda a, b: (1,),
+    }.items()
+    for name in names.split()
 }
+"""For each function, numbers with the signs of its partial derivatives."""
 _MOST_THRESHOLDS = 64
+TANGLED = (
+    "a branch depends on two continuous draws at once, or on a function of one that is not known to be "
+    "monotone, so its thresholds cannot be listed"
+)
 
 
 @dataclass(slots=True)
@@ -30,117 +56,166 @@ class Notes:
 
     answers: list[Hashable] = field(default_factory=list)
     thresholds: list[float] = field(default_factory=list)
-    factors: list[float] = field(default_factory=list)
-    """What a watched number was multiplied by, as a uniform is by a sum of weights."""
-    seen: set[Hashable] = field(default_factory=set)
-    """The draws that reached a comparison."""
-    tangled: bool = False
-    """Whether a watched number went through a function that may not be monotone."""
+    escaped: set[Hashable] = field(default_factory=set)
+    """The draws that became plain floats, whose comparisons are out of sight."""
+    callers: list[FrameType] = field(default_factory=list)
+    """The code that made them so."""
     single_precision: bool = False
 
 
-def watched(value: Any, notes: Notes, draws: tuple[Hashable, ...]) -> Any:
-    """`value`, a float or an array of floats that came from `draws`, as a number that takes notes."""
-    result: Any = value.view(_Array) if isinstance(value, np.ndarray) else _Float(value)
-    result.notes, result.draws = notes, draws
-    return result
+class Watched:
+    """Passes for a float. It is no subclass of one, since C code would then read it unnoticed."""
 
+    __slots__ = ("key", "notes", "slope", "value")
+    __class__ = property(lambda self: type(self.value))  # type: ignore[assignment]
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, _Float):
-        return value.real
-    if isinstance(value, _Array):
-        return value.view(np.ndarray)
-    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
-
-
-def _apply(source: Any, name: str, function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
-    """Call a function on plain numbers. Note a discrete result, and go on watching a continuous one."""
-    notes: Notes = source.notes
-    values = [_plain(operand) for operand in operands]
-    result = function(*values, **{key: _plain(option) for key, option in options.items()})
-    others = [value for value, operand in zip(values, operands, strict=True) if value is operand]
-    if any(getattr(other, "dtype", None) == np.float32 for other in others):
-        notes.single_precision = True
-    if not isinstance(result, float | int | np.ndarray | np.generic):
-        return result
-    is_real = isinstance(result, float) or (not isinstance(result, int) and result.dtype.kind == "f")
-    if not is_real or name in _STEPS:
-        notes.answers.append(_hashable(result))
-        notes.seen.update(source.draws)
-        notes.tangled |= name not in _COMPARISONS and name not in _STEPS and name != "astype"
-        if name in _COMPARISONS and others:
-            notes.thresholds.extend(np.ravel(others[0])[:_MOST_THRESHOLDS].tolist())
-        return result
-    if name in ("mul", "multiply"):
-        notes.factors.extend(float(other) for other in others if isinstance(other, int | float | np.number))
-    if name in _FOLDS:
-        notes.answers.append(_hashable(values[0] > 0))
-    elif name in _WRAPS:
-        notes.answers.append(_hashable(values[0] // values[1]))
-    elif name not in _MONOTONE or len(values) - len(others) > 1:
-        notes.tangled = True
-        notes.answers.extend(_hashable(value > 0) for value in values if isinstance(value, float))
-    return watched(result, notes, source.draws)
-
-
-def _hashable(value: Any) -> Hashable:
-    return value.tobytes() if isinstance(value, np.ndarray) else value
-
-
-class _Watched:
-    notes: Notes
-    draws: tuple[Hashable, ...]
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        return _apply(self, ufunc.__name__, getattr(ufunc, method), *operands, **options)
-
-    def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
-        return _apply(self, function.__name__, function, *operands, **options)
-
-    def __int__(self) -> int:
-        return _apply(self, "int", int, self)
+    def __init__(self, value: Any, notes: Notes, key: Hashable, slope: int = 1) -> None:
+        self.value, self.notes, self.key = value, notes, key
+        self.slope = slope
+        """Whether it rises (1) or falls (-1) with its draw, or 0 if that is not known."""
 
     def __float__(self) -> float:
-        self.notes.tangled = True
-        return float(_plain(self))
+        if not self.slope:
+            raise Obstacle(TANGLED)
+        self.notes.escaped.add(self.key)
+        self.notes.callers.append(sys._getframe(1))
+        return float(self.value)
 
-    def astype(self, *arguments: Any, **options: Any) -> Any:
-        return _apply(self, "astype", lambda value: np.asarray(value).astype(*arguments, **options)[()], self)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        # On an array of objects, np.log calls the method `log` of each.
+        if isinstance(function := vars(np).get(name), np.ufunc):
+            return lambda *others: apply(function, self, *others)
+        return getattr(watched_array([self], ()), name)
 
-    def item(self, *index: Any) -> Any:
-        return watched(np.asarray(_plain(self)).item(*index), self.notes, self.draws)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        is_elementwise = method == "__call__" and not (options or ufunc.signature)
+        if is_elementwise and all(map(_is_scalar, operands)):
+            return apply(ufunc, *operands)
+        arrays = [np.asarray(operand) for operand in operands]
+        if not is_elementwise:  # numpy's own loop over objects
+            out = options.pop("out", None)
+            result = getattr(ufunc, method)(*arrays, **options, out=out and tuple(map(np.asarray, out)))
+            return out[0] if out else watched_array(np.ravel(result).tolist(), np.shape(result))[()]
+        elements = np.broadcast(*arrays)
+        if ufunc.__name__ in _COMPARISONS and sum(one.size for one in arrays if one.dtype == object) == 1:
+            # A long table of thresholds is compared in one go.
+            result = apply(ufunc, *(one.item() if one.dtype == object else one for one in arrays))
+            return np.reshape(result, elements.shape)[()]
+        return watched_array([apply(ufunc, *items) for items in elements], elements.shape)[()]
 
+    def __round__(self, digits: int | None = None) -> Any:
+        return apply(round, self, digits)
 
-class _Float(_Watched, float):
     def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other
+        return apply(operator.floordiv, self, other), apply(operator.mod, self, other)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __hash__(self) -> int:
+        return hash(float(self))
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec)
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+    def __deepcopy__(self, memo: object) -> "Watched":
+        return self
 
 
-class _Array(_Watched, np.ndarray[Any, Any]):
-    def __array_finalize__(self, parent: Any) -> None:
-        if isinstance(parent, _Array):
-            self.notes, self.draws = parent.notes, parent.draws
+class _Array(np.ndarray[Any, Any]):
+    """An array of watched numbers. They are still watched after `np.asarray`, and inside `searchsorted`."""
 
-    def __getitem__(self, index: Any) -> Any:
-        return watched(_plain(self)[index], self.notes, self.draws)
+    __array_ufunc__ = Watched.__array_ufunc__  # type: ignore[assignment]
 
-    def __iter__(self) -> Any:
-        return (self[index] for index in range(len(self)))
+    def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
+        # A search for several numbers would compare them with each other.
+        place = {"searchsorted": 1, "digitize": 0}.get(function.__name__, len(operands))
+        if place >= len(operands) or operands[place] is not self:
+            return super().__array_function__(function, types, operands, options)
+        found = [function(*operands[:place], item, *operands[place + 1 :], **options) for item in self.flat]
+        return np.reshape(found, self.shape)[()]
+
+    def astype(self, dtype: Any, *arguments: Any, **options: Any) -> Any:
+        if np.dtype(dtype).kind != "f":
+            return np.asarray(self).astype(dtype, *arguments, **options)[()]
+        return watched_array([apply(np.dtype(dtype).type, item) for item in self.flat], self.shape)[()]
 
 
-def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *others: _apply(self, function.__name__, function, self, *others)
+def watched_array(items: list[Any], shape: tuple[int, ...]) -> Any:
+    array = np.array(items).reshape(shape)
+    return array.view(_Array) if array.dtype == object else array
 
 
-def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, other: _apply(self, function.__name__, function, other, self)
+def _is_scalar(value: object) -> bool:
+    return type(value) is Watched or isinstance(value, (float, int, np.generic))
+
+
+def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+    """Call a function on plain numbers. Note a discrete result, and go on watching a continuous one."""
+    sources = {place: operand for place, operand in enumerate(operands) if type(operand) is Watched}
+    values = list(operands)
+    for place, source in sources.items():
+        values[place] = source.value
+    result = function(*values, **options)
+    if not sources:
+        return result
+    name, notes = function.__name__, source.notes
+    if name in _COMPARISONS or name in _EQUALITIES:
+        if len(sources) == 1 and source.slope:
+            _note_comparison(notes, result, values[1 - place])
+            notes.answers += [values[0] < values[1]] * (name in _EQUALITIES)
+        elif operands[0] is not operands[1]:
+            for source in sources.values():
+                float(source)  # there is no fixed threshold to note
+        return result
+    if name in _STEPS or not isinstance(result, (float, np.floating)):
+        if not (name in _STEPS and list(sources) == [0] and source.slope):
+            raise Obstacle(TANGLED)
+        notes.answers.append(result)
+        return result
+    slope = _slope(_SLOPES[name](*values), sources) if name in _SLOPES else 0
+    has_pole = (name in _QUOTIENTS and place == 1) or (name in _PRODUCTS and len(sources) == 2)
+    if slope and name in _WRAPS:
+        notes.answers.append(values[0] // values[1])
+    elif slope and (name in _FOLDS or has_pole or result != result):
+        notes.answers += [(operand.value > 0, result != result) for operand in sources.values()]
+    return Watched(result, notes, source.key, slope) if result == result or not slope else result
+
+
+def _note_comparison(notes: Notes, result: Any, other: Any) -> None:
+    notes.answers.append(result.tobytes() if isinstance(result, np.ndarray) else result)
+    notes.thresholds += [other] if isinstance(other, float) else np.ravel(other)[:_MOST_THRESHOLDS].tolist()
+    notes.single_precision |= type(other) is np.float32  # numpy rounds a float to compare the two
+
+
+def _slope(partials: tuple[Any, ...], sources: dict[int, Watched]) -> int:
+    """The chain rule on signs: 0 unless all the watched operands push the result one way, with one draw."""
+    pushes = {
+        (source.key, (source.slope if partials[place] > 0 else -source.slope) if place < len(partials) else 0)
+        for place, source in sources.items()
+    }
+    return pushes.pop()[1] if len(pushes) == 1 else 0
+
+
+def _method(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Watched, *others: Any) -> Any:
+        if others and isinstance(others[0], np.ndarray):
+            self = watched_array([self], ())
+            return function(*others, self) if is_reflected else function(self, *others)
+        return apply(function, *others, self) if is_reflected else apply(function, self, *others)
+
+    return method
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    setattr(_Float, f"__r{_name}__", _reflected(getattr(operator, _name)))
-    setattr(_Float, f"__{_name}__", _forward(getattr(operator, _name)))
-for _name in ("lt", "le", "gt", "ge", "neg", "abs"):
-    setattr(_Float, f"__{_name}__", _forward(getattr(operator, _name)))
-for _function in (math.floor, math.ceil, math.trunc, round):
-    setattr(_Float, f"__{_function.__name__}__", _forward(_function))
+    setattr(Watched, f"__r{_name}__", _method(getattr(operator, _name), is_reflected=True))
+    setattr(Watched, f"__{_name}__", _method(getattr(operator, _name)))
+for _name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs"):
+    setattr(Watched, f"__{_name}__", _method(getattr(operator, _name)))
+for _function in (math.floor, math.ceil, math.trunc, int):
+    setattr(Watched, f"__{_function.__name__}__", _method(_function))

@@ -1,0 +1,135 @@
+"""A direct sampler on finitely many outcomes against its law."""
+
+import math
+import numbers
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from verify import figures
+from verify.arguments import name_of, require_function, show
+from verify.checks.experiment import Defect, Finding
+from verify.errors import UsageError
+from verify.exact import flows
+from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain, label, name
+from verify.exact.precision import SINGLE, is_single
+from verify.exact.verdicts import Inquiry
+from verify.result import Result
+from verify.targets.laws import as_target, is_univariate
+
+_SUM_ERROR = 1e-5
+"""Probabilities in float32 sum to 1 this closely. Beyond it they are weights, or some are missing."""
+
+
+def distribution(
+    draw: Callable[[np.random.Generator], Any], law: Any, *, rtol: float | None = None
+) -> Result:
+    """Check that `draw(rng)`, which gives one outcome, follows `law`, by running it through every branch.
+
+    `law` is a dict from outcome to probability, a scipy.stats law of one number with finite support, or the
+    probabilities of 0, 1, 2 and so on. Each may be missed by what rounding explains, or by `rtol`.
+    """
+    __tracebackhide__ = True
+    require_function("draw", draw, "rng")
+    rtol, table = flows.require_rtol(rtol), _table(law)
+    inquiry = Inquiry("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
+    has_tuples = any(isinstance(outcome, tuple) for outcome in table)
+
+    def step(rng: np.random.Generator, state: None) -> Hashable:
+        outcome = label(draw(rng))
+        # As from size=1.
+        return outcome[0] if not has_tuples and isinstance(outcome, tuple) and len(outcome) == 1 else outcome
+
+    def decide() -> Finding:
+        __tracebackhide__ = True
+        chain = Chain(step, 1, inquiry)
+        with chain.isolated(None):
+            row = {
+                outcome: chance
+                for outcome, chance in chain.row(None).items()
+                if chance > NEGLIGIBLE or outcome in table
+            }
+            chain.require_complete()
+            if not set(map(_kind, row)) & set(map(_kind, table)):
+                raise UsageError(
+                    f"draw returned {name(next(iter(row)))}, and the law has outcomes such as "
+                    f"{name(next(iter(table)))}. Return one outcome, written as the law writes it."
+                )
+            return _compare(chain, row, table, rtol)
+
+    return inquiry.conclude(decide)
+
+
+def _kind(outcome: Hashable) -> type:
+    return numbers.Number if isinstance(outcome, numbers.Number) else type(outcome)
+
+
+def _table(law: Any) -> dict[Hashable, float]:
+    """The probability of each outcome, by its label."""
+    if hasattr(law, "items"):
+        outcomes, values = [label(outcome) for outcome, _ in law.items()], [value for _, value in law.items()]
+    elif is_univariate(law):
+        target, (low, high) = as_target(law), law.support()
+        listed = getattr(getattr(law, "dist", law), "xk", None)
+        if listed is None and not high - low < MAX_RUNS_A_STATE:
+            raise UsageError(
+                f"the law {target!r} has more than {MAX_RUNS_A_STATE:,} outcomes. Use verify.distribution."
+            )
+        support = np.arange(low, high + 1) if listed is None else listed + (low - listed[0])
+        outcomes, values = support.tolist(), law.pmf(support) if hasattr(law, "pmf") else []
+    else:
+        outcomes, values = list(range(np.size(law))), law
+    try:
+        chances = np.asarray(values, float)
+    except (TypeError, ValueError):
+        chances = np.array(np.nan)
+    if not (chances.ndim == 1 and (chances >= 0).all() and abs(chances.sum() - 1) < _SUM_ERROR):
+        found = f" These sum to {chances.sum():.6g}." * bool(chances.size and np.isfinite(chances).all())
+        raise UsageError(
+            f"law={show(law)} must give probabilities that sum to 1.{found} Pass a dict from outcome to "
+            "probability, a list of probabilities, or a discrete scipy.stats law of one number."
+        )
+    return dict(zip(outcomes, chances.tolist(), strict=True))
+
+
+def _compare(
+    chain: Chain, row: dict[Hashable, float], table: dict[Hashable, float], rtol: float | None
+) -> Finding:
+    outcomes = list(table | row)
+    drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
+    rounding = SINGLE if is_single(wanted) else chain.rounding
+    wanted /= math.fsum(wanted)
+    # Each outcome against the likeliest, as two states are in a chain that draws afresh at each step.
+    log_weights, chances = np.log([wanted, np.full(len(wanted), wanted.max())]), np.array([drawn, drawn])
+    chances[0] = drawn[wanted.argmax()]
+    relative = flows.tolerances(log_weights, chances, rounding, rtol)
+    # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
+    absolute = np.where(wanted > 0, flows.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
+    if not len(worst := flows.worst(flows.excess(drawn, wanted, relative, absolute))):
+        return Finding(
+            f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",
+            (flows.size(drawn, wanted, absolute), *chain.explorer.caveats),
+            rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}.",
+        )
+    if wanted[worst].all() and (chain.explorer.escaped or not drawn[worst].any()):
+        chain.require_absent(None, float(abs(wanted - drawn).max()))
+    first = worst[0]
+    raise Defect(
+        Finding(
+            "the sampler does not follow its law.",
+            (
+                f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
+                f"{wanted[first]:.12g}, a ratio of {flows.ratio(drawn[first], wanted[first])}.",
+                f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
+            ),
+            "Often caused by: a range that is off by one, or weights that were not normalised again after a change."
+            + flows.rounding_hint(drawn[first], wanted[first]),
+            figure=figures.bars(
+                [name(outcomes[index]) for index in worst],
+                {"sampler": drawn[worst], "law": wanted[worst]},
+                x_label="outcome",
+                y_label="probability",
+            ),
+        )
+    )
