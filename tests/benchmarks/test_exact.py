@@ -6,6 +6,7 @@ from scipy import stats
 
 import verify
 from tests.exact import finite_steps, kernels
+from tests.exact.test_distribution import orders
 from tests.exact.test_parts import box_muller, leapfrog
 from verify import exact
 
@@ -15,6 +16,7 @@ CHECKS = {
     "transition_matrix": lambda: exact.transition_matrix(finite_steps.random_scan, ISING[0]),
     "finite_chain": lambda: exact.finite_chain(finite_steps.random_scan, *ISING),
     "detailed_balance": lambda: exact.detailed_balance(*kernels.mala(0), seed=0),
+    "distribution": lambda: exact.distribution(lambda rng: rng.permutation(6), orders(6)),
     "gradient": lambda: exact.gradient(TARGET.grad, TARGET, seed=0),
     "integrator": lambda: exact.integrator(leapfrog(TARGET.grad), TARGET, seed=0),
     "conditional": lambda: exact.conditional(lambda x: stats.logistic(), TARGET, 0, seed=0),

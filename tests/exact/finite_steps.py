@@ -3,9 +3,10 @@
 import bisect
 import itertools
 import math
+from math import log
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 WEIGHTS = np.array([1.0, 2.0, 4.0, 0.5])
 
@@ -54,9 +55,17 @@ METROPOLIS_RULES = {
     "multinomial": lambda rng, r: rng.multinomial(1, [min(1, r), 1 - min(1, r)])[0],
     "scipy uniform": lambda rng, r: stats.uniform.rvs(random_state=rng) < r,
     "scipy bernoulli": lambda rng, r: stats.bernoulli.rvs(min(1, r), random_state=rng),
-    "normal": lambda rng, r: stats.norm.cdf(rng.normal()) < r,
+    "normal": lambda rng, r: special.ndtr(rng.normal()) < r,
+    "imported log": lambda rng, r: log(1 - rng.random()) <= log(r),
+    "float as a type": lambda rng, r: isinstance(u := float(rng.random()), float) and u < np.array(r, float),
+    "list": lambda rng, r: np.array([rng.random(), rng.random()]).tolist()[1] < r,
+    "in place": lambda rng, r: np.log(u := rng.random(2), out=u)[0] < np.log(r),
     "default_rng": lambda rng, r: np.random.default_rng(rng).random() < r,
+}
+OUT_OF_SIGHT_RULES = {
     "plain floats only": _insists_on_floats,
+    "array of floats": lambda rng, r: np.asarray(rng.random(1), "f8")[0] < r,
+    "printed": lambda rng, r: f"{(u := rng.random()):.3f}" and u < r,
 }
 BARKER_RULES = {
     "ratio": lambda rng, r: rng.random() < r / (1 + r),
@@ -118,6 +127,19 @@ DRAWS = {
     "window by square": (lambda rng: int((rng.random() - 0.6) ** 2 < 25e-20), _WINDOW),
     "window in an array": (lambda rng: int((((u := rng.random(1)) > 0.3) & (u < 0.3 + 1e-9))[0]), _WINDOW),
     "window after float": (_escaped_window, _WINDOW),
+    "window after math": (
+        lambda rng: int(math.fabs(math.exp(math.log(rng.random())) - 0.6) < 5e-10),
+        _WINDOW,
+    ),
+    "window by norm": (lambda rng: int(np.linalg.norm(rng.random(1) - 0.6) < 5e-10), _WINDOW),
+    "window by isclose": (lambda rng: int(np.isclose(rng.random(), 0.6, rtol=0, atol=5e-10)), _WINDOW),
+    "window at a pole": (lambda rng: int(1 / (rng.random() - 0.6) > 1e9), _WINDOW),
+    "window beside NaN": (lambda rng: int(np.sqrt(rng.random() - 0.6) < 1e-9**0.5), _WINDOW),
+    "window by bisect": (lambda rng: bisect.bisect((0.3, 0.3 + 1e-9), float(rng.random())) % 2, _WINDOW),
+    "systematic resampling": (
+        lambda rng: np.searchsorted([0.1, 0.35, 1], (rng.random() + np.arange(3)) / 3).sum() - 3,
+        [0.05, 0.25, 0.7, 0],
+    ),
     "window in a table": (_in_window(lambda rng, p: p.cumsum().searchsorted(rng.random())), _WINDOW),
     "window in a table, from the right": (
         _in_window(lambda rng, p: p.cumsum().searchsorted(rng.random(1), side="right")[0]),

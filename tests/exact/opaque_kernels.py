@@ -1,9 +1,11 @@
 """Kernels whose flux cannot, or cannot always, be worked out. None may get the wrong verdict."""
 
 import copy
+import functools
 import itertools
 import math
 import random
+import types
 
 import numpy as np
 from scipy import special, stats
@@ -311,10 +313,25 @@ IRREVERSIBLE = {
 }
 
 
+class Holder:
+    rng = np.random.default_rng(0)
+
+
 def foreign_uniforms():
     """Sources of a uniform that cannot be scripted, each with the reason that a check must give."""
     private, calls = np.random.default_rng(0), itertools.count()
+    module, made = types.ModuleType("helpers"), functools.cache(lambda: np.random.default_rng(0))
+    module.rng, crowd = np.random.default_rng(0), [*([n] for n in range(5_000)), random.Random(0)]
+
+    def seldom(uniform, reason="generator of its own"):
+        return lambda rng: rng.random() * (uniform() > 1e-9), reason
+
     return {
+        "class attribute": seldom(lambda: Holder().rng.random()),
+        "module attribute": seldom(lambda: module.rng.random()),
+        "made at the first call": seldom(lambda: made().random()),
+        "among many objects": seldom(lambda: crowd[-1].random()),
+        "fresh Random": seldom(lambda: random.Random().random(), "makes a generator"),
         "global": (lambda rng: np.random.rand(), "global np.random"),  # noqa: NPY002
         "scipy with no state": (lambda rng: stats.uniform.rvs(), "global np.random"),
         "random": (lambda rng: random.random(), "random module"),

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import verify
 from tests.exact import cases, kernels, opaque_kernels
@@ -44,14 +44,67 @@ def test_the_ratio_is_the_one_that_the_algebra_gives():
     assert there[0] / back[0] == pytest.approx(np.exp((y**2 - x**2) / 2), rel=1e-4)
 
 
+MUST_PASS = {
+    "short trajectories",
+    "trajectories on a line",
+    "trajectories on a normal",
+    "reflection",
+    "wrapping",
+    "cubic noise",
+    "rounded noise",
+    "whole steps",
+    "fixed direction",
+    "delayed_acceptance",
+    "barker_proposal",
+    "folded_with_summed_density",
+    "state_dependent_mixture",
+    "multinomial_trajectory",
+    "with_the_math_module",
+    "one_uniform_for_two_choices",
+    "hidden_float32",
+    "huge_constant",
+}
+MUST_FAIL = {"lopsided uniform", "only uphill", "never rejects"}
+
+
 @pytest.mark.parametrize("name", opaque_kernels.REVERSIBLE)
-def test_a_reversible_kernel_never_fails(name):
-    assert verdict(*opaque_kernels.REVERSIBLE[name](), pairs=6) != "failed"
+def test_a_reversible_kernel_passes_unless_it_is_opaque(name):
+    allowed = {"passed"} if name in MUST_PASS else {"passed", "undecided"}
+    assert verdict(*opaque_kernels.REVERSIBLE[name](), pairs=6) in allowed
 
 
 @pytest.mark.parametrize("name", opaque_kernels.IRREVERSIBLE)
-def test_an_irreversible_kernel_never_passes(name):
-    assert verdict(*opaque_kernels.IRREVERSIBLE[name]()) != "passed"
+def test_an_irreversible_kernel_fails_unless_it_is_opaque(name):
+    assert verdict(*opaque_kernels.IRREVERSIBLE[name]()) == ("failed" if name in MUST_FAIL else "undecided")
+
+
+@pytest.mark.parametrize(("high", "expected"), [(1, "passed"), (1.00001, "failed"), (0.999, "failed")])
+def test_the_ends_of_bounded_noise(high, expected):
+    step = kernels.walk(0, lambda rng, shape: rng.uniform(-1, [1, high], shape))
+    assert verdict(*step, pairs=2) == expected
+
+
+@pytest.mark.parametrize(("bound", "expected"), [(np.inf, "passed"), (5, "failed")])
+def test_a_bound_beyond_all_the_draws(bound, expected):
+    def step(rng, x):
+        y = rng.normal(x)
+        return np.where((np.log(rng.random(x.shape)) < (x * x - y * y) / 2) & (abs(y) < bound), y, x)
+
+    def counting(rng, k):
+        new = k + rng.choice([-1, 1], k.shape)
+        return np.where(
+            (rng.random(k.shape) < np.where(new > k, 4 / new, k / 4)) & (new <= 3 * bound), new, k
+        )
+
+    assert verdict(step, stats.norm()) == verdict(counting, stats.poisson(4)) == expected
+
+
+@pytest.mark.parametrize(("bound", "expected"), [(np.inf, "passed"), (5, "undecided")])
+def test_an_inverse_distribution_function_that_stops_short(bound, expected):
+    lost = special.ndtr(-bound)
+    assert (
+        verdict(lambda rng, x: special.ndtri(rng.uniform(lost, 1 - lost, x.shape)), stats.norm()) == expected
+    )
 
 
 def test_a_fixed_order_sweep_is_not_reversible():
@@ -142,6 +195,29 @@ def test_a_float32_step_size_on_float64_states(build, size):
     assert verdict(lambda rng, x: build(np.float32(size), 0)(rng, x), stats.norm()) == "passed"
     assert verdict(build(np.float32(size), 0.05), stats.norm()) == "failed"
     assert verdict(build(size, 1e-6), stats.norm()) == "failed"
+
+
+@pytest.mark.parametrize(("error", "expected"), [(0, "passed"), (1e-6, "failed")])
+def test_a_float32_that_decides_nothing_changes_no_verdict(error, expected):
+    step, held, trace = _langevin(0.7, error), np.float32(0.3), []
+
+    def logging(rng, x):
+        y = step(rng, x)
+        trace.append((held * y).astype(np.float32))
+        return y
+
+    assert verdict(logging, stats.norm(), pairs=8) == expected
+
+
+def test_rtol_settles_an_imbalance_that_a_float32_out_of_sight_could_cause():
+    coarse = stats.logistic(0, np.float32(0.3))
+
+    def step(rng, x):
+        y = x + 0.3 * rng.normal(size=x.shape)
+        return np.where(np.log(rng.random(x.shape)) < np.diff(coarse.logpdf([x, y]), axis=0)[0], y, x)
+
+    verdicts = [verdict(step, stats.logistic(0, 0.3), pairs=2, rtol=rtol) for rtol in (None, 1e-6, 1e-12)]
+    assert verdicts == ["undecided", "passed", "failed"]
 
 
 @pytest.mark.parametrize("source", opaque_kernels.foreign_uniforms())

@@ -1,13 +1,14 @@
-import bisect
-import cProfile
+import ctypes
 import dataclasses
-import gc
 import itertools
 import json
 import math
+import os
+import random
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import verify
 from tests.exact import finite_steps
@@ -76,21 +77,77 @@ def test_kinds_of_state(states, step):
     assert repr(states) == before
 
 
+@pytest.mark.parametrize("style", finite_steps.OUT_OF_SIGHT_RULES)
+def test_a_draw_out_of_sight_gives_no_matrix_and_a_pass_that_says_so(style):
+    accepts = finite_steps.OUT_OF_SIGHT_RULES[style]
+    with pytest.raises(verify.Undecided, match="out of sight"):
+        exact.transition_matrix(ring_walk(accepts), range(4))
+    assert "levels only" in exact.finite_chain(ring_walk(accepts), range(4), WEIGHTS).rules_out
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(ring_walk(accepts), range(4), WEIGHTS**1.1)
+
+
+@pytest.mark.parametrize("threshold", [0, 0.5])
+def test_a_window_out_of_sight_is_undecided(threshold):
+    def step(rng, state):
+        u = rng.random()
+        return 0 if abs(np.float64(u) - 0.7) < 1e-9 else rng.integers(2) ^ (u < threshold)
+
+    with pytest.raises(verify.Undecided, match="out of sight"):
+        exact.finite_chain(step, range(2), [1, 1])
+
+
+def test_a_check_leaves_the_names_that_it_replaced_as_they_were():
+    before = dict(vars(finite_steps)), os.urandom, random.Random.seed
+    for style in ("math log", "imported log", "float"):
+        exact.transition_matrix(ring_walk(finite_steps.METROPOLIS_RULES[style]), range(4))
+    assert (vars(finite_steps), os.urandom, random.Random.seed) == before
+
+
 def test_a_check_may_run_under_a_profiler():
-    draw, row = finite_steps.DRAWS["window in a table"]
-    with cProfile.Profile():
+    pyinstrument = pytest.importorskip("pyinstrument")
+    draw, row = finite_steps.DRAWS["window in a table of logs"]
+    with pyinstrument.Profiler():
         assert_matrix(lambda rng, state: draw(rng), range(2), row[:2])
 
 
-def test_garbage_collection_is_no_branch():
-    thresholds = gc.get_threshold()
-    gc.callbacks.append(callback := lambda phase, details: None)
-    gc.set_threshold(20)
-    try:
-        assert_matrix(lambda rng, state: int(math.log(rng.random()) < math.log(0.25)), range(2), [0.75, 0.25])
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.callbacks.remove(callback)
+def test_numba_may_compute_and_may_not_draw():
+    numba = pytest.importorskip("numba")
+    height = numba.njit(lambda i: math.log(float(i + 1)))
+    coin = numba.njit(lambda: np.random.random() < 1e-9)  # noqa: NPY002
+
+    def step(rng, i):
+        j = rng.integers(2)
+        return j if math.log(rng.random()) < height(j) - height(i) else i
+
+    assert_matrix(step, range(2), [[0.5, 0.5], [0.25, 0.75]])
+    with pytest.raises(verify.Undecided, match="numba's generator"):
+        exact.finite_chain(lambda rng, i: 0 if coin() else step(rng, i), range(2), [1, 2])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs drand48")
+@pytest.mark.parametrize("reversible", [True, False])
+@pytest.mark.parametrize(
+    ("chance", "reason"), [(1e-3, "generator of its own"), (1e-7, "seems to be missing")]
+)
+def test_a_move_that_only_an_unseen_generator_makes_is_no_failure(chance, reason, reversible):
+    library = ctypes.CDLL(None)
+    library.drand48.restype = ctypes.c_double
+    library.srand48(1)
+
+    def step(rng, state):
+        return rng.integers(2) if state or library.drand48() < chance else 0
+
+    with pytest.raises(verify.Undecided, match=reason):
+        exact.finite_chain(step, range(2), [1, chance], reversible=reversible)
+
+
+@pytest.mark.parametrize("reversible", [True, False])
+def test_a_move_that_is_never_made_is_a_failure(reversible):
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(
+            lambda rng, state: state and rng.integers(2), range(2), [1, 0.1], reversible=reversible
+        )
 
 
 def test_a_rounded_cumulative_sum_is_no_branch():
@@ -125,13 +182,13 @@ def _any_other(rng, state):
     [
         (_any_other, "without bound"),
         (lambda rng, s: min(rng.poisson(1), 2), "rng.poisson"),
-        (lambda rng, s: int(rng.random() + rng.random() < 1), "limit of 100,000"),
+        (lambda rng, s: int(rng.random() + rng.random() < 1), "two continuous draws"),
         (lambda rng, s: int(rng.random() * 1e20) % 3, "more than fixed thresholds"),
         (lambda rng, s: rng.permutation(12)[0] % 3, "limit of 100,000"),
-        (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "separate intervals"),
-        (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "separate intervals"),
-        (lambda rng, s: int(np.isclose(rng.random(), 0.3)), "separate intervals"),
-        (lambda rng, s: bisect.bisect((0.3, 0.3 + 1e-9), float(rng.random())) % 2, "separate intervals"),
+        (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "not known to be monotone"),
+        (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "not known to be monotone"),
+        (lambda rng, s: int((u := rng.random()) * u - u + 0.25 < 1e-12), "not known to be monotone"),
+        (lambda rng, s: int(0.3 < np.float64(rng.random()) < 0.4), "separate intervals"),
     ],
 )
 def test_branches_that_cannot_be_listed_are_undecided(step, reason):
@@ -166,8 +223,8 @@ def test_misuse(step, states, message):
 def test_a_pass_reports_the_spectral_gap(weights):
     moduli = np.sort(abs(np.linalg.eigvals(ring_matrix(lambda r: min(1, r)))))
     result = exact.finite_chain(METROPOLIS, range(4), weights)
-    assert result.details == (f"Spectral gap: {1 - moduli[-2]:.6g}.",)
-    assert "1e-12" in result.rules_out
+    assert result.details[0] == f"Spectral gap: {1 - moduli[-2]:.6g}."
+    assert "4e-07" in result.rules_out
 
 
 @pytest.mark.parametrize("weights", [[1, 2], [1, 2, -1, 1], [0, 0, 0, 0], [1, np.nan, 1, 1], {0: 1}])
@@ -177,11 +234,49 @@ def test_bad_weights(weights):
 
 
 @pytest.mark.parametrize(("reversible", "message"), [(True, "flow from 2 to 3"), (False, "flow into it")])
-def test_one_part_in_a_billion(reversible, message):
-    step = ring_walk(lambda rng, ratio: rng.random() < ratio ** (1 + 1e-9))
+@pytest.mark.parametrize(("error", "rtol"), [(1e-6, None), (1e-9, 1e-12)])
+def test_one_part_in_a_million_or_a_billion(reversible, message, error, rtol):
+    assert exact.finite_chain(METROPOLIS, range(4), WEIGHTS, reversible=reversible, rtol=rtol).passed
+    step = ring_walk(lambda rng, ratio: rng.random() < ratio ** (1 + error))
     with pytest.raises(verify.Failure, match=message) as caught:
-        exact.finite_chain(step, range(4), WEIGHTS, reversible=reversible)
+        exact.finite_chain(step, range(4), WEIGHTS, reversible=reversible, rtol=rtol)
     assert json.dumps(caught.value.result.figure)
+
+
+def test_a_pass_states_the_imbalance_that_it_allowed():
+    step = ring_walk(lambda rng, ratio: rng.random() < ratio ** (1 + 1e-9))
+    assert "difference is 2e-09" in exact.finite_chain(step, range(4), WEIGHTS).details[1]
+
+
+@pytest.mark.parametrize("rtol", [0, -1e-9, 1, "tight", np.nan])
+def test_bad_rtol(rtol):
+    with pytest.raises(verify.UsageError, match="rtol="):
+        exact.finite_chain(METROPOLIS, range(4), WEIGHTS, rtol=rtol)
+
+
+def _independent(log_ratio):
+    return lambda rng, i: j if math.log(rng.random()) < log_ratio(i, j := rng.integers(4)) else i
+
+
+@pytest.mark.parametrize("count", [500, 500_000])
+def test_rounding_in_a_log_likelihood(count):
+    y = np.random.default_rng(0).poisson(20, count)
+    rates, total = y.mean() + np.array([-1, 0, 1, 2]) * (20 / count) ** 0.5, y.sum()
+    heights = np.array([stats.poisson.logpmf(y, rate).sum() for rate in rates])
+    step = _independent(lambda i, j: total * np.log(rates[j] / rates[i]) - count * (rates[j] - rates[i]))
+    assert exact.finite_chain(step, range(4), np.exp(heights - heights.max())).passed
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(step, range(4), np.exp((1 + 1e-6) * (heights - heights.max())))
+
+
+@pytest.mark.parametrize("offset", [0, 30, 3_000])
+def test_a_float32_table_that_became_floats(offset):
+    heights = np.array([0.31, -1.72, 2.23, 0.94])
+    table = np.float32(heights - offset).tolist()
+    step = _independent(lambda i, j: table[j] - table[i])
+    assert exact.finite_chain(step, range(4), np.exp(heights)).passed
+    with pytest.raises(verify.Failure):
+        exact.finite_chain(step, range(4), np.exp(heights * (1 + 1e-5 * (1 + offset))))
 
 
 def test_float32_gets_its_own_tolerance():
@@ -199,7 +294,7 @@ def test_float32_gets_its_own_tolerance():
 def test_ising_random_scan():
     assert exact.finite_chain(finite_steps.random_scan, *finite_steps.ising(3)).passed
     with pytest.raises(verify.Failure):
-        exact.finite_chain(finite_steps.random_scan, *finite_steps.ising(2, coupling=0.4 + 1e-9))
+        exact.finite_chain(finite_steps.random_scan, *finite_steps.ising(2, coupling=0.4 + 1e-6))
 
 
 def test_a_sweep_is_invariant_and_not_reversible():

@@ -5,6 +5,7 @@ from scipy import special, stats
 import verify
 from tests.exact.kernels import Gaussian, logistic
 from verify import exact
+from verify.exact import derivatives
 
 LAPLACE = verify.Target(
     lambda rng, n: rng.laplace(size=(n, 2)), lambda x: -abs(x).sum(axis=1), lambda x: -np.sign(x)
@@ -45,6 +46,31 @@ def test_gradient_allows_for_float32(hidden):
 def test_gradient_that_is_wrong_only_in_a_tail(wrong):
     with pytest.raises(verify.Failure):
         exact.gradient(lambda x: np.where(x > 2.3, wrong, -x), stats.norm(), seed=0)
+
+
+@pytest.mark.parametrize(
+    ("grad", "target", "limit"),
+    [
+        (lambda x: -x, stats.norm(), 4.5),
+        (lambda x: -x, stats.norm(np.zeros(5)), 20),
+        (lambda x: 2 / x - 1, stats.gamma(3), 100),
+    ],
+)
+def test_gradient_that_is_clipped_beyond_all_the_draws(grad, target, limit):
+    assert exact.gradient(grad, target, seed=0).passed
+    with pytest.raises(verify.Failure):
+        exact.gradient(lambda x: np.clip(grad(x), -limit, limit), target, seed=0)
+
+
+@pytest.mark.parametrize("guard", [0, 1e-15])
+def test_a_density_that_loses_its_digits_far_out_is_no_fault(guard):
+    def log_density(x):
+        return np.log(special.expit(x) * (1 - special.expit(x)) + guard).sum(axis=1)
+
+    target = verify.Target(logistic(2).sample, log_density)
+    assert exact.gradient(logistic(2).grad, target, seed=0).passed
+    assert exact.integrator(leapfrog(logistic(2).grad), target, seed=0).passed
+    assert exact.conditional(lambda x: stats.logistic(), target, 0, seed=0).passed
 
 
 def test_gradient_of_a_discrete_law_is_undecided():
@@ -109,6 +135,30 @@ def test_integrator_options():
 def test_integrator_faults(fault, message):
     with pytest.raises(verify.Failure, match=message):
         exact.integrator(fault(logistic(2).grad), logistic(2), seed=0)
+
+
+def test_integrator_with_a_force_that_is_clipped_beyond_all_the_draws():
+    assert exact.integrator(leapfrog(np.negative), stats.norm(), seed=0).passed
+    with pytest.raises(verify.Failure, match="not accurate"):
+        exact.integrator(leapfrog(lambda x: np.clip(-x, -5, 5)), stats.norm(), seed=0)
+
+
+def test_jacobians_are_taken_a_few_rows_at_a_time(monkeypatch):
+    monkeypatch.setattr(derivatives, "_MOST_ENTRIES", 20)
+    points, sizes = np.random.default_rng(0).normal(size=(10, 2)), set()
+    values, _ = derivatives.log_determinants(
+        lambda x: sizes.add(len(x)) or np.exp(x), points, 0 * points + 1e-15, 8
+    )
+    assert values == pytest.approx(points.sum(axis=1))
+    assert max(sizes) <= 5
+
+
+@pytest.mark.parametrize("bounds", [(-5, 5), (-np.inf, 9)])
+def test_conditional_that_is_truncated_beyond_all_the_draws(bounds):
+    target = stats.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]])
+    assert exact.conditional(lambda x: stats.norm(0.6 * x[1], 0.8), target, 0, seed=0).passed
+    with pytest.raises(verify.Failure, match="by -inf"):
+        exact.conditional(lambda x: stats.truncnorm(*bounds, 0.6 * x[1], 0.8), target, 0, seed=0)
 
 
 def test_conditional_variance_to_one_part_in_a_million():

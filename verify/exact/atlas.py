@@ -5,14 +5,16 @@ have been summed and each is one-to-one: correct HMC reaches one point from many
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from verify.exact import charts, flux
 from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
-from verify.exact.continuous import Noise, Scripted, route_of, stays
+from verify.exact.continuous import Noise, Scripted, end_of, route_of, stays
 from verify.exact.noise import level_of
 from verify.exact.tape import Key
 from verify.exact.verdicts import Obstacle
@@ -108,6 +110,17 @@ def require_own_noise(chart: Chart, acceptance: float) -> None:
 
 def _chance(chart: Chart, leaves: list[Leaf]) -> float:
     return math.fsum(leaf.probability for leaf in flux.arriving(chart, chart.z, chart.y, leaves))
+
+
+def may_return(chart: Chart) -> bool:
+    """False if the proposals from the chart's end are monotone in the noise, and all fall short of its start."""
+    noises = [Noise(defaultdict(partial(level_of, score))) for score in _AXIS_SCORES]
+    tapes = [chart.step.propose(chart.y, noise, chart.route) for noise in noises]
+    if not all(tapes):
+        return True
+    offsets = np.array([end_of(tape) - chart.x for tape in tapes if tape])
+    is_monotone = np.ptp(np.sign(np.diff(offsets, axis=0)), axis=0) < 2
+    return not (is_monotone & (offsets[0] * offsets[-1] > 0)).any()
 
 
 def starts(chart: Chart) -> Iterator[Noise]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import ChainMap, Counter, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from verify.arguments import require_count, require_function
 from verify.checks.experiment import Defect, Finding
-from verify.exact import charts, discrete, findings, flows, traps
+from verify.exact import atlas, charts, discrete, findings, flows, traps
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
-from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.isolation import UNREPEATABLE, isolated, reachable
 from verify.exact.noise import BETA, UNIFORM
 from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
-from verify.exact.precision import SINGLE, computes_in_single
+from verify.exact.precision import SINGLE, computes_in_single, is_single
 from verify.exact.rows import FirstRow
 from verify.exact.space import begin
 from verify.exact.tape import Key
@@ -29,11 +29,14 @@ PAIRS = 32
 MAX_BRANCHES = 128
 _PAIRS_IN_COMPANY = 6
 _SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
-_MOST_OBSTACLES = 3
+_MOST_OBSTACLES, _MOST_UNBALANCED = 3, 8
+_ROWS = 11
+"""Of the batch on which a kernel is searched for float32 arithmetic."""
 _TRIES = 6
 """Noises or starts to try for one extreme pair, until its move is likely enough to measure."""
 _WITNESSES = 4
 """Unbalanced pairs that it takes to fail a proposal that is one-to-one on a grid but not affine."""
+_NUMBERS = (float, np.float32, np.float64, np.ndarray)
 _NEGLIGIBLE = 1e-9
 _FROM_CONSTANTS = 1e-2
 """The most that rounded constants are taken to add to a log ratio: small steps magnify their error."""
@@ -76,9 +79,9 @@ def detailed_balance(
             search = _Search(Scripted(step, space, inquiry), pairs)
             try:
                 return search.decide()
-            except Defect:
+            except (Defect, Obstacle):
                 may_be_rounding = rtol is None and search.is_slightly_off() and space.rounding < SINGLE
-                if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points))):
+                if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points[:_ROWS]))):
                     raise
             # What is computed from a float32 step size, such as its square, is rounded to float32.
             space.rounding = SINGLE
@@ -131,19 +134,27 @@ class _Search:
             raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
         self._require_no_trap()
         self._require_no_doubt()
-        return findings.balance(self.balanced, len(self.branches), self.step.explorer.caveats)
+        return findings.balance(self.balanced, len(self.branches), self.step.explorer.unvisited)
 
     def is_slightly_off(self) -> bool:
         return bool(self.unbalanced) and all(abs(pair.gap) < _FROM_CONSTANTS for pair in self.unbalanced)
 
+    def _is_clear(self, pair: Pair) -> bool:
+        """A float32 that the step holds may be used out of sight, as in scipy. That is only a reason for doubt."""
+        if abs(pair.gap) > pair.slight:
+            return True
+        numbers = (item for item in reachable(self.step.step.step) if type(item) in _NUMBERS)
+        return not any(map(is_single, numbers))
+
     def _is_proved(self) -> bool:
-        return any(pair.is_affine for pair in self.unbalanced) or (
-            len(self.unbalanced) >= _WITNESSES and not self.obstacles
-        )
+        clear = [pair for pair in self.unbalanced if self._is_clear(pair)]
+        return any(pair.is_affine for pair in clear) or (len(clear) >= _WITNESSES and not self.obstacles)
 
     def _may_stop(self) -> bool:
         # After an obstacle no pass is possible, but an affine route may still show a fault.
         if self._is_proved() or len(self.obstacles) >= (_MOST_OBSTACLES if self.has_affine else 1):
+            return True
+        if len(self.unbalanced) >= _MOST_UNBALANCED:
             return True
         is_covered = all(branch.balanced for branch in self.branches.values())
         return len(self.balanced) >= self.wanted and is_covered and not self.unbalanced
@@ -155,6 +166,11 @@ class _Search:
             raise Defect(finding)
 
     def _require_no_doubt(self) -> None:
+        if self.unbalanced and not any(map(self._is_clear, self.unbalanced)):
+            raise Obstacle(
+                f"the flux is unequal by up to {max(abs(pair.log_ratio) for pair in self.unbalanced):.1g}, which "
+                "a constant in float32 could explain. Pass rtol= to say how much is allowed"
+            )
         if self.obstacles or self.unbalanced:
             raise self.obstacles[0] if self.obstacles else Obstacle(NOT_ONE_TO_ONE)
         if self.unconfirmed > 1 + self.wanted // 8:
@@ -197,22 +213,23 @@ class _Search:
         for starts, levels, only in probes:
             for x in starts:
                 noise = Noise.random(rng)
+                noise.levels.update(levels)
                 try:
-                    if self._compare(x, Noise(ChainMap(levels, noise.levels)), only):
+                    if self._compare(x, noise, only, is_extreme=True):
                         break
                 except Unresolved as reason:
                     if levels and isinstance(reason, Unconfirmed):
                         self.obstacles.append(Obstacle("the flux looks unequal at an end of bounded noise"))
                 except Obstacle as obstacle:
                     self.obstacles.append(obstacle)
-            if self._is_proved():
+            if self._is_proved() or len(self.obstacles) >= _MOST_OBSTACLES:
                 return
 
-    def _compare(self, x: Array, noise: Noise, only: _Branch | None = None) -> bool:
+    def _compare(self, x: Array, noise: Noise, only: _Branch | None = None, is_extreme: bool = False) -> bool:
         __tracebackhide__ = True
         leaves = self.step.tree(x, noise)
         self._first = self._first or (x, noise, leaves)
-        moves = [move for move in self._moves(x, leaves) if only is None or move[0] is only]
+        moves = [move for move in self._moves(x, leaves, is_extreme) if only is None or move[0] is only]
         if not moves:
             return False
         # In turn, so that a rare branch gets as much attention as a common one.
@@ -223,6 +240,11 @@ class _Search:
             raise Obstacle("the step accepts in a way that cannot be forced")
         self.has_affine |= chart.is_affine
         branch.chart = branch.chart or chart
+        if is_extreme and not chart.is_affine:
+            # Newton's method is unsure out here, so only ask whether there can be a way back.
+            if not atlas.may_return(chart):
+                raise Obstacle(f"the kernel leaves {self.space.describe(x)} and seems to have no way back")
+            return True
         try:
             pair = compare(chart, leaves)
         except Obstacle:
@@ -231,14 +253,14 @@ class _Search:
         if pair.gap:
             branch.is_suspect = True
             self.unbalanced.append(pair)
-        elif pair.tolerance < COARSEST:
+        elif pair.tolerance < COARSEST and not is_extreme:
             if len(self.balanced) < _PAIRS_IN_COMPANY:
                 self.step.require_independent_rows(x, noise, leaves)
             branch.balanced += 1
             self.balanced.append(pair)
         return bool(pair.gap) or pair.tolerance < COARSEST
 
-    def _moves(self, x: Array, leaves: list[Leaf]) -> list[tuple[_Branch, Leaf]]:
+    def _moves(self, x: Array, leaves: list[Leaf], is_extreme: bool) -> list[tuple[_Branch, Leaf]]:
         """The leaves that move and are likely enough to measure."""
         __tracebackhide__ = True
         moving = [leaf for leaf in leaves if not stays(leaf.tape, x)]
@@ -251,7 +273,7 @@ class _Search:
             earlier[options] += 1
             if leaf.probability > 1e3 * self.step.rounding and np.isfinite(end_of(leaf.tape)).all():
                 branch = self.branches[options, earlier[options]]
-                branch.seen += 1
+                branch.seen += not is_extreme
                 moves.append((branch, leaf))
         return moves
 

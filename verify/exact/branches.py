@@ -20,6 +20,7 @@ from verify.exact.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Obstacle
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
+"""This many spans in a row, each this narrow, show a result that changes with every level."""
 _MOST_KNOWN = 1_024
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CONTINUOUS = (
@@ -61,17 +62,14 @@ class Explorer:
         self.probes = probes
         """How many levels to try in a span of a draw whose comparisons are out of sight."""
         self.escaped: dict[int, bool] = {}
-        """For each place in the code that makes such a draw, whether a threshold was found."""
+        """For each place in the code that makes such a draw, whether the plain float was seen to be of some use."""
         self._known: list[int] = []
         self._probed = 0
 
     @property
-    def caveats(self) -> tuple[str, ...]:
-        """What a pass must add about the levels that were not visited."""
-        unvisited = (
-            f"Not every level of a draw was visited: {ESCAPED}. It was tried at {self._probed:,} levels."
-        )
-        return (unvisited,) if self.escaped else ()
+    def unvisited(self) -> str:
+        """What a pass must add to what it rules out."""
+        return f" One draw was visited at {self._probed:,} levels only: {ESCAPED}." * bool(self.escaped)
 
     def leaves(self, play: Play) -> list[Leaf]:
         self._play, self._runs = play, 0
@@ -142,10 +140,12 @@ class Explorer:
                 if conduct in earlier:
                     raise Obstacle(f"{ESCAPED}. It selects one branch in several separate intervals")
                 earlier.add(conduct)
-                self.escaped[fork.key[0]] = self.escaped.get(fork.key[0]) or high < HIGHEST
+                notes = leaves[0].tape.notes
+                is_explained = notes.was_printed or (high < HIGHEST and fork.key not in notes.compared)
+                self.escaped[fork.key[0]] = self.escaped.get(fork.key[0]) or is_explained
             following = math.nextafter(high, 1)
             width = (1 if high == HIGHEST else following) - (0 if low == LOWEST else low)
-            slivers += width < _SLIVER
+            slivers = slivers + 1 if width < _SLIVER else 0
             if slivers > _MOST_SLIVERS:
                 raise Obstacle(_CONTINUOUS)
             for leaf in leaves:

@@ -68,9 +68,9 @@ def finite_chain(
             found.append("is irreducible and aperiodic")
         return Finding(
             f"the chain {', '.join(found[:-1])}{' and ' * (len(found) > 1)}{found[-1]} ({len(listed):,} states).",
-            (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size, *chain.explorer.caveats),
+            (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size),
             rules_out=f"Rules out an error above {tolerance:.1g} in the flow "
-            f"{'between any two states' if reversible else 'through any state'}.",
+            f"{'between any two states' if reversible else 'through any state'}.{chain.explorer.unvisited}",
         )
 
     return inquiry.conclude(decide)

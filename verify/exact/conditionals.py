@@ -10,7 +10,7 @@ from verify.arguments import require_function, show
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
 from verify.exact.derivatives import roughness
-from verify.exact.space import CONSTANTS, DEPTH, MARGIN, Space, begin
+from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
@@ -18,6 +18,8 @@ from verify.targets.laws import as_target
 from verify.targets.target import Target
 
 _STATES, _VALUES = 24, 24
+_DEPTH = 30
+"""Values this far below the highest log density carry no mass, and their densities may underflow."""
 _TAILS = 12
 """States beyond the draws."""
 
@@ -38,7 +40,7 @@ def conditional(
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        points = np.vstack([space.spread_out()[:_STATES], space.tails(_TAILS, DEPTH / 2)])
+        points = np.vstack([space.spread_out()[:_STATES], space.tails(_TAILS, TAIL_DEPTH / 2)])
         laws = [as_target(law_given(states.take(space.batch(x[None]), 0))) for x in points]
         resolution = np.median(
             [_compare(law, space, x, columns) for law, x in zip(laws, points, strict=True)]
@@ -88,13 +90,14 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     # So do values far out on each side.
     rays = np.vstack([sign * np.eye(len(x))[columns] for sign in (-1, 1)])
     start = points[1 + space.log_density(points[1 : 1 + _VALUES]).argmax()]
-    far = space.descend(np.tile(start, (len(rays), 1)), rays, space.log_density(start[None])[0] - 2 * DEPTH)
+    far = space.descend(np.tile(start, (len(rays), 1)), rays, space.log_density(start[None])[0] - 2 * _DEPTH)
     points = space.rounded(np.vstack([points, far]))
     values = points[:, columns]
     joint = np.nan_to_num(space.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
     claimed = np.ravel(law.log_density(values.reshape(-1, *own.shape[1:]))).astype(float)
     base = int(np.where(np.isfinite(joint + claimed), claimed, -np.inf).argmax())
     sizes = abs(joint) + abs(claimed) + abs(points / space.scale).sum(axis=1) * space.inflation
+    guard = space.guard(joint) + space.guard(joint[base])
     joint, claimed = joint - joint[base], claimed - claimed[base]
     noise = space.rounding * (sizes + sizes[base])
     if not space.repeats.any():
@@ -107,8 +110,9 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
         nan=1,
         posinf=1,
     )
-    has_mass = (np.fmax(joint, claimed) > -DEPTH) & (joint < np.inf) & (claimed < np.inf)
-    has_mass |= (claimed == -np.inf) & (joint > -2 * DEPTH) & (joint < np.inf)  # no rounding loses a support
+    tolerance += np.nan_to_num(guard, posinf=0)
+    has_mass = (np.fmax(joint, claimed) > -_DEPTH) & (joint < np.inf) & (claimed < np.inf)
+    has_mass |= (claimed == -np.inf) & (joint > -2 * _DEPTH) & (joint < np.inf)  # no rounding loses a support
     excess = np.where(has_mass, abs(joint - claimed) / tolerance, 0)
     excess[0] = np.inf if claimed[0] == -np.inf or np.isnan(claimed[0]) else excess[0]
     if not np.nanmax(excess) > 1:

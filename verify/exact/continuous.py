@@ -40,7 +40,7 @@ class Unresolved(Exception):
 class Noise:
     """A value for any draw that a step may ask for."""
 
-    levels: Mapping[Key, float]
+    levels: dict[Key, float]
     values: Mapping[Key, float] = field(default_factory=dict)
     """These take the place of the quantiles at `levels`."""
 

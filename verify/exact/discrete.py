@@ -44,9 +44,9 @@ def check(step: FirstRow, space: Space, starts: int, rtol: float | None, inquiry
         step.require_independence(point, Tape(alone.taken, alone.default, watch=False), end)
     return Finding(
         f"the flow is equal both ways between {len(chances):,} pairs of states.",
-        (size, *chain.explorer.caveats),
+        (size,),
         rules_out=f"Rules out an error above {relative.max():.1g} in the flow between these states, but not a "
-        "fault confined to others.",
+        f"fault confined to others.{chain.explorer.unvisited}",
         moves=len(chances),
     )
 
@@ -58,7 +58,7 @@ def _chances(
     __tracebackhide__ = True
     moves: list[tuple[Point, Point]] = []
     typical = list(dict.fromkeys(map(tuple, space.spread_out().tolist())))[:starts]
-    for x in dict.fromkeys([*typical, *map(tuple, space.tails(starts // 2).tolist())]):
+    for x in dict.fromkeys([*typical, *map(tuple, space.tails(starts).tolist())]):
         moves += [(x, y) for y, chance in row(x).items() if y != x and chance > NEGLIGIBLE]
         if moves and inquiry.draws > MAX_RUNS_A_STATE / 4:
             break

@@ -109,8 +109,9 @@ def _compare(
     if not len(worst := flows.worst(flows.excess(drawn, wanted, relative, absolute))):
         return Finding(
             f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",
-            (flows.size(drawn, wanted, absolute), *chain.explorer.caveats),
-            rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}.",
+            (flows.size(drawn, wanted, absolute),),
+            rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}."
+            + chain.explorer.unvisited,
         )
     if wanted[worst].all() and (chain.explorer.escaped or not drawn[worst].any()):
         chain.require_absent(None, float(abs(wanted - drawn).max()))

@@ -12,17 +12,14 @@ from verify.exact.space import Space
 from verify.states import Array
 
 
-def balance(pairs: list[Pair], branches: int, caveats: tuple[str, ...]) -> Finding:
+def balance(pairs: list[Pair], branches: int, unvisited: str) -> Finding:
     tolerances = [2 * pair.tolerance for pair in pairs]
     spread = f", on {branches:,} branches of the step" if branches > 1 else ""
     return Finding(
         f"the flux is equal both ways between {len(pairs):,} pairs of points{spread}.",
-        (
-            f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",
-            *caveats,
-        ),
+        (f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",),
         rules_out=f"Rules out a relative error in the flux above {np.median(tolerances):.1g} at half of these "
-        f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.",
+        f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.{unvisited}",
         moves=len(pairs),
     )
 

@@ -168,7 +168,10 @@ class Chain:
         leaves = self.explorer.leaves(partial(self._play, state))
         self._audit(state, leaves, self._audits)
         thresholds = np.array([value for leaf in leaves for value in leaf.tape.notes.thresholds], float)
-        if is_single(thresholds[thresholds == np.float32(thresholds)]):
+        # The complement of a float32 chance is coarse, and stays so after float().
+        if is_single(
+            thresholds[(thresholds > 0.5) & (thresholds < 1) & (thresholds == np.float32(thresholds))]
+        ):
             self.rounding = SINGLE
         parts: dict[Any, list[float]] = {}
         for leaf in leaves:

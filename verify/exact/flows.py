@@ -44,7 +44,7 @@ def tolerances(log_weights: Array, chances: Array, rounding: float, rtol: float 
     unseen = SINGLE * (1 + abs(log_ratios[0]))
     grids = spacing(log_ratios).max(axis=0)
     grids = np.sort(grids[grids < math.inf])
-    return np.maximum(seen, unseen) + ROUNDINGS * (grids[(len(grids) - 1) // 2] if len(grids) else 0)
+    return np.maximum(seen, unseen) + ROUNDINGS / 2 * (grids[(len(grids) - 1) // 2] if len(grids) else 0)
 
 
 def size(one: Array, other: Array, absolute: Array) -> str:

@@ -14,11 +14,9 @@ from verify.exact.verdicts import Obstacle
 from verify.result import Result
 from verify.states import Array, Batch
 
-_POINTS, _TAILS = 128, 48
-_GUARDED = 10
-"""Below the lowest draw by this much, a density may have met a guard such as `+ 1e-12`."""
-_WEAK = 0.9
-"""A gradient this much too small is clipped, not rounded."""
+_POINTS, _TAILS = 128, 32
+_WEAK = 0.95
+"""A gradient that is this share of the derivative, or less, is not merely rounded."""
 _MOST_BARS = 8
 
 
@@ -42,14 +40,16 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
         return space.flatten(slopes)
 
     typical = space.spread_out()[:_POINTS]
-    points = space.twins(np.vstack([typical, space.tails(_TAILS, space.underflow)]))
+    points = space.twins(np.vstack([typical, space.tails(_TAILS), space.tails(_TAILS, space.underflow)]))
     claimed = claim(points)
     measured, error = _measure(space, points)
     error += roughness(lambda offset: claim(points + offset * space.scale))
     size = abs(measured) + 1 / space.scale
+    # Far out a guard against underflow can explain any difference, except a gradient that has stopped growing.
+    guard = np.where(_is_clipped(claimed, measured), 0, space.guard(space.log_density(points))[:, None])
     tolerance = (
         MARGIN * error
-        + (CONSTANTS + MARGIN * space.rounding * space.inflation + space.inversion_error) * size
+        + (CONSTANTS + guard + MARGIN * space.rounding * space.inflation + space.inversion_error) * size
     )
     excess = np.where(
         np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
@@ -57,12 +57,7 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
     # A kink can spoil the derivative at a point, but not at its twin as well.
     excess = np.nan_to_num(excess, nan=0, posinf=np.inf)
     excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
-    # Far out, a guard against overflow can flatten a correct density, and overflow can spoil its gradient.
-    is_far = space.log_density(points) < space.heights.min() - _GUARDED
-    is_weak = np.linalg.norm(claimed * space.scale, axis=1) < _WEAK * np.linalg.norm(
-        measured * space.scale, axis=1
-    )
-    excess[is_far & ~is_weak] = 0
+    excess[guard > 1 / MARGIN] = 0
     excess = np.minimum(*np.split(excess, 2))
     if excess.max() > 1:
         row = int(excess.max(axis=1).argmax())
@@ -75,6 +70,17 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
         rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point, "
         "but not a fault confined to other points.",
     )
+
+
+def _is_clipped(claimed: Array, measured: Array) -> Array:
+    """Whether each entry, or the length of its row, is far too small and is the same at the point's twin."""
+
+    def test(claimed: Array, measured: Array) -> Array:
+        is_weak = (abs(claimed) > 0) & (abs(claimed) < _WEAK * abs(measured))
+        return is_weak & np.isclose(claimed, np.roll(claimed, len(claimed) // 2, 0), MARGIN * CONSTANTS, 0)
+
+    lengths = (np.linalg.norm(slopes, axis=1, keepdims=True) for slopes in (claimed, measured))
+    return test(claimed, measured) | test(*lengths)
 
 
 def _measure(space: Space, points: Array) -> tuple[Array, Array]:

@@ -63,7 +63,7 @@ def integrator(
         # A wrong force in the tails alone keeps reversibility and volume, and shows in the energy there.
         for tail in space.tails(_TAILS):
             with suppress(Obstacle):
-                _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, order)
+                _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, 1)
         return Finding(
             f"the integrator is reversible, keeps volume and is accurate to order {order}.",
             (accuracy,),
@@ -165,11 +165,12 @@ class _Flow:
         noise = np.nanmedian(
             noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
         )
+        allowed = CONSTANTS + MARGIN * np.median(self.space.guard(-before[0]))
         sizes, errors = [], []
         for size in step_size / 2.0 ** np.arange(_HALVINGS):
             changes = self.energies(self.move(self.starts, float(size))) - before
             error = np.median(np.nan_to_num(abs(changes.sum(axis=0)), nan=np.inf))
-            if error < MARGIN * noise + CONSTANTS * np.nanmedian(abs(changes[0])):
+            if error < MARGIN * noise + allowed * np.nanmedian(abs(changes[0])):
                 break
             sizes.append(size)
             errors.append(error)

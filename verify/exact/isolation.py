@@ -37,7 +37,7 @@ def isolated(step: object) -> Iterator[None]:
     Run the step once before, since imports and compilers draw random names.
     """
     __tracebackhide__ = True
-    reached = _reachable(step)
+    reached = reachable(step)
     generators = _generators(reached if len(reached) < _MOST_OBJECTS else gc.get_objects())
     before, seedings, thread = _snapshot(generators), [], threading.get_ident()
 
@@ -53,7 +53,7 @@ def isolated(step: object) -> Iterator[None]:
         after = _snapshot(generators)
         if name := next((name for name, state in before.items() if after[name] != state), None):
             raise Obstacle(f"the step draws from {name}, which cannot be scripted, and not only from `rng`")
-        if seedings or _generators(_reachable(step)).keys() - generators.keys():
+        if seedings or _generators(reachable(step)).keys() - generators.keys():
             raise Obstacle("the step makes a generator of its own, which cannot be scripted")
 
     with ExitStack() as stack:
@@ -76,7 +76,7 @@ def _generators(objects: list[Any]) -> dict[int, Any]:
 
 
 def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
-    states = {
+    states: dict[str, object] = {
         "the global np.random": pickle.dumps(np.random.get_state(legacy=False)),  # noqa: NPY002
         "the random module": random.getstate(),
         "a generator of its own": [pickle.dumps(generator) for generator in generators.values()],
@@ -89,14 +89,14 @@ def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
     return states
 
 
-def _reachable(step: object) -> list[Any]:
+def reachable(step: object) -> list[Any]:
     """What the step holds or names, up to the limit."""
     queue, seen = [step], {id(step)}
     for item in queue:
-        for neighbour in filter(gc.is_tracked, _neighbours(item)):
+        for neighbour in _neighbours(item):
             if len(queue) == _MOST_OBJECTS:
                 return queue
-            if id(neighbour) not in seen:
+            if id(neighbour) not in seen and type(neighbour) not in (int, str):
                 seen.add(id(neighbour))
                 queue.append(neighbour)
     return queue
@@ -108,7 +108,8 @@ def _neighbours(item: Any) -> list[Any]:
         return []
     if issubclass(kind, type | types.ModuleType | types.FunctionType):
         home = item.__name__ if issubclass(kind, types.ModuleType) else item.__module__
-        if str(home).partition(".")[0] in _OPAQUE:
+        package = str(home).partition(".")[0]
+        if package in _OPAQUE or (package == "verify" and kind is not types.FunctionType):
             return []
     if kind is not types.FunctionType:
         return gc.get_referents(item)

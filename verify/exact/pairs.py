@@ -10,6 +10,7 @@ from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
 from verify.exact.continuous import Unresolved
 from verify.exact.flux import Flux
+from verify.exact.precision import SINGLE
 from verify.exact.verdicts import Obstacle
 from verify.states import Array
 
@@ -37,6 +38,8 @@ class Pair:
     there: Flux
     back: Flux
     """Each times the target's density at its start."""
+    slight: float
+    """A gap that one float32 constant in the density, such as a scale or a location, could cause."""
     is_affine: bool = True
 
     @property
@@ -119,8 +122,10 @@ def _pair(chart: Chart, y: Array, there: Flux, back: Flux) -> Pair:
     depth = space.heights.max() - heights.min()
     roundings = _ROUNDINGS * abs(heights).sum() + displacement
     there, back = (one.times(height) for one, height in zip((there, back), heights.tolist(), strict=True))
-    return Pair(x, y, there, back).widened(
-        float(chart.step.rounding * roundings + space.inversion_error * (abs(depth) + 1) + space.rtol)
+    slight = SINGLE * float(np.ptp(heights) + (abs(y - x) / space.scale).max() / 4)
+    allowed = space.rtol + space.guard(heights).max()
+    return Pair(x, y, there, back, 0.0 if space.rtol else slight).widened(
+        float(chart.step.rounding * roundings + space.inversion_error * (abs(depth) + 1) + allowed)
     )
 
 

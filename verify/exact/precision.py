@@ -15,12 +15,14 @@ _ROUND_BITS = 16
 """A number with no more bits than this, such as 0.375, is exact in any type. One float32 in 256 is as short."""
 _GRIDS = 2.0 ** np.arange(-32, -7)
 """The spacings of float32 numbers from 0.002 to 65,536."""
-_CALLS = 64
+_CALLS = 32
 """Enough to take each branch of a modest mixture."""
 
 
 def is_single(values: Any) -> bool:
     """Whether these numbers were rounded to float32, whatever their type is now."""
+    if isinstance(values, float) and float(np.float32(values)) != values:
+        return False  # the common case, quickly
     array = np.asarray(values)
     if array.dtype.kind != "f" or not ((array.astype(np.float32) == array) | np.isnan(array)).all():
         return False
@@ -73,16 +75,19 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
             one for one in (*operands, *options.values()) if isinstance(one, float | np.floating | np.ndarray)
         ]
         if "out" not in options and any(map(is_single, given)):
-            result = result * factor
+            result, met[:] = result * factor, [True]
         return np.asarray(result).view(Traced)
 
     for seed in range(_CALLS):
-        ends = set()
-        for factor in (1, 1.25):  # noqa: B007
+        ends: set[bytes] = set()
+        met: list[bool] = []
+        for factor in (1, 1.25):
+            if factor > 1 and not met:
+                break
             rng, step = np.random.default_rng(seed), kernel
             start = states.map_arrays(lambda array: array.copy().view(Traced), batch)
             if isinstance(kernel, PerChain):
-                step, start = kernel.step, states.take(start, seed)
+                step, start = kernel.step, states.take(start, seed % states.length(batch))
             try:
                 end = step(Generator(rng.bit_generator), start)
                 ends.add(b"".join(np.asarray(array).tobytes() for _, array in states.arrays(end)))

@@ -22,8 +22,10 @@ MARGIN = 16
 """A difference counts once it is this many times the estimate of its error."""
 CONSTANTS = SINGLE
 """Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
-DEPTH = 30
-"""Points this far below the highest log density carry no mass: 7.7 standard deviations out in a normal law."""
+TAIL_DEPTH = 20
+"""How far below the lowest draw the log density is followed: to 7 standard deviations in a normal law."""
+_GUARD = 1e-10
+"""What a guard such as `+ 1e-12` may add to a density, as a share of that of the lowest draw."""
 _AXES, _STRIDES, _DROP = 8, 20, 0.25
 """Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
 _CROWD, _CROWDED = 8, 0.07
@@ -125,43 +127,65 @@ class Space:
         order = np.stack([np.arange(len(rare)), rare], axis=1).ravel()
         return self.points[list(dict.fromkeys(order.tolist()))]
 
-    def tails(self, count: int, depth: float = DEPTH - 5) -> Array:
-        """Points beyond all the draws, down to `depth` below the lowest, which is itself about 5 down."""
+    def tails(self, count: int, depth: float = TAIL_DEPTH) -> Array:
+        """Points beyond all the draws: beside a bound, or down to `depth` below the lowest draw."""
         columns = self.rng.permutation(self.dimension)[:_AXES]
         starts = self.points[np.concatenate([self.points.argmin(0)[columns], self.points.argmax(0)[columns]])]
-        rays = starts - np.median(self.points, axis=0)
-        axes = rays * np.eye(self.dimension)[np.tile(columns, 2)]
+        axes = np.vstack([sign * np.diag(self.scale)[columns] for sign in (-1, 1)])
+        # Bisect for a bound, where the density has one just past the draws.
+        inside, outside = starts, starts + _CROWDED * axes
+        is_bounded = ~np.isfinite(self._heights(outside))
+        for _ in range(_STRIDES // 2 * is_bounded.any()):
+            middle = (inside + outside) / 2
+            is_inside = np.isfinite(self._heights(middle))[:, None]
+            inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
+        floor, bounds = self.heights.min() - depth, self.on_lattice(inside)
+        bounds = bounds[is_bounded & (self._heights(bounds) > floor)]
         if self.dimension > 1:
-            starts, rays = np.vstack([starts, starts]), np.vstack([rays, axes])
-        points = self.descend(starts, rays, self.heights.min() - depth)
-        return self.rng.permutation(points)[:count]
+            starts, axes = (
+                np.vstack([starts, starts]),
+                np.vstack([axes, starts - np.median(self.points, axis=0)]),
+            )
+        return np.vstack([bounds[: count // 2], self.rng.permutation(self.descend(starts, axes, floor))])[
+            :count
+        ]
 
     def descend(self, starts: Array, rays: Array, floor: float) -> Array:
         """Points along each ray for as long as the density falls, up to a bound or to the log density `floor`."""
         ordered = np.sort(self.points, axis=0)
-        # A density that omits its bounds says nothing past them, and an index of -1 is not out of range.
+        # A density that omits its bounds says nothing past them, nor does it for an index of -1 or a bit of 2.
         low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
-        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
         high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
+        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
+        high = np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
         rays = np.nan_to_num(rays / abs(rays / self.scale).max(axis=1, keepdims=True))
         rays[:, self.repeats & ~self.whole] = 0
-        strides, reached, last, found = (
-            np.full(len(rays), 0.25),
-            np.zeros(len(rays)),
-            self.log_density(starts),
-            [],
-        )
+        # A cap on a count shows only from the state just past it, so whole numbers are not skipped.
+        stride, growth = (max(1 / self.scale.max(), 0.25), 1.0) if self.is_discrete else (0.25, 1.5)
+        strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
         for _ in range(_STRIDES):
             points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, low, high))
-            try:
-                heights = self.log_density(points)
-            except (ArithmeticError, LookupError, ValueError):  # outside its domain
-                heights = np.nan * last
+            heights = self._heights(points)
             is_inside = (floor < heights) & (heights <= last)
             found.append(points[is_inside & (heights < last - _DROP)])
             reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
-            strides = strides * np.where(is_inside, 1.5, 0.4)
+            strides = strides * np.where(is_inside, growth, 0.4)
         return np.vstack(found)
+
+    def _heights(self, points: Array) -> Array:
+        """The log density at points that may be outside its domain."""
+        try:
+            return self.log_density(points)
+        except (ArithmeticError, LookupError, ValueError):
+            return (
+                np.concatenate([self._heights(row[None]) for row in points])
+                if len(points) > 1
+                else np.full(1, np.nan)
+            )
+
+    def guard(self, heights: Array) -> Array:
+        """The relative error that a guard against underflow can cause beyond the draws."""
+        return _GUARD * np.expm1(np.maximum(self.heights.min() - heights, 0))
 
     def on_lattice(self, points: Array) -> Array:
         return self.rounded(np.where(self.whole, np.round(points), points))

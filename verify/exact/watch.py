@@ -24,7 +24,7 @@ _STEPS |= {"isnan", "isinf", "isfinite"}
 _FOLDS = {"abs", "absolute", "fabs", "square", "pow", "power", "reciprocal"}
 _WRAPS = {"mod", "remainder", "fmod"}
 _PRODUCTS, _QUOTIENTS = {"mul", "multiply"}, {"truediv", "divide"}
-_SLOPES: dict[str, Callable[..., tuple[Any, ...]]] = {
+_SLOPES: dict[str, Any] = {
     name: slopes
     for names, slopes in {
         "float float32 _float32 float64 pos positive conjugate": lambda a: (1,),
@@ -56,10 +56,12 @@ class Notes:
 
     answers: list[Hashable] = field(default_factory=list)
     thresholds: list[float] = field(default_factory=list)
+    compared: set[Hashable] = field(default_factory=set)
     escaped: set[Hashable] = field(default_factory=set)
     """The draws that became plain floats, whose comparisons are out of sight."""
     callers: list[FrameType] = field(default_factory=list)
     """The code that made them so."""
+    was_printed: bool = False
     single_precision: bool = False
 
 
@@ -67,7 +69,7 @@ class Watched:
     """Passes for a float. It is no subclass of one, since C code would then read it unnoticed."""
 
     __slots__ = ("key", "notes", "slope", "value")
-    __class__ = property(lambda self: type(self.value))  # type: ignore[assignment]
+    __class__ = property(lambda self: type(self.value))
 
     def __init__(self, value: Any, notes: Notes, key: Hashable, slope: int = 1) -> None:
         self.value, self.notes, self.key = value, notes, key
@@ -112,16 +114,17 @@ class Watched:
         return apply(operator.floordiv, self, other), apply(operator.mod, self, other)
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(apply(operator.ne, self, 0))
 
     def __hash__(self) -> int:
         return hash(float(self))
 
     def __format__(self, spec: str) -> str:
+        self.notes.was_printed = True
         return format(float(self), spec)
 
     def __repr__(self) -> str:
-        return repr(float(self))
+        return format(self)
 
     def __deepcopy__(self, memo: object) -> "Watched":
         return self
@@ -130,7 +133,7 @@ class Watched:
 class _Array(np.ndarray[Any, Any]):
     """An array of watched numbers. They are still watched after `np.asarray`, and inside `searchsorted`."""
 
-    __array_ufunc__ = Watched.__array_ufunc__  # type: ignore[assignment]
+    __array_ufunc__ = Watched.__array_ufunc__
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
         # A search for several numbers would compare them with each other.
@@ -166,12 +169,12 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
         return result
     name, notes = function.__name__, source.notes
     if name in _COMPARISONS or name in _EQUALITIES:
-        if len(sources) == 1 and source.slope:
-            _note_comparison(notes, result, values[1 - place])
-            notes.answers += [values[0] < values[1]] * (name in _EQUALITIES)
-        elif operands[0] is not operands[1]:
-            for source in sources.values():
-                float(source)  # there is no fixed threshold to note
+        # A binary search begins by comparing its number with itself.
+        if operands[0] is not operands[1]:
+            if not _slope((1, -1), sources):
+                raise Obstacle(TANGLED)
+            _note_comparison(source, result, values[1 - place])
+            notes.answers += [bool(values[0] < values[1])] if name in _EQUALITIES else []
         return result
     if name in _STEPS or not isinstance(result, (float, np.floating)):
         if not (name in _STEPS and list(sources) == [0] and source.slope):
@@ -183,14 +186,16 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
     if slope and name in _WRAPS:
         notes.answers.append(values[0] // values[1])
     elif slope and (name in _FOLDS or has_pole or result != result):
-        notes.answers += [(operand.value > 0, result != result) for operand in sources.values()]
+        notes.answers += [bool(result != result), *(bool(one.value > 0) for one in sources.values())]
     return Watched(result, notes, source.key, slope) if result == result or not slope else result
 
 
-def _note_comparison(notes: Notes, result: Any, other: Any) -> None:
+def _note_comparison(source: Watched, result: Any, other: Any) -> None:
+    notes = source.notes
+    notes.compared.add(source.key)
     notes.answers.append(result.tobytes() if isinstance(result, np.ndarray) else result)
     notes.thresholds += [other] if isinstance(other, float) else np.ravel(other)[:_MOST_THRESHOLDS].tolist()
-    notes.single_precision |= type(other) is np.float32  # numpy rounds a float to compare the two
+    notes.single_precision |= np.float32 in (type(source.value), np.asarray(other).dtype.type)
 
 
 def _slope(partials: tuple[Any, ...], sources: dict[int, Watched]) -> int:
