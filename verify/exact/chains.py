@@ -60,7 +60,7 @@ def finite_chain(
         inside = matrix[np.ix_(support, support)]
         if ergodic:
             try:
-                _require_ergodic(inside, [name(label(listed[index])) for index in support])
+                _require_ergodic(inside, [_name(listed[index]) for index in support])
             except Defect:
                 if chain.explorer.escaped:
                     raise Obstacle(f"the chain seems not to be ergodic, but {ESCAPED}") from None
@@ -70,10 +70,15 @@ def finite_chain(
             f"the chain {', '.join(found[:-1])}{' and ' * (len(found) > 1)}{found[-1]} ({len(listed):,} states).",
             (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size),
             rules_out=f"Rules out an error above {tolerance:.1g} in the flow "
-            f"{'between any two states' if reversible else 'through any state'}.{chain.explorer.unvisited}",
+            f"{'between any two states' if reversible else 'through any state'}, plus "
+            f"{flows.ROUNDINGS * chain.rounding:.1g} in a probability.{chain.explorer.unvisited}",
         )
 
     return inquiry.conclude(decide)
+
+
+def _name(state: Any) -> str:
+    return name(label(state))
 
 
 def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
@@ -112,9 +117,11 @@ def _require_flows(
             return tolerance, require_invariance()
         return tolerance, flows.require_balance(
             chain,
-            lambda index: (states[pairs[0, index]], states[pairs[1, index]]),
-            lambda state: name(label(state)),
-            *(log_weights, chances, relative),
+            lambda index: [states[end] for end in pairs[:, index]],
+            _name,
+            log_weights,
+            chances,
+            relative,
         )
     except Defect as defect:
         if not reversible:
@@ -151,7 +158,7 @@ def _require_invariance(
     absolute = flows.ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
     if not len(states := flows.worst(abs(inflow - outflow) / (allowed + absolute))):
         return flows.size(inflow, outflow, absolute)
-    state, names = states[0], {index: name(label(listed[index])) for index in states}
+    state, names = states[0], {index: _name(listed[index]) for index in states}
     raise Defect(
         Finding(
             "the chain does not leave its target invariant.",

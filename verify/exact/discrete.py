@@ -35,7 +35,7 @@ def check(step: FirstRow, space: Space, starts: int, rtol: float | None, inquiry
     moves = np.transpose(list(chances.values()))
     relative = flows.tolerances(log_weights, moves, chain.rounding, rtol)
     size = flows.require_balance(
-        chain, lambda index: tuple(ends[:, index]), space.describe, log_weights, moves, relative
+        chain, lambda index: ends[:, index], space.describe, log_weights, moves, relative
     )
     generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_COMPANY]:

@@ -49,6 +49,7 @@ def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
     listed = list_states(states)
     inquiry = Inquiry("transition_matrix", "verify.invariance", name_of(step))
     chain = Chain(one_chain(step), len(listed), inquiry)
+    chain.explorer.probes = 0  # no number of them would make the matrix exact
     try:
         with np.errstate(all="ignore"):
             matrix = chain.matrix(listed, range(len(listed)))
@@ -167,11 +168,11 @@ class Chain:
         __tracebackhide__ = True
         leaves = self.explorer.leaves(partial(self._play, state))
         self._audit(state, leaves, self._audits)
-        thresholds = np.array([value for leaf in leaves for value in leaf.tape.notes.thresholds], float)
         # The complement of a float32 chance is coarse, and stays so after float().
-        if is_single(
-            thresholds[(thresholds > 0.5) & (thresholds < 1) & (thresholds == np.float32(thresholds))]
-        ):
+        ends = np.array(
+            [level for leaf in leaves for corner in leaf.corners() for level in corner.values()], float
+        )
+        if is_single(ends[(ends > 0.5) & (ends == np.float32(ends))]):
             self.rounding = SINGLE
         parts: dict[Any, list[float]] = {}
         for leaf in leaves:

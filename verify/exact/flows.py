@@ -77,7 +77,7 @@ def rounding_hint(one: float, other: float) -> str:
 
 def require_balance(
     chain: Chain,
-    ends: Callable[[int], tuple[Any, Any]],
+    ends: Callable[[int], Any],
     describe: Callable[[Any], str],
     log_weights: Array,
     chances: Array,
