@@ -161,6 +161,14 @@ def test_conditional_that_is_truncated_beyond_all_the_draws(bounds):
         exact.conditional(lambda x: stats.truncnorm(*bounds, 0.6 * x[1], 0.8), target, 0, seed=0)
 
 
+def test_a_density_that_omits_its_bounds_is_not_followed_past_them():
+    law = stats.truncnorm(-1, 2)
+    target = verify.Target(
+        lambda rng, n: law.rvs((n, 2), random_state=rng), lambda x: -(x * x).sum(axis=1) / 2
+    )
+    assert exact.conditional(lambda x: law, target, 0, seed=0).passed
+
+
 def test_conditional_variance_to_one_part_in_a_million():
     target = Gaussian(10)
 
@@ -248,6 +256,11 @@ def test_transform_to_one_part_in_a_million(function, law):
 def test_a_folded_transform_is_undecided_whether_right_or_wrong(function, law):
     with pytest.raises(verify.Undecided, match=r"verify\.distribution"):
         exact.transform(function, law, seed=0)
+
+
+def test_a_transform_that_is_clipped_beyond_all_the_draws():
+    with pytest.raises(verify.Undecided, match="clipped"):
+        exact.transform(lambda u: box_muller(u).clip(-5, 5), stats.multivariate_normal([0, 0]), seed=0)
 
 
 @pytest.mark.parametrize(

@@ -208,14 +208,16 @@ class _Search:
             shifts = branch.chart.tape.shifts if branch.chart else {}
             if bounded := [key for key, shift in shifts.items() if shift.law in (UNIFORM, BETA)]:
                 for level in (margin, 1 - margin):
-                    probes.append((self.space.points[:_TRIES], dict.fromkeys(bounded, level), branch))
+                    probes.append((self.space.spread_out()[:_TRIES], dict.fromkeys(bounded, level), branch))
         probes += [([x] * _TRIES, {}, None) for x in self.space.tails(self.wanted // 2)]
         for starts, levels, only in probes:
             for x in starts:
                 noise = Noise.random(rng)
                 noise.levels.update(levels)
                 try:
-                    if self._compare(x, noise, only, is_extreme=True):
+                    is_compared = self._compare(x, noise, only, is_extreme=True)
+                    # A reflection can hide a lopsided end from some starts, so use them all where that is cheap.
+                    if self.unbalanced or (is_compared and (not levels or len(self.branches) > _TRIES)):
                         break
                 except Unresolved as reason:
                     if levels and isinstance(reason, Unconfirmed):

@@ -214,7 +214,7 @@ class ScriptedGenerator(np.random.Generator):
         return items.take(picks, axis) if items.ndim else picks
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
-        items = np.arange(x) if np.ndim(x) == 0 else np.asarray(x)
+        items, axis = (np.arange(x), 0) if np.ndim(x) == 0 else (np.asarray(x), axis)
         return items.take(self._order(items.shape[axis], items.shape[axis]), axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:

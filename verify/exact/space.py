@@ -28,7 +28,7 @@ _GUARD = 1e-10
 """What a guard such as `+ 1e-12` may add to a density, as a share of that of the lowest draw."""
 _AXES, _STRIDES, _DROP = 8, 20, 0.25
 """Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
-_CROWD, _CROWDED = 8, 0.07
+_BOX_POOL, _CROWD, _CROWDED = 4_096, 8, 0.07
 """If this many draws lie within this share of the scale from the last, the draws end at a bound, not in a tail."""
 
 
@@ -152,25 +152,32 @@ class Space:
 
     def descend(self, starts: Array, rays: Array, floor: float) -> Array:
         """Points along each ray for as long as the density falls, up to a bound or to the log density `floor`."""
-        ordered = np.sort(self.points, axis=0)
-        # A density that omits its bounds says nothing past them, nor does it for an index of -1 or a bit of 2.
-        low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
-        high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
-        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
-        high = np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
         rays = np.nan_to_num(rays / abs(rays / self.scale).max(axis=1, keepdims=True))
         rays[:, self.repeats & ~self.whole] = 0
         # A cap on a count shows only from the state just past it, so whole numbers are not skipped.
         stride, growth = (max(1 / self.scale.max(), 0.25), 1.0) if self.is_discrete else (0.25, 1.5)
         strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
         for _ in range(_STRIDES):
-            points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, low, high))
+            points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, *self._box))
             heights = self._heights(points)
             is_inside = (floor < heights) & (heights <= last)
             found.append(points[is_inside & (heights < last - _DROP)])
             reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
             strides = strides * np.where(is_inside, growth, 0.4)
         return np.vstack(found)
+
+    @cached_property
+    def _box(self) -> tuple[Array, Array]:
+        """The bounds that the draws suggest. A density may omit them, and then says nothing past them."""
+        more = self.flatten(
+            states.as_batch(self.target.sample(self.rng, _BOX_POOL), _BOX_POOL, "the target's sample")
+        )
+        ordered = np.sort(np.vstack([self.points, more]), axis=0)
+        low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
+        high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
+        # Neither an index of -1 nor a bit of 2 raises an error.
+        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
+        return low, np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
 
     def _heights(self, points: Array) -> Array:
         """The log density at points that may be outside its domain."""

@@ -18,8 +18,8 @@ from verify.states import Array
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
-_TAIL_DEPTH = 8
-"""About 5 standard deviations out in a normal law. Further, a uniform near 1 runs out of digits."""
+_FARTHEST = 6.0
+"""The normal score beyond which a uniform near 1 runs short of digits."""
 _CDF_ERROR = 3e-8
 """scipy integrates some densities to 1.5e-8."""
 _NOT_ONE_TO_ONE = (
@@ -126,6 +126,8 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     confirmed = np.minimum(*np.split(excess, 2))
     if confirmed.max() > 1:
         raise Defect(_too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax())))
+    if _is_clipped(apply, space):
+        raise Obstacle("the transform stops short of the law's tails, as it does when its result is clipped")
     if is_known.mean() < 0.5 or np.maximum(*np.split(excess, 2)).min() < -1 or not _is_onto(apply, space):
         raise Obstacle(_NOT_ONE_TO_ONE)
     return Finding(
@@ -134,9 +136,17 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     )
 
 
+def _is_clipped(apply: Callable[[Array], Array], space: Space) -> bool:
+    """Whether many uniforms lead to the least or the greatest value of a coordinate, and the law goes further."""
+    images = np.sort(apply(space.rng.uniform(-_FARTHEST, _FARTHEST, (_GRID, space.dimension))), axis=0)
+    tails = space.tails(_POINTS) / space.scale
+    is_low, is_high = images[0] == images[3], images[-1] == images[-4]
+    return bool((is_low & (tails < images[0]) | is_high & (tails > images[-1])).any())
+
+
 def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     """Whether Newton's method, from nearby images, finds a preimage for each of the law's draws."""
-    goals = np.vstack([space.points[:_POINTS], space.tails(_POINTS // 4, _TAIL_DEPTH)]) / space.scale
+    goals = space.points[:_POINTS] / space.scale
     starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
     nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
     scores, goals = starts[nearest.ravel()], goals.repeat(8, axis=0)
