@@ -168,6 +168,13 @@ def test_the_given_generator_may_pass_through_default_rng():
     assert_matrix(lambda rng, state: np.random.default_rng(rng).integers(2), range(2), 0.5)
 
 
+def _has_angle(cosine):
+    try:
+        return math.acos(cosine) >= 0
+    except ValueError:
+        return False
+
+
 def _any_other(rng, state):
     try:
         while (other := rng.integers(3)) == state:
@@ -188,6 +195,7 @@ def _any_other(rng, state):
         (lambda rng, s: int(math.sin(20 * rng.random()) > 0), "not known to be monotone"),
         (lambda rng, s: int(math.isclose(rng.random(), 0.3, abs_tol=1e-9)), "not known to be monotone"),
         (lambda rng, s: int((u := rng.random()) * u - u + 0.25 < 1e-12), "not known to be monotone"),
+        (lambda rng, s: int(_has_angle((rng.random() - 0.3) * 1e9)), "not known to be monotone"),
         (lambda rng, s: int(0.3 < np.float64(rng.random()) < 0.4), "separate intervals"),
     ],
 )

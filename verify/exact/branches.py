@@ -9,13 +9,13 @@ import math
 import struct
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST
-from verify.exact.substitutes import replaceable, substituted
+from verify.exact.substitutes import Names, replaceable, substituted
 from verify.exact.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Obstacle
 
@@ -80,14 +80,11 @@ class Explorer:
         self._require_room(self._runs)
         # The first run has no stand-ins, which a compiler such as numba must never meet.
         tape = self._play(choices, True)
-        names: list[tuple[dict[str, Any], str]] = []
-        while tape.notes.callers and not isinstance(tape.outcome, Raised):
-            known = {(id(namespace), name) for namespace, name in names}
-            if not (
-                new := [one for one in replaceable(tape.notes.callers) if (id(one[0]), one[1]) not in known]
-            ):
-                break
-            with substituted(names := names + new):
+        names: Names = {}
+        while (
+            not isinstance(tape.outcome, Raised) and (new := replaceable(tape.notes.callers)).keys() - names
+        ):
+            with substituted(names := names | new):
                 tape = self._play(choices, True)
         tape.notes.callers.clear()
         # Code that insists on a plain float gets one.

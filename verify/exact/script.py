@@ -8,7 +8,6 @@ and the tape.
 # mypy: disable-error-code="override"
 
 import contextlib
-import copy
 import math
 from collections.abc import Callable
 from functools import partial, wraps
@@ -219,8 +218,10 @@ class ScriptedGenerator(np.random.Generator):
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         if isinstance(x, np.ndarray):
+            self._twin.shuffle(x.copy(), axis)
             x[...] = self.permutation(x, axis)
             return
+        self._twin.shuffle([None] * len(x) if hasattr(x, "__setitem__") else x, axis)
         for place, item in enumerate([x[index] for index in self._order(len(x), len(x))]):
             x[place] = item
 
@@ -267,10 +268,7 @@ def _like_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def checked(self: ScriptedGenerator, *arguments: Any, **options: Any) -> Any:
-        given = (
-            (copy.deepcopy(arguments), copy.deepcopy(options)) if name == "shuffle" else (arguments, options)
-        )
-        like = getattr(self._twin, name)(*given[0], **given[1])
+        like = getattr(self._twin, name)(*arguments, **options)
         if isinstance(like, np.ndarray) and not like.size:
             return like
         values = method(self, *arguments, **options)
@@ -288,10 +286,12 @@ def _like_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 for _name in dir(np.random.Generator):
-    if not _name.startswith("_") and _name != "bit_generator":
-        _method = vars(ScriptedGenerator).get(_name)
-        setattr(
-            ScriptedGenerator,
-            _name,
-            _like_numpy(_method) if _method else staticmethod(partial(_refuse, _name)),
-        )
+    if _name.startswith("_") or _name in (
+        "bit_generator",
+        "shuffle",
+    ):  # the twin must not shuffle the user's own
+        continue
+    _method = vars(ScriptedGenerator).get(_name)
+    setattr(
+        ScriptedGenerator, _name, _like_numpy(_method) if _method else staticmethod(partial(_refuse, _name))
+    )

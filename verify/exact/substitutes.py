@@ -12,6 +12,9 @@ import numpy as np
 from verify.exact.watch import apply
 
 LIBRARIES = {"numpy", "scipy", "numba", "builtins"}
+"""Their code is left as it is."""
+Names = dict[tuple[int, str], dict[str, Any]]
+"""Each name, with the identity of its namespace, and that namespace."""
 
 
 class _Float:
@@ -30,24 +33,24 @@ _STAND_INS: dict[int, object] = {
 }
 
 
-def replaceable(callers: list[FrameType]) -> list[tuple[dict[str, Any], str]]:
-    """The global names, each with its namespace, by which this code calls `float` or `math`."""
-    return [
-        (frame.f_globals, name)
+def replaceable(callers: list[FrameType]) -> Names:
+    """The global names by which this code calls `float` or `math`."""
+    return {
+        (id(frame.f_globals), name): frame.f_globals
         for frame in callers
         if frame.f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES
         and frame.f_globals is not apply.__globals__
         for name in frame.f_code.co_names
         if id(frame.f_globals.get(name, frame.f_builtins.get(name))) in _STAND_INS
-    ]
+    }
 
 
 @contextmanager
-def substituted(names: list[tuple[dict[str, Any], str]]) -> Iterator[None]:
+def substituted(names: Names) -> Iterator[None]:
     """Bind the names to their stand-ins, for one run of the step."""
     saved = []
     try:
-        for namespace, name in names:
+        for (_, name), namespace in names.items():
             if stand_in := _STAND_INS.get(id(namespace.get(name, float))):
                 saved.append((namespace, name, namespace.get(name)))
                 namespace[name] = stand_in

@@ -164,10 +164,16 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
     values = list(operands)
     for place, source in sources.items():
         values[place] = source.value
-    result = function(*values, **options)
     if not sources:
-        return result
+        return function(*values, **options)
     name, notes = function.__name__, source.notes
+    try:
+        result = function(*values, **options)
+    except (ArithmeticError, ValueError):  # the step may catch this, and so branch on the function's domain
+        if not (name in _SLOPES and source.slope):
+            raise Obstacle(TANGLED) from None
+        notes.answers.append(bool(source.value > 0))
+        raise
     if name in _COMPARISONS or name in _EQUALITIES:
         # A binary search begins by comparing its number with itself.
         if operands[0] is not operands[1]:
@@ -176,11 +182,13 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
             _note_comparison(source, result, values[1 - place])
             notes.answers += [bool(values[0] < values[1])] if name in _EQUALITIES else []
         return result
-    if name in _STEPS or not isinstance(result, (float, np.floating)):
-        if not (name in _STEPS and list(sources) == [0] and source.slope):
-            raise Obstacle(TANGLED)
+    if name in _STEPS and list(sources) == [0] and source.slope:
         notes.answers.append(result)
         return result
+    if name in _STEPS or not isinstance(result, (float, np.floating)):
+        if name not in _SLOPES:
+            raise Obstacle(TANGLED)
+        return function(*(float(one) if type(one) is Watched else one for one in operands))  # into a tensor
     slope = _slope(_SLOPES[name](*values), sources) if name in _SLOPES else 0
     has_pole = (name in _QUOTIENTS and place == 1) or (name in _PRODUCTS and len(sources) == 2)
     if slope and name in _WRAPS:
@@ -193,7 +201,7 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
 def _note_comparison(source: Watched, result: Any, other: Any) -> None:
     notes = source.notes
     notes.compared.add(source.key)
-    notes.answers.append(result.tobytes() if isinstance(result, np.ndarray) else result)
+    notes.answers.append(result if type(result) is bool else np.asarray(result).tobytes())
     notes.thresholds += [other] if isinstance(other, float) else np.ravel(other)[:_MOST_THRESHOLDS].tolist()
     notes.single_precision |= np.float32 in (type(source.value), np.asarray(other).dtype.type)
 
