@@ -132,8 +132,8 @@ class Space:
         columns = self.rng.permutation(self.dimension)[:_AXES]
         starts = self.points[np.concatenate([self.points.argmin(0)[columns], self.points.argmax(0)[columns]])]
         axes = np.vstack([sign * np.diag(self.scale)[columns] for sign in (-1, 1)])
-        # Bisect for a bound, where the density has one just past the draws.
-        inside, outside = starts, starts + _CROWDED * axes
+        # Bisect for a bound, where the density has one within half a scale of the draws.
+        inside, outside = starts, starts + axes / 2
         is_bounded = ~np.isfinite(self._heights(outside))
         for _ in range(_STRIDES // 2 * is_bounded.any()):
             middle = (inside + outside) / 2
