@@ -73,6 +73,13 @@ def test_a_density_that_loses_its_digits_far_out_is_no_fault(guard):
     assert exact.conditional(lambda x: stats.logistic(), target, 0, seed=0).passed
 
 
+def test_kinks_in_float32_are_no_fault():
+    target = verify.targets.Laplace(dimension=3, correlation=0.5, location=(30.0,), dtype="float32")
+    assert exact.gradient(target.grad, target, seed=1).passed  # a kink spoils one point and its first twin
+    with pytest.raises(verify.Failure):
+        exact.gradient(lambda x: 1.3 * target.grad(x), target, seed=1)
+
+
 def test_gradient_of_a_discrete_law_is_undecided():
     with pytest.raises(verify.Undecided, match="not continuous"):
         exact.gradient(lambda x: x, stats.poisson(3), seed=0)

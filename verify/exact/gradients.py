@@ -9,6 +9,7 @@ from verify import figures, states
 from verify.arguments import require_function
 from verify.checks.experiment import Defect, Finding
 from verify.exact.derivatives import differentiate, roughness
+from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
@@ -17,6 +18,7 @@ from verify.states import Array, Batch
 _POINTS, _TAILS = 128, 32
 _WEAK = 0.95
 """A gradient that is this share of the derivative, or less, is not merely rounded."""
+_MORE_TWINS, _WIDE_TWIN = 4, 0.05
 _MOST_BARS = 8
 
 
@@ -41,6 +43,29 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
 
     typical = space.spread_out()[:_POINTS]
     points = space.twins(np.vstack([typical, space.tails(_TAILS), space.tails(_TAILS, space.underflow)]))
+    claimed, measured, relative, excess = _compare(claim, space, points)
+    # In float32 the differences are wide enough for one kink to spoil a point and its twin, but not many twins.
+    for _ in range(_MORE_TWINS * (space.rounding > DOUBLE)):
+        if len(rows := np.flatnonzero(excess.max(axis=1) > 1)):
+            again = _compare(claim, space, space.twins(points[rows], _WIDE_TWIN))[-1]
+            excess[rows] = np.minimum(excess[rows], again)
+    if excess.max() > 1:
+        row = int(excess.max(axis=1).argmax())
+        raise Defect(_failure(space, points[row], claimed[row], measured[row], excess, row))
+    resolution = np.median(relative[: len(typical)], axis=0).max()
+    if not resolution < 0.1:
+        raise Obstacle("the log density is too rough, or too often infinite, to differentiate")
+    return Finding(
+        f"the gradient matches the log density at {len(points):,} points.",
+        rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point, "
+        "but not a fault confined to other points.",
+    )
+
+
+def _compare(
+    claim: Callable[[Array], Array], space: Space, points: Array
+) -> tuple[Array, Array, Array, Array]:
+    """At points and their twins: both gradients, the relative tolerance, and the smaller multiple of it."""
     claimed = claim(points)
     measured, error = _measure(space, points)
     error += roughness(lambda offset: claim(points + offset * space.scale))
@@ -59,17 +84,7 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
     excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
     excess[guard > 1 / MARGIN] = 0
     excess = np.minimum(*np.split(excess, 2))
-    if excess.max() > 1:
-        row = int(excess.max(axis=1).argmax())
-        raise Defect(_failure(space, points[row], claimed[row], measured[row], excess, row))
-    resolution = np.median(np.nan_to_num(tolerance / size, nan=np.inf)[: len(typical)], axis=0).max()
-    if not resolution < 0.1:
-        raise Obstacle("the log density is too rough, or too often infinite, to differentiate")
-    return Finding(
-        f"the gradient matches the log density at {len(points):,} points.",
-        rules_out=f"Rules out a relative error above {resolution:.1g} in any coordinate at a typical point, "
-        "but not a fault confined to other points.",
-    )
+    return claimed, measured, np.nan_to_num(tolerance / size, nan=np.inf), excess
 
 
 def _is_clipped(claimed: Array, measured: Array) -> Array:

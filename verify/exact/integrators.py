@@ -23,6 +23,8 @@ from verify.targets.target import Target
 _POINTS = 32
 _TAILS, _KICKS = 12, 8
 """Points beyond the draws, and the momenta tried at each."""
+_CLEARANCE = 0.05
+"""Closer to a bound than this share of the scale, a singular force hides the order."""
 _HALVINGS = 28
 _SOLVER = 1e-8
 """What an implicit integrator may leave over when it stops iterating."""
@@ -62,6 +64,8 @@ def integrator(
         accuracy = flow.require_order(step_size, order)
         # A wrong force in the tails alone keeps reversibility and volume, and shows in the energy there.
         for tail in space.tails(_TAILS):
+            if not np.isfinite(space.heights_at(tail + _CLEARANCE * np.outer([-1, 1], space.scale))).all():
+                continue
             with suppress(Obstacle):
                 _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, 1)
         return Finding(

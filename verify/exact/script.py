@@ -221,7 +221,8 @@ class ScriptedGenerator(np.random.Generator):
             self._twin.shuffle(x.copy(), axis)
             x[...] = self.permutation(x, axis)
             return
-        self._twin.shuffle([None] * len(x) if hasattr(x, "__setitem__") else x, axis)
+        stand_in: Any = [None] * len(x) if hasattr(x, "__setitem__") else x
+        self._twin.shuffle(stand_in, axis)
         for place, item in enumerate([x[index] for index in self._order(len(x), len(x))]):
             x[place] = item
 

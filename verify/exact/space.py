@@ -134,13 +134,13 @@ class Space:
         axes = np.vstack([sign * np.diag(self.scale)[columns] for sign in (-1, 1)])
         # Bisect for a bound, where the density has one within half a scale of the draws.
         inside, outside = starts, starts + axes / 2
-        is_bounded = ~np.isfinite(self._heights(outside))
+        is_bounded = ~np.isfinite(self.heights_at(outside))
         for _ in range(_STRIDES // 2 * is_bounded.any()):
             middle = (inside + outside) / 2
-            is_inside = np.isfinite(self._heights(middle))[:, None]
+            is_inside = np.isfinite(self.heights_at(middle))[:, None]
             inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
         floor, bounds = self.heights.min() - depth, self.on_lattice(inside)
-        bounds = bounds[is_bounded & (self._heights(bounds) > floor)]
+        bounds = bounds[is_bounded & (self.heights_at(bounds) > floor)]
         if self.dimension > 1:
             starts, axes = (
                 np.vstack([starts, starts]),
@@ -159,7 +159,7 @@ class Space:
         strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
         for _ in range(_STRIDES):
             points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, *self._box))
-            heights = self._heights(points)
+            heights = self.heights_at(points)
             is_inside = (floor < heights) & (heights <= last)
             found.append(points[is_inside & (heights < last - _DROP)])
             reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
@@ -179,13 +179,13 @@ class Space:
         low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
         return low, np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
 
-    def _heights(self, points: Array) -> Array:
+    def heights_at(self, points: Array) -> Array:
         """The log density at points that may be outside its domain."""
         try:
             return self.log_density(points)
         except (ArithmeticError, LookupError, ValueError):
             return (
-                np.concatenate([self._heights(row[None]) for row in points])
+                np.concatenate([self.heights_at(row[None]) for row in points])
                 if len(points) > 1
                 else np.full(1, np.nan)
             )
@@ -197,10 +197,10 @@ class Space:
     def on_lattice(self, points: Array) -> Array:
         return self.rounded(np.where(self.whole, np.round(points), points))
 
-    def twins(self, points: Array) -> Array:
+    def twins(self, points: Array, share: float = 1e-3) -> Array:
         """Points, followed by a close neighbour of each."""
         others = self.points[self.rng.integers(len(self.points), size=len(points))]
-        return self.rounded(np.vstack([points, points + 1e-3 * (others - points)]))
+        return self.rounded(np.vstack([points, points + share * (others - points)]))
 
     @property
     def underflow(self) -> float:
