@@ -10,17 +10,26 @@ import numpy as np
 from verify import scope, states
 from verify.arguments import name_of
 from verify.errors import UsageError
+from verify.exact.precision import DOUBLE, SINGLE
+from verify.exact.script import own_generator
 from verify.exact.verdicts import Inquiry
 from verify.states import Array, Batch
 from verify.targets.laws import as_target
 
 POOL = 512
 MAX_DIMENSION = 300
-DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 MARGIN = 16
 """A difference counts once it is this many times the estimate of its error."""
 CONSTANTS = SINGLE
 """Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
+TAIL_DEPTH = 20
+"""How far below the lowest draw the log density is followed: to 7 standard deviations in a normal law."""
+_GUARD = 1e-10
+"""What a guard such as `+ 1e-12` may add to a density, as a share of that of the lowest draw."""
+_AXES, _STRIDES, _DROP = 8, 20, 0.25
+"""Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
+_BOX_POOL, _CROWD, _CROWDED = 4_096, 8, 0.07
+"""If this many draws lie within this share of the scale from the last, the draws end at a bound, not in a tail."""
 
 
 def rounding_of(batch: Batch) -> float:
@@ -45,6 +54,8 @@ class Space:
                 "checks. Check the same code in a lower dimension."
             )
         self.rounding = rounding_of(self.draws)
+        self.rtol = 0.0
+        """A relative error in the flux that the user allows."""
         self.names = states.coordinate_names(self.draws)
         points = self.flatten(self.draws)
         heights = self.log_density(points)
@@ -116,10 +127,85 @@ class Space:
         order = np.stack([np.arange(len(rare)), rare], axis=1).ravel()
         return self.points[list(dict.fromkeys(order.tolist()))]
 
-    def twins(self, count: int) -> Array:
+    def tails(self, count: int, depth: float = TAIL_DEPTH) -> Array:
+        """Points beyond all the draws: beside a bound, or down to `depth` below the lowest draw."""
+        columns = self.rng.permutation(self.dimension)[:_AXES]
+        starts = self.points[np.concatenate([self.points.argmin(0)[columns], self.points.argmax(0)[columns]])]
+        axes = np.vstack([sign * np.diag(self.scale)[columns] for sign in (-1, 1)])
+        # Bisect for a bound, where the density has one within half a scale of the draws.
+        inside, outside = starts, starts + axes / 2
+        is_bounded = ~np.isfinite(self.heights_at(outside))
+        for _ in range(_STRIDES // 2 * is_bounded.any()):
+            middle = (inside + outside) / 2
+            is_inside = np.isfinite(self.heights_at(middle))[:, None]
+            inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
+        floor, bounds = self.heights.min() - depth, self.on_lattice(inside)
+        bounds = bounds[is_bounded & (self.heights_at(bounds) > floor)]
+        if self.dimension > 1:
+            starts, axes = (
+                np.vstack([starts, starts]),
+                np.vstack([axes, starts - np.median(self.points, axis=0)]),
+            )
+        return np.vstack([bounds[: count // 2], self.rng.permutation(self.descend(starts, axes, floor))])[
+            :count
+        ]
+
+    def descend(self, starts: Array, rays: Array, floor: float) -> Array:
+        """Points along each ray for as long as the density falls, up to a bound or to the log density `floor`."""
+        rays = np.nan_to_num(rays / abs(rays / self.scale).max(axis=1, keepdims=True))
+        rays[:, self.repeats & ~self.whole] = 0
+        # A cap on a count shows only from the state just past it, so whole numbers are not skipped.
+        stride, growth = (max(1 / self.scale.max(), 0.25), 1.0) if self.is_discrete else (0.25, 1.5)
+        strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
+        for _ in range(_STRIDES):
+            points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, *self._box))
+            heights = self.heights_at(points)
+            is_inside = (floor < heights) & (heights <= last)
+            found.append(points[is_inside & (heights < last - _DROP)])
+            reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
+            strides = strides * np.where(is_inside, growth, 0.4)
+        return np.vstack(found)
+
+    @cached_property
+    def _box(self) -> tuple[Array, Array]:
+        """The bounds that the draws suggest. A density may omit them, and then says nothing past them."""
+        more = self.flatten(
+            states.as_batch(self.target.sample(self.rng, _BOX_POOL), _BOX_POOL, "the target's sample")
+        )
+        ordered = np.sort(np.vstack([self.points, more]), axis=0)
+        low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
+        high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
+        # Neither an index of -1 nor a bit of 2 raises an error.
+        low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
+        return low, np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
+
+    def heights_at(self, points: Array) -> Array:
+        """The log density at points that may be outside its domain."""
+        try:
+            return self.log_density(points)
+        except (ArithmeticError, LookupError, ValueError):
+            return (
+                np.concatenate([self.heights_at(row[None]) for row in points])
+                if len(points) > 1
+                else np.full(1, np.nan)
+            )
+
+    def guard(self, heights: Array) -> Array:
+        """The relative error that a guard against underflow can cause beyond the draws."""
+        return _GUARD * np.expm1(np.maximum(self.heights.min() - heights, 0))
+
+    def on_lattice(self, points: Array) -> Array:
+        return self.rounded(np.where(self.whole, np.round(points), points))
+
+    def twins(self, points: Array, share: float = 1e-3) -> Array:
         """Points, followed by a close neighbour of each."""
-        points = self.spread_out()[:count]
-        return self.rounded(np.vstack([points, points + 1e-3 * (np.roll(points, 1, axis=0) - points)]))
+        others = self.points[self.rng.integers(len(self.points), size=len(points))]
+        return self.rounded(np.vstack([points, points + share * (others - points)]))
+
+    @property
+    def underflow(self) -> float:
+        """A depth down to which a density, and not only its log, can be computed."""
+        return 600 if self.rounding == DOUBLE else 70
 
     @cached_property
     def whole(self) -> Array:
@@ -173,6 +259,6 @@ class Space:
 def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:
     """The start of a check that draws its points from a law."""
     inquiry = Inquiry(check, instead, name_of(subject), seed=scope.choose_seed(seed))
-    space = Space(law, np.random.default_rng(inquiry.seed))
+    space = Space(law, own_generator(inquiry.seed))
     inquiry.target = repr(space.target)
     return inquiry, space

@@ -10,7 +10,7 @@ from verify import figures, states
 from verify.arguments import require_function
 from verify.checks.experiment import Defect, Finding
 from verify.errors import UsageError
-from verify.exact.derivatives import differentiate, roughness
+from verify.exact.derivatives import log_determinants, roughness
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
 from verify.result import Result
@@ -18,6 +18,8 @@ from verify.states import Array
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
+_FARTHEST = 6.0
+"""The normal score beyond which a uniform near 1 runs short of digits."""
 _CDF_ERROR = 3e-8
 """scipy integrates some densities to 1.5e-8."""
 _NOT_ONE_TO_ONE = (
@@ -114,13 +116,9 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
         raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
     noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
-    jacobian, error = _jacobian(apply, scores, noise)
-    made = (
-        -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2
-        - np.linalg.slogdet(jacobian * space.scale[:, None])[1]
-    )
+    log_volume, doubt = log_determinants(apply, scores, noise, levels=10)
+    made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
-    doubt = (abs(np.linalg.pinv(jacobian, rtol=0)).mT * error).sum(axis=(1, 2))
     doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
     tolerance = MARGIN * doubt + CONSTANTS * (1 + abs(made))
     is_known = (tolerance < 0.05) & np.isfinite(made)
@@ -128,6 +126,8 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     confirmed = np.minimum(*np.split(excess, 2))
     if confirmed.max() > 1:
         raise Defect(_too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax())))
+    if _is_clipped(apply, space):
+        raise Obstacle("the transform stops short of the law's tails, as it does when its result is clipped")
     if is_known.mean() < 0.5 or np.maximum(*np.split(excess, 2)).min() < -1 or not _is_onto(apply, space):
         raise Obstacle(_NOT_ONE_TO_ONE)
     return Finding(
@@ -136,12 +136,12 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     )
 
 
-def _jacobian(apply: Callable[[Array], Array], scores: Array, noise: Array) -> tuple[Array, Array]:
-    def along(axis: Array) -> tuple[Array, Array]:
-        return differentiate(lambda offset: apply(scores + offset * axis), 1 / 16, noise, levels=10)
-
-    jacobian, error = np.transpose([along(axis) for axis in np.eye(scores.shape[1])], (1, 2, 3, 0))
-    return np.nan_to_num(jacobian, posinf=0, neginf=0), error
+def _is_clipped(apply: Callable[[Array], Array], space: Space) -> bool:
+    """Whether many uniforms lead to the least or the greatest value of a coordinate, and the law goes further."""
+    images = np.sort(apply(space.rng.uniform(-_FARTHEST, _FARTHEST, (_GRID, space.dimension))), axis=0)
+    tails = space.tails(_POINTS) / space.scale
+    is_low, is_high = images[0] == images[3], images[-1] == images[-4]
+    return bool((is_low & (tails < images[0]) | is_high & (tails > images[-1])).any())
 
 
 def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
