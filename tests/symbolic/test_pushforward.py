@@ -47,7 +47,6 @@ def test_assuming_orders_the_parameters():
         ((u, 1, 1, UNIT, PLANE), "one dimension"),
         ((u + y, 1, 1, UNIT, LINE), "cannot contain y"),
         ((u, 1, u, UNIT, LINE), "cannot contain u"),
-        (([u, v], 1, 1, [UNIT, (v, 0, u)], PLANE), "ends of a range"),
         (([u, v], 1, 1, [UNIT, UNIT], PLANE), "twice"),
         ((u, sp.eye(2), 1, UNIT, LINE), "not a scalar"),
     ],

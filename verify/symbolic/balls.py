@@ -7,6 +7,8 @@ import mpmath as mp
 import sympy as sp
 
 _GUARD_BITS = 12
+# A value counts as nonzero at this many radii, because the radius of a special function is an estimate.
+MARGIN = 1000
 
 
 class Unclear(Exception):
@@ -29,7 +31,7 @@ class Ball(NamedTuple):
 
     @property
     def is_nonzero(self) -> bool:
-        return bool(abs(self.mid) > 1000 * self.radius)
+        return bool(abs(self.mid) > MARGIN * self.radius)
 
 
 Value = Any

@@ -13,7 +13,7 @@ from verify.symbolic import balls, prove
 from verify.symbolic.calculus import OPERATORS, Calculus, is_indefinite
 from verify.symbolic.conditions import conditions, nowhere_defined
 from verify.symbolic.evaluate import evaluate
-from verify.symbolic.floats import decimals, has_rounded_floats
+from verify.symbolic.floats import Rounded
 from verify.symbolic.instances import differentiate
 from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
 from verify.symbolic.refute import DIGITS, Counterexample, Effort, points_in, search
@@ -36,15 +36,12 @@ def decide(lhs: Any, rhs: Any, region: Any = sp.true) -> Finding:
 
 
 def refute_or_prove(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
-    problem = sp.Tuple(_in_common_terms(lhs), _in_common_terms(rhs), region)
-    lhs, rhs, region = problem if has_rounded_floats(problem) else problem.xreplace(decimals(problem))
+    lhs, rhs = _in_common_terms(lhs), _in_common_terms(rhs)
     smooth = sp.And(*_kinks(sp.Tuple(lhs, rhs)))
     outcome = _decide(differentiate(lhs), differentiate(rhs), region & smooth)
     if isinstance(outcome, Counterexample) or outcome.verdict != "passed":
         return outcome
     notes = [] if smooth is sp.true else [f"Derivatives are taken where {smooth}."]
-    if problem.has(sp.Float):
-        notes.append("Floats are read as exact decimals: 0.1 is 1/10.")
     return Finding("passed", (*outcome.details, *notes))
 
 
@@ -68,31 +65,27 @@ def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
         )
     if found := search(lhs, rhs, region, "glance"):
         return found
-    left, right, within = sp.Tuple(lhs, rhs, region).xreplace(decimals(sp.Tuple(lhs, rhs, region)))
-    if (divisor := nowhere_defined(sp.Tuple(left, right), within)) is not None:
+    if (divisor := nowhere_defined(given, region)) is not None:
         return Finding("undecided", (f"One side is nowhere defined, because {divisor} is always 0.",))
-    if not given.has(sp.oo, -sp.oo, *OPERATORS) and prove.cancel(left, right):
-        return _proved(given, given, within)
+    if not given.has(sp.oo, -sp.oo, *OPERATORS) and prove.cancel(lhs, rhs):
+        return _proved(given, given, region)
     if found := search(lhs, rhs, region, "thorough"):
         return found
-    calculus = Calculus(within)
+    left, right, calculus = lhs, rhs, Calculus(region)
     if given.has(*OPERATORS):
         left, right = calculus.close(left), calculus.close(right)
         if found := _gap_in_closed_forms(given, left, right, calculus, "thorough"):
             return found
-    if prove.are_equal(left, right, within):
-        return _proved(given, sp.Tuple(left, right), within)
+    # Rounded numbers are there to be refuted. The proof is sought with decimals.
+    if not given.has(Rounded) and prove.are_equal(left, right, region):
+        return _proved(given, sp.Tuple(left, right), region)
     if found := (
         _gap_in_an_example(lhs, rhs, region)
         or _gap_in_closed_forms(given, left, right, calculus, "deep")
         or _faint_gap(lhs, rhs, region)
     ):
         return found
-    hint = (
-        "Floats are rounded, so they may differ by rounding alone. Use sympy.Rational."
-        if given.has(sp.Float)
-        else "Declare what you know of each symbol, such as positive=True, or prove it in smaller steps."
-    )
+    hint = "Declare what you know of each symbol, such as positive=True, or prove it in smaller steps."
     return Finding("undecided", ("No proof was found, and no counterexample.", *calculus.doubts), hint)
 
 
@@ -119,15 +112,13 @@ def _gap_in_closed_forms(
 ) -> Counterexample | None:
     if not given.has(*OPERATORS) or sp.Tuple(left, right) == given:
         return None
-    found = search(left, right, calculus.region, effort, calculus.holds_at)
-    # Floats have become decimals here, so their rounding would count as a gap.
-    return None if found and given.has(sp.Float) and found.is_slight else found
+    return search(left, right, calculus.region, effort, calculus.holds_at)
 
 
 def _gap_in_an_example(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
     """Numbers first and closed forms second, which shows divergence and the exceptions to a general form."""
     sides = sp.Tuple(lhs, rhs)
-    if lhs.is_Matrix or not sides.has(*OPERATORS) or sides.has(AppliedUndef, sp.Indexed, sp.Float):
+    if lhs.is_Matrix or not sides.has(*OPERATORS) or sides.has(AppliedUndef, sp.Indexed):
         return None
     for point in itertools.islice(points_in(region, sides, 0), 8):
         values = Calculus(sp.true).close(sides.subs(point, simultaneous=True))
@@ -140,7 +131,7 @@ def _faint_gap(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
     """A gap that needs a thousand digits, or that shows only once the common terms have cancelled exactly."""
     if found := search(lhs, rhs, region, "deep"):
         return found
-    if lhs.is_Matrix or sp.Tuple(lhs, rhs).has(sp.Float, *OPERATORS):
+    if lhs.is_Matrix or sp.Tuple(lhs, rhs).has(*OPERATORS):
         return None
     found = search((lhs - rhs).expand(), sp.S.Zero, region, "glance")
     with suppress(balls.Unclear), mp.workdps(DIGITS):

@@ -10,6 +10,7 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from verify.symbolic import balls, quadrature
 from verify.symbolic.balls import Ball, OnEdge, Unclear, Value
+from verify.symbolic.floats import Rounded, nominal
 
 Point = Mapping[sp.Symbol, sp.Expr]
 
@@ -48,7 +49,7 @@ def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> An
             grows = expression.has(sp.exp, HyperbolicFunction) or any(
                 not power.exp.is_number for power in expression.atoms(sp.Pow)
             )
-            if expression.has(sp.Float):
+            if expression.has(Rounded):
                 raise
             if grows and any(abs(value) > _LARGEST_EXACT_EXPONENT for value in point.values()):
                 raise
@@ -91,7 +92,9 @@ class _Evaluation:
         if isinstance(node, (sp.Sum, sp.Product)):
             return self._series(node)
         if isinstance(node, sp.Integral):
-            return quadrature.integrate(node, self.point, self.careful)
+            return self._integral(node)
+        if isinstance(node, Rounded):
+            return balls.rounded(*(balls.ball(part).mid for part in node.args))
         if isinstance(node, sp.hyper):
             return self._hypergeometric(node)
         if isinstance(node, Application) and not isinstance(node, AppliedUndef):
@@ -105,7 +108,7 @@ class _Evaluation:
             return bool(node)
         if node is sp.I:
             return Ball(mp.mpc(0, 1), mp.mp.zero)
-        if node.is_Float:  # a float stands for any number that a few roundings could have turned into it
+        if node.is_Float:
             return balls.rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -node._prec))
         if node.is_NumberSymbol:
             return balls.rounded(node._to_mpmath(mp.mp.prec))
@@ -149,6 +152,14 @@ class _Evaluation:
         if isinstance(node, sp.Sum):
             return balls.multiply([sp.Integer(1 if last >= first else -1), balls.add(values)])
         return _power(balls.multiply(values), sp.Integer(1 if last >= first else -1))
+
+    def _integral(self, node: Any) -> Ball:
+        """Quadrature takes plain numbers, so the effect of each rounded one is found by moving it."""
+        mid, radius = quadrature.integrate(nominal(node), self.point, self.careful)
+        for number in node.atoms(Rounded):
+            moved = nominal(node.xreplace({number: sp.Add(*number.args)}))
+            radius += abs(quadrature.integrate(moved, self.point, self.careful).mid - mid)
+        return Ball(mid, radius)
 
     def _hypergeometric(self, node: Any) -> Ball:
         arguments = [self.of(argument) for argument in (*node.ap, *node.bq, node.argument)]

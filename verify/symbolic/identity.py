@@ -10,6 +10,7 @@ from verify.errors import UsageError
 from verify.result import Result, Verdict
 from verify.symbolic import inputs, typeset
 from verify.symbolic.decide import decide
+from verify.symbolic.floats import up_to_rounding
 from verify.symbolic.verdicts import Finding, judge
 
 
@@ -54,7 +55,8 @@ class Equation:
         return {"Identity": typeset.equation(self.lhs, self.rhs)}
 
     def decide(self) -> Finding:
-        finding = decide(self.lhs, self.rhs, self.region)
+        problem = sp.Tuple(self.lhs, self.rhs, self.region)
+        finding = up_to_rounding(problem, lambda read: decide(*read(problem)))
         if finding.verdict == "passed" and self.region is not sp.true:
             return Finding("passed", (f"Assuming {self.region}.", *finding.details))
         return finding

@@ -46,19 +46,28 @@ def require_expression(argument: str, value: Any) -> Any:
     return expression
 
 
-def require_region(assuming: Any) -> Any:
+def require_scalar(argument: str, value: Any) -> sp.Expr:
+    scalar = require_expression(argument, value)
+    if scalar.is_Matrix:
+        raise UsageError(
+            f"{argument}={show(value)} is not a scalar. Pass the joint density as one expression."
+        )
+    return scalar
+
+
+def require_region(assuming: Any, argument: str = "assuming") -> Any:
     """One condition, or a list of conditions that all hold."""
     parts = assuming if isinstance(assuming, (list, tuple)) else [assuming]
     for part in parts:
         logical = isinstance(part, (bool, sp.logic.boolalg.Boolean)) and not isinstance(part, sp.Symbol)
         if not logical or sp.sympify(part).has(sp.AppliedPredicate, sp.Contains):
             raise UsageError(
-                f"assuming={show(part)} is not a comparison. Pass one such as x < 1 or sympy.Ne(x, 0), or a list."
+                f"{argument}={show(part)} is not a comparison. Pass one such as x < 1 or sympy.Ne(x, 0), or a list."
             )
     region = sp.And(*parts)
     if region is sp.false or _is_contradictory(region):
         raise UsageError(
-            f"assuming={show(assuming)} never holds. Check it against the symbols' assumptions, "
+            f"{argument}={show(assuming)} never holds. Check it against the symbols' assumptions, "
             "and write sympy.Eq(a, b) for a == b."
         )
     return region

@@ -10,6 +10,8 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
+from verify.symbolic.floats import nominal
+
 SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.KroneckerDelta, sp.core.relational.Relational)
 _MOST_PERIODS = 40
 _GRID = (-9.1, -4.1, -2.1, -1.1, -0.4, -0.01, 0.01, 0.4, 0.9, 1.1, 2.1, 4.1, 9.1)
@@ -66,8 +68,7 @@ def landmarks(expression: sp.Basic, symbol: sp.Symbol, start: float = -7, end: f
 @functools.lru_cache(maxsize=4096)
 def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) -> tuple[sp.Expr, ...]:
     x = sp.Dummy(real=True)
-    edge = edge.xreplace({symbol: x})
-    edge = edge.xreplace({number: sp.Rational(str(number)) for number in edge.atoms(sp.Float)})
+    edge = nominal(edge).xreplace({symbol: x})
     if (
         edge.is_positive
         or edge.is_negative

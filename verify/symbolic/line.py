@@ -7,21 +7,26 @@ reach a point. If that equals the target everywhere and the source has mass 1, s
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mpmath as mp
 import sympy as sp
 
 from verify.symbolic import balls, cases
 from verify.symbolic.calculus import Calculus
-from verify.symbolic.change import PROVED, Change, Range, is_piecewise_smooth, undecided
+from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
+from verify.symbolic.decide import decide
 from verify.symbolic.evaluate import evaluate
+from verify.symbolic.floats import Rounded
 from verify.symbolic.inequalities import linear_root, sign_given
 from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
-from verify.symbolic.refute import DIGITS
-from verify.symbolic.verdicts import Finding, combined
+from verify.symbolic.mass import mass
+from verify.symbolic.refute import DIGITS, search
+from verify.symbolic.region import Density, Range
+from verify.symbolic.verdicts import Finding, attempt, combined
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
+_ROUNDING = undecided("The pieces of the transform depend on the rounding of a float.")
 
 
 class _Stuck(Exception):
@@ -38,6 +43,33 @@ class _Piece:
 
 
 def check(change: Change) -> Finding:
+    change = _on_intervals(change)
+    drawn = change.inside(change.over) & change.off_edges(change.source)
+    if found := search(abs(change.source), change.source, drawn, "thorough"):
+        return Finding("failed", (f"The source density is negative or not real {found.where}.",))
+    findings = [attempt(lambda: _by_pieces(change))]
+    # After a failure the masses only add to the explanation, so they get no time for a proof.
+    findings.append(mass(change, "source", patient=findings[0].verdict != "failed"))
+    if combined(findings).verdict != "passed" and (target := mass(change, "target")).verdict == "failed":
+        findings.append(target)
+    return combined(findings)
+
+
+def _on_intervals(change: Change) -> Change:
+    """The same change, with the inequalities in each density as its range, if they describe an interval."""
+    for name, side in (("source", "over"), ("target", "onto")):
+        region, formula = Density.of(getattr(change, side), getattr(change, name))
+        if region.constraints and (cell := next(region.cells(change.facts()), None)):
+            change = replace(change, **{name: formula, side: cell}).with_real_symbols()
+    return change
+
+
+def _is_rounded(change: Change) -> bool:
+    """Then a piece may be a sliver that rounding made, so only a gap in the densities is a failure."""
+    return sp.Tuple(change.transform, *change.over, *change.onto).has(Rounded)
+
+
+def _by_pieces(change: Change) -> Finding:
     (span,), (support,) = change.over, change.onto
     if not is_piecewise_smooth(change.transform, [span.variable]):
         return undecided("The transform calls a function that is not known to be smooth.")
@@ -47,7 +79,7 @@ def check(change: Change) -> Finding:
         key = functools.cmp_to_key(compare)
         ends = sorted([support.low, support.high, *(end for piece in pieces for end in piece.image)], key=key)
     except _Stuck as stuck:
-        return stuck.args[0]
+        return _ROUNDING if _is_rounded(change) else stuck.args[0]
     findings = [PROVED]
     for low, high in itertools.pairwise(ends):
         if compare(low, high):
@@ -56,7 +88,8 @@ def check(change: Change) -> Finding:
             if key(support.low) <= key(low) and key(high) <= key(support.high):
                 findings.append(_on_cell(change, cell, arrivals))
             elif arrivals:
-                findings.append(Finding("failed", (f"Support: draws land in {cell}, outside {support}.",)))
+                outside = Finding("failed", (f"Support: draws land in {cell}, outside {support}.",))
+                findings.append(_ROUNDING if _is_rounded(change) else outside)
     return combined(findings)
 
 
@@ -89,16 +122,26 @@ def _share_equally(change: Change, target: sp.Expr, cell: Range, arrivals: list[
 def _by_inverses(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding:
     density = sp.S.Zero
     for piece in arrivals:
-        inverse = change.inverse(sp.Tuple(piece.transform), change.inside([piece.span]))
+        inverse = _inverse(change, piece, cell.variable)
         if inverse is None:
             return undecided(f"No inverse of the transform was found for {piece.span}.")
-        slope = piece.direction * inverse[0].diff(cell.variable)
-        density += piece.source.subs(piece.span.variable, inverse[0]) * slope
+        slope = piece.direction * inverse.diff(cell.variable)
+        density += piece.source.subs(piece.span.variable, inverse) * slope
     sentence = "Jacobian: {} the draws have density {}, but the target density is {}."
     if not arrivals:
         where = str(cell).replace("{", "{{").replace("}", "}}")
         sentence = f"Support: no draw lands in {where}, but {{0}} the target density is {{2}}."
     return change.densities_agree(density, change.target, change.inside([cell]), sentence)
+
+
+def _inverse(change: Change, piece: _Piece, new: sp.Symbol) -> sp.Expr | None:
+    """A function of the new variable that is proved to undo the transform on the piece."""
+    u, y = piece.span.variable, sp.Dummy(real=True)
+    for back in sp.solve(piece.transform - y, u, check=False):
+        round_trip = back.subs(y, piece.transform)
+        if not back.has(sp.nan, u) and decide(round_trip, u, change.inside([piece.span])).verdict == "passed":
+            return back.xreplace({y: new})
+    return None
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,19 +1,21 @@
 """`verify.pushforward`: a transform turns one density into another."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from verify import scope
-from verify.arguments import show
 from verify.errors import UsageError
 from verify.result import Result, Verdict
 from verify.symbolic import inputs, line, space, typeset
-from verify.symbolic.change import Change, Range
-from verify.symbolic.refute import search
-from verify.symbolic.verdicts import Finding, attempt, combined, judge
+from verify.symbolic.change import Change
+from verify.symbolic.floats import Rounded, up_to_rounding
+from verify.symbolic.stated_region import StatedRegion
+from verify.symbolic.verdicts import Finding, attempt, judge
 
 
 def pushforward(
@@ -30,6 +32,7 @@ def pushforward(
 
     `over=(u, 0, 1)` names the variable of `transform` and `source` and its range, and `onto=(y, -oo, oo)`
     those of `target`. In several dimensions, all three of `transform`, `over` and `onto` are lists.
+    They may hold inequalities, beside the ranges or alone, as in `onto=[x > 0, y > 0, x + y < 1]`.
     Other symbols are parameters, and `assuming` adds comparisons between them.
 
     Checks the Jacobian, the support and the total mass. Raises `Failure` with what is wrong and where,
@@ -43,6 +46,9 @@ def pushforward(
 @dataclass(frozen=True)
 class Pushforward:
     change: Change
+    notes: tuple[str, ...] = ()
+    is_order_open: bool = False
+    """Whether the user may have meant another order of the variables of `onto`."""
 
     @classmethod
     def of(
@@ -50,28 +56,33 @@ class Pushforward:
     ) -> "Pushforward":
         mapping = inputs.require_expression("transform", transform)
         parts = tuple(mapping) if mapping.is_Matrix else (mapping,)
-        source, target = _require_scalar("source", source), _require_scalar("target", target)
-        before, after, region = (
-            _require_ranges("over", over),
-            _require_ranges("onto", onto),
-            inputs.require_region(assuming),
-        )
-        inputs.require_distinct_names(*parts, source, target, region, *before, *after)
-        if not len(parts) == len(before) == len(after):
+        source, target = inputs.require_scalar("source", source), inputs.require_scalar("target", target)
+        region = inputs.require_region(assuming)
+        before, after = StatedRegion.of("over", over), StatedRegion.of("onto", onto)
+        given, wanted = sp.Tuple(*parts, source, *before.parts()), sp.Tuple(target, *after.parts())
+        inputs.require_distinct_names(given, wanted, region)
+        before = before.completed(len(parts), sp.Tuple(*parts), sp.Tuple(wanted, region))
+        after = after.completed(len(parts), wanted, sp.Tuple(given, region))
+        if not len(parts) == len(before.box) == len(after.box):
             raise UsageError(
-                f"transform has {len(parts)} parts, over has {len(before)} variables and onto has {len(after)}. "
+                f"transform has {len(parts)} parts, over has {len(before.box)} variables and onto has "
+                f"{len(after.box)}. "
                 "A density changes variables only between spaces of one dimension: add the missing ones."
             )
-        old, new = ({span.variable for span in spans} for spans in (before, after))
-        _require_absent(new - old, "transform and source", *parts, source)
-        _require_absent(old - new, "target", target)
-        _require_absent(
-            old | new,
-            "assuming and the ends of a range",
-            region,
-            *(end for span in before + after for end in span[1:]),
+        old, new = ({span.variable for span in stated.box} for stated in (before, after))
+        _require_absent(new - old, "transform, source and over", given)
+        _require_absent(old - new, "target and onto", wanted)
+        _require_absent(old | new, "assuming", region)
+        change = Change(
+            sp.Tuple(*parts), _on(before, source), _on(after, target), before.box, after.box, region
         )
-        return cls(Change(sp.Tuple(*parts), source, target, before, after, region))
+        inferred = [
+            f"({', '.join(str(s.variable) for s in r.box)}) for {r.argument}"
+            for r in (before, after)
+            if r.is_inferred
+        ]
+        notes = (f"The variables are taken to be {' and '.join(inferred)}.",) if inferred else ()
+        return cls(change, notes, after.is_order_open)
 
     def title(self) -> str:
         return ", ".join(
@@ -92,14 +103,17 @@ class Pushforward:
         }
 
     def decide(self) -> Finding:
-        change = self.change.with_real_symbols()
-        finding = _decide_or_give_example(change)
-        if finding.verdict == "failed" and self.change.is_rounded:
-            hint = "This may be the rounding of a float alone. Use sympy.Rational, sympy.pi and sympy.sqrt."
-            return Finding("undecided", finding.details, hint)
-        if finding.verdict == "passed" and change.region is not sp.true:
-            return Finding("passed", (f"Assuming {change.region}.", *finding.details))
-        return finding
+        finding = _decide_with_floats(self.change)
+        others = itertools.islice(itertools.permutations(self.change.onto), 1, None)
+        for onto in others if finding.verdict == "failed" and self.is_order_open else ():
+            if _decide_with_floats(replace(self.change, onto=onto)).verdict != "failed":
+                names = ", ".join(str(span.variable) for span in onto)
+                reason = f"That fails, but onto does not give their order, and ({names}) is not refuted."
+                hint = f"Begin onto with its variables in the order of transform, as in onto=[{names}, ...]."
+                return Finding("undecided", (*self.notes, reason), hint)
+        assumed = finding.verdict == "passed" and self.change.region is not sp.true
+        notes = (f"Assuming {self.change.region}.",) if assumed else ()
+        return replace(finding, details=(*notes, *self.notes, *finding.details))
 
     def summary(self, verdict: Verdict) -> str:
         return {
@@ -109,74 +123,38 @@ class Pushforward:
         }[verdict]
 
 
-def _decide_or_give_example(change: Change) -> Finding:
+def _decide_with_floats(change: Change) -> Finding:
+    return up_to_rounding(change.parts(), lambda read: _decide(change.with_floats(read).with_real_symbols()))
+
+
+def _decide(change: Change) -> Finding:
+    """In one dimension, monotone pieces cover the most transforms, but rounding blurs their ends."""
+    methods = [line.check, space.check] if len(change.over) == 1 else [space.check]
+    findings = []
+    for method in reversed(methods) if change.parts().has(Rounded) else methods:
+        findings.append(_decide_or_give_example(method, change))
+        if findings[-1].verdict != "undecided":
+            return findings[-1]
+    return findings[0]
+
+
+def _decide_or_give_example(method: Callable[[Change], Finding], change: Change) -> Finding:
     """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
-    finding = attempt(partial(_decide, change))
+    finding = attempt(partial(method, change))
     for values, concrete in change.examples() if finding.verdict == "undecided" else ():
-        if (example := attempt(partial(_decide, concrete))).verdict == "failed":
+        if (example := attempt(partial(method, concrete))).verdict == "failed":
             return Finding("failed", (f"With {values}:", *example.details), example.hint)
     return finding
 
 
-def _decide(change: Change) -> Finding:
-    if found := search(
-        abs(change.source),
-        change.source,
-        change.inside(change.over) & change.off_edges(change.source),
-        "thorough",
-    ):
-        return Finding("failed", (f"The source density is negative or not real {found.where}.",))
-    mapped = attempt(lambda: (line if len(change.over) == 1 else space).check(change))
-    if mapped.verdict == "failed":  # the masses only add to the explanation, so they get no time for a proof
-        return combined(
-            [mapped, change.mass("source", numerically=True), change.mass("target", numerically=True)]
-        )
-    findings = [mapped, change.mass("source")]
-    if combined(findings).verdict != "passed":
-        findings.append(change.mass("target", numerically=True))
-    return combined(findings)
-
-
-def _require_scalar(argument: str, value: Any) -> sp.Expr:
-    density = inputs.require_expression(argument, value)
-    if density.is_Matrix:
-        raise UsageError(
-            f"{argument}={show(value)} is not a scalar. Pass the joint density as one expression."
-        )
-    return density
-
-
-def _require_ranges(argument: str, value: Any) -> tuple[Range, ...]:
-    several = isinstance(value, (list, tuple)) and value and isinstance(value[0], (list, tuple))
-    spans = []
-    for span in value if several else [value]:
-        if not (isinstance(span, (list, tuple)) and len(span) == 3 and isinstance(span[0], sp.Symbol)):
-            raise UsageError(f"{argument}={show(value)} must be (symbol, low, high), or a list of these.")
-        variable, (low, high) = span[0], (_require_scalar(argument, end) for end in span[1:])
-        if (
-            low == high
-            or (high - low).is_extended_nonpositive
-            or False in (low.is_extended_real, high.is_extended_real)
-        ):
-            raise UsageError(f"{argument}={show(span)} is empty. Put the lower end first.")
-        outside = (variable.is_nonnegative and low.is_extended_negative) or (
-            variable.is_nonpositive and high.is_extended_positive
-        )
-        if outside or variable.is_rational or variable.is_real is False:
-            raise UsageError(
-                f"{argument}={show(span)} goes beyond what {sp.srepr(variable)} may be. Declare it real=True."
-            )
-        spans.append(Range(variable, low, high))
-    if len({span.variable for span in spans}) < len(spans):
-        raise UsageError(
-            f"{argument}={show(value)} names a variable twice. Give each dimension its own symbol."
-        )
-    return tuple(spans)
+def _on(region: StatedRegion, density: sp.Expr) -> sp.Expr:
+    return sp.Piecewise((density, region.condition), (0, True))
 
 
 def _require_absent(variables: set[sp.Symbol], where: str, *expressions: Any) -> None:
     if stray := sorted(map(str, variables & sp.Tuple(*expressions).free_symbols)):
         raise UsageError(
             f"{where} cannot contain {', '.join(stray)}. Write transform and source in the variables of over, "
-            "target in those of onto, and everything else in parameters."
+            "target in those of onto, and everything else in parameters. An inequality in the variables "
+            "belongs in over or onto."
         )

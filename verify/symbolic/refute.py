@@ -72,12 +72,20 @@ def search(
     return None
 
 
+def search_among(lhs: sp.Expr, rhs: sp.Expr, points: Iterable[Point]) -> Counterexample | None:
+    """The first of these points that is a counterexample."""
+    for point in points:
+        if _gap(lhs, rhs, point, DIGITS) and (found := _confirmed(lhs, rhs, point, DIGITS)):
+            return Counterexample(point, *found)
+    return None
+
+
 def points_in(region: sp.Basic, expression: sp.Basic, count: int = 60) -> Iterator[Point]:
     """Distinct points that meet the symbols' assumptions and lie in the region."""
     both = sp.Tuple(expression, region)
     symbols = ordered(both.free_symbols)
     candidates = itertools.chain(simple_points(symbols), varied_points(both, symbols, count))
-    return _distinct(point for point in candidates if _holds(region, point))
+    return _distinct(point for point in candidates if holds(region, point))
 
 
 def _points(sides: sp.Tuple, region: sp.Basic, effort: Effort) -> Iterable[Point]:
@@ -100,7 +108,7 @@ def _distinct(points: Iterable[Point]) -> Iterator[Point]:
             yield point
 
 
-def _holds(region: sp.Basic, point: Point) -> bool:
+def holds(region: sp.Basic, point: Point) -> bool:
     with suppress(Unclear), mp.workdps(DIGITS):
         return region is sp.true or bool(evaluate(region, point))
     return False
@@ -141,7 +149,7 @@ def _simplest(lhs: sp.Expr, rhs: sp.Expr, region: sp.Basic, point: Point, digits
         for value in (sp.S.Zero, sp.S.One):
             moved = {**point, symbol: value}
             if moved == point or (
-                admits(symbol, value) and _holds(region, moved) and _gap(lhs, rhs, moved, digits)
+                admits(symbol, value) and holds(region, moved) and _gap(lhs, rhs, moved, digits)
             ):
                 point = moved
                 break

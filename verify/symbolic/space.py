@@ -1,115 +1,312 @@
-"""A change of several variables.
+"""A change of several variables, by the change-of-variables theorem. Null sets are ignored throughout.
 
-If the transform is smooth and one-to-one, stays in the target's support, and p(u) = q(T(u)) |det J(u)|, then
-its draws have density q on its image. If both densities have mass 1, the target has none elsewhere.
+If the transform is smooth and one-to-one, stays in the target's region, and p(u) = q(T(u)) |det J(u)|, then
+its draws have density q on its image. The image holds all of q's mass if both densities have mass 1, or if
+it is the whole region. Then one mass is enough, because the two are equal.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
 from verify.symbolic import cases
-from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
-from verify.symbolic.inequalities import sign_given
-from verify.symbolic.landmarks import SWITCHES, edges
-from verify.symbolic.refute import search
+from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, mismatch, undecided
+from verify.symbolic.conditions import divisors
+from verify.symbolic.evaluate import Point
+from verify.symbolic.factors import factors
+from verify.symbolic.floats import Rounded
+from verify.symbolic.inequalities import Facts, sign_given
+from verify.symbolic.inverse import guess_inverse
+from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
+from verify.symbolic.mass import mass
+from verify.symbolic.refute import Counterexample, holds, search, search_among
+from verify.symbolic.region import Density, Range
+from verify.symbolic.signs import Signs
+from verify.symbolic.simplify import ANGLES, NotReal, is_one
 from verify.symbolic.verdicts import Finding, attempt, combined
+
+# What the normal form of a transform may call: each is analytic off a closed null set.
+_ANALYTIC = (sp.exp, sp.log, sp.sin, sp.cos, sp.erf, sp.erfinv, *ANGLES)
+# A point on a line of symmetry can mislead the guess at an inverse, so a second one is tried.
+_SAMPLE_POINTS = 2
+# A step that a search has covered, or that cannot refute the claim, is compared at a few points before its proof.
+_CONTROL_POINTS = 4
 
 
 def check(change: Change) -> Finding:
-    variables = [span.variable for span in change.over]
-    facts, support = change.facts(change.over), _support(change)
-    smooth = is_piecewise_smooth(change.transform, variables)
-    if not (
-        smooth and all(sign_given(edge, facts) for edge in edges(change.transform) if edge.has(*variables))
-    ):
-        return combined([support, undecided("The transform is not known to be smooth on its whole range.")])
-    jacobian = sp.Matrix(change.transform).jacobian(variables)
-    determinant = sp.factor(sp.trigsimp(jacobian.det(method="berkowitz").expand()))
-    if determinant == 0:
-        return Finding("failed", ("Jacobian: its determinant is 0, so the draws have no density.",))
-    sign, affine = sign_given(determinant, facts), not jacobian.has(*variables)
-    one_to_one = affine or bool(sign and _is_one_to_one(change))
-    finding = combined(
-        [support, _densities(change, sign * determinant if sign else abs(determinant), one_to_one)]
-    )
-    fills_space = affine and sign and _drawn(change) == change.region
-    if fills_space or finding.verdict == "failed":
+    if len(change.over) > 1:
+        ranges = sp.And(*(span.low < span.high for span in change.over + change.onto))
+        change = replace(change, region=change.region & ranges)
+    proof = _Proof(change)
+    finding = attempt(proof.refutation)
+    if finding.verdict != "failed":
+        finding = attempt(proof.mapping)
+    masses = [attempt(lambda: mass(change, "source")), attempt(lambda: mass(change, "target"))]
+    if (worst := combined([finding, *masses])).verdict == "passed":
+        return worst
+    if (worst := combined([attempt(proof.unreached), worst])).verdict == "failed":
+        return worst
+    if change.parts().has(Rounded):  # only a failure is of use
+        return undecided("No counterexample was found.")
+    if finding.verdict != "passed":
         return finding
-    return combined([finding, attempt(lambda: change.mass("target"))])
+    if proof.is_onto():
+        return combined([finding, _either_mass(change, masses)])
+    return combined([finding, mass(change, "source", patient=True), mass(change, "target", patient=True)])
 
 
-def _drawn(change: Change) -> Any:
-    inside = change.inside(change.over)
-    return inside & sp.Ne(change.source, 0) if change.source.has(*SWITCHES) else inside
+def _either_mass(change: Change, quick: list[Finding]) -> Finding:
+    if any(finding.verdict == "passed" for finding in quick):
+        return PROVED
+    is_simpler = sp.count_ops(change.source) <= sp.count_ops(change.target)
+    first = mass(change, "source" if is_simpler else "target", patient=True)
+    return (
+        first
+        if first.verdict != "undecided"
+        else mass(change, "target" if is_simpler else "source", patient=True)
+    )
 
 
-def _densities(change: Change, stretch: sp.Expr, one_to_one: bool) -> Finding:
-    moved = {span.variable: part for span, part in zip(change.onto, change.transform, strict=True)}
-    carried_back = change.target.subs(moved, simultaneous=True) * stretch
-    if one_to_one:
-        return change.jacobian(change.source, carried_back, _drawn(change))
-    # Other points with the same image could only add density, so too much of it is still a fault.
-    excess = _drawn(change) & (change.source > carried_back)
-    if search(
-        change.source, carried_back, excess & change.off_edges(change.source, carried_back), "thorough"
-    ):
-        return change.jacobian(change.source, carried_back, excess)
-    return undecided("The transform is not known to be one-to-one.")
+class _Side:
+    """A density, with points of its region at which it has mass."""
+
+    def __init__(self, change: Change, box: tuple[Range, ...], formula: sp.Expr) -> None:
+        self.region, self.density = Density.of(box, formula)
+        self.variables = self.region.variables
+        self.facts = [*change.facts(), *self.region.facts()]
+        self.cell = self.region.cover(change.facts())
+        switches = self.density, change.transform if box is change.over else sp.S.Zero
+        self.condition = change.region & change.off_edges(*switches)
+        if self.density.has(*SWITCHES):
+            self.condition &= sp.Ne(self.density, 0, evaluate=False)
+        self.points = self.region.points(self.cell, self.condition, change.parameters())
+
+    def at(self, values: Any, expression: Any) -> Any:
+        return expression.xreplace(dict(zip(self.variables, values, strict=True)))
+
+    def negative(self, expression: sp.Expr) -> Counterexample | None:
+        """A point at which it is negative or not real."""
+        if expression.is_nonnegative:
+            return None
+        return search_among(sp.Abs(expression, evaluate=False), expression, self.points)
 
 
-def _support(change: Change) -> Finding:
-    facts, drawn = change.facts(change.over), _drawn(change) & change.off_edges(change.source)
-    findings = [PROVED]
-    for span, part in zip(change.onto, change.transform, strict=True):
-        radicands = [p.base for p in part.atoms(sp.Pow) if not p.exp.is_integer] + [
-            log.args[0] for log in part.atoms(sp.log)
-        ]
-        if part.has(sp.I) or any(sign_given(radicand, facts) != 1 for radicand in radicands):
-            findings.append(undecided(f"It is not known that {part} is real."))
-        for margin in (fact.subs(span.variable, part) for fact in span.facts()):
-            if sign_given(margin, facts) == 1:
-                continue
-            if found := search(abs(margin), margin, drawn, "thorough"):
-                return Finding("failed", (f"Support: {found.where} the draw lands outside {span}.",))
-            if not cases.vanishes(abs(margin) - margin, drawn, False):
-                findings.append(undecided(f"It is not known that the draws stay in {span}."))
-    return combined(findings)
+class _Piece:
+    """A part of the source's region on which the transform has one formula."""
+
+    def __init__(self, signs: Signs, transform: sp.Tuple, points: list[Point]) -> None:
+        self.signs, self.transform, self.points = signs, transform, points
 
 
-def _is_one_to_one(change: Change) -> bool:
-    """For a smooth transform on a box, whose determinant has no zero."""
-    if _is_triangular(change) or _is_polar(change):
-        return True
-    solvable = not change.transform.has(sp.sin, sp.cos)  # solve takes minutes over these
-    return solvable and change.inverse(change.transform, change.inside(change.over)) is not None
-
-
-def _is_triangular(change: Change) -> bool:
-    """Each part brings in one more variable, in which it is monotone because the determinant has no zero."""
-    unknown = {span.variable for span in change.over}
-    for _ in change.over:
-        new = next(
-            (found for part in change.transform if len(found := part.free_symbols & unknown) == 1), None
+class _Proof:
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self.source, self.target = (
+            _Side(change, change.over, change.source),
+            _Side(change, change.onto, change.target),
         )
-        if new is None:
+        self.inverse: sp.Tuple | None = None
+        """Proved to undo the transform on the whole region."""
+
+    def _carried_back(self, transform: sp.Tuple) -> sp.Expr:
+        old = self.source.variables
+        # Off their jumps, Mod has the slope of its argument and sign has none.
+        unwrapped = transform.replace(
+            sp.Mod, lambda x, period: x if not period.has(*old) else sp.Mod(x, period)
+        )
+        jacobian = sp.Matrix(unwrapped).jacobian(old).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+        stretch = sp.Abs(_determinant(jacobian), evaluate=False)
+        return self.target.at(transform, self.target.density) * stretch
+
+    @cached_property
+    def carried_back(self) -> sp.Expr:
+        return self._carried_back(self.change.transform)
+
+    @cached_property
+    def mismatch(self) -> Counterexample | None:
+        return search_among(self.source.density, self.carried_back, self.source.points)
+
+    def refutation(self) -> Finding:
+        """Faults that show at one point, whether or not the transform is one-to-one."""
+        source, transform = self.source, self.change.transform
+        inside = sp.And(source.condition, *(fact > 0 for fact in source.facts))
+        if found := source.negative(source.density) or search(
+            abs(source.density), source.density, inside, "thorough"
+        ):
+            return Finding("failed", (f"The source density is negative or not real {found.where}.",))
+        for part in transform:
+            if not part.is_real and (found := search_among(sp.re(part, evaluate=False), part, source.points)):
+                return Finding("failed", (f"The transform is not real {found.where}.",))
+        findings = [PROVED]
+        for fact in self.target.region.facts():
+            if found := source.negative(self.target.at(transform, fact)):
+                findings.append(
+                    Finding("failed", (f"Support: {found.where} the draw lands where {fact} < 0.",))
+                )
+                break
+        # Other points with the same image could only add density, so too much of it is a fault in any case.
+        if self.mismatch and (found := source.negative(self.carried_back - source.density)):
+            findings.append(
+                mismatch(search_among(source.density, self.carried_back, [found.point]) or self.mismatch)
+            )
+        elif found := self.target.negative(self.target.density):
+            text = f"Support: the target density is negative or not real {found.where}, which is inside onto."
+            findings.append(Finding("failed", (text,)))
+        return combined(findings)
+
+    def mapping(self) -> Finding:
+        """Everything but the masses, and whether the image is the whole region."""
+        if not (self.source.points and self.target.points):
+            return undecided("No point was found inside the region of a density.")
+        try:
+            pieces = list(self._pieces([], self.source.points))
+        except NotReal as doubt:
+            return undecided(f"It is not known that {doubt.args[0]} is real and smooth on the whole region.")
+        inverses = [self._inverse(piece) for piece in pieces]
+        if inverses[0] and all(self._undoes(inverses[0], piece) for piece in pieces[1:]):
+            self.inverse = inverses[0]
+        if self.inverse or self._is_triangular(pieces[0].signs):
+            if self.mismatch:
+                return mismatch(self.mismatch)
+            shares = 1
+        elif all(inverses):
+            # If each of k one-to-one pieces brings q / k, as in sorting, the draws have density q at most.
+            # Both masses are 1, so it is q.
+            shares = len(pieces)
+        else:
+            return undecided("The transform is not known to be one-to-one.")
+        steps = [
+            step for piece in pieces for step in (self._stays_inside(piece), self._jacobian(piece, shares))
+        ]
+        return combined([*steps, self._needs(pieces, inverses)])
+
+    def _pieces(self, gaps: Facts, points: list[Point]) -> Iterator[_Piece]:
+        old = self.source.variables
+        signs = Signs([*self.source.facts, *gaps], old)
+        transform = self.change.transform
+        while switches := [s for s in ordered(transform.atoms(*SWITCHES)) if s.has(*old)]:
+            gap = gap_of(switches[0])
+            if not (sign := signs.sign(gap)):
+                if gap in gaps or -gap in gaps or signs.sign(gap**2) != 1:
+                    raise NotReal(transform)
+                for side in (gap, -gap):
+                    test = sp.Gt(side, 0, evaluate=False)
+                    yield from self._pieces([*gaps, side], [point for point in points if holds(test, point)])
+                return
+            transform = transform.xreplace({switches[0]: cases.outcome(switches[0], sign)})
+        for part in transform:
+            for call in signs.simplify(part).atoms(sp.Function):
+                if call.has(*old) and not isinstance(call, _ANALYTIC):
+                    raise NotReal(call)
+        yield _Piece(signs, transform.replace(lambda node: isinstance(node, sp.Mod), signs.simplify), points)
+
+    def _inverse(self, piece: _Piece) -> sp.Tuple | None:
+        """A transform that some function undoes is one-to-one."""
+        order = [span.variable for span in self.source.cell]
+        for point in piece.points[:_SAMPLE_POINTS]:
+            if guess := guess_inverse(piece.transform, self.source.cell, self.target.variables, point):
+                inverse = sp.Tuple(*(guess[order.index(x)] for x in self.source.variables))
+                if self._undoes(inverse, piece):
+                    return inverse
+        return None
+
+    def _undoes(self, inverse: sp.Tuple, piece: _Piece) -> bool:
+        back = self.target.at(piece.transform, inverse)
+        return _is_identity(back, self.source.variables, piece.signs, piece.points)
+
+    def _is_triangular(self, signs: Signs) -> bool:
+        """On a convex region, each part is continuous, and strictly monotone in the one variable that it adds."""
+        transform, old = self.change.transform, self.source.variables
+        facts = [*self.change.facts(self.source.cell), *self.source.facts]
+        if not (
+            all(not fact.diff(x).has(*old) for fact in self.source.region.facts() for x in old)
+            and is_piecewise_smooth(transform, old)
+            and all(sign_given(edge, facts) for edge in edges(transform) if edge.has(*old))
+        ):
             return False
-        unknown -= new
-    return True
+        unknown = set(old)
+        for _ in old:
+            steps = ((part, new) for part in transform if len(new := part.free_symbols & unknown) == 1)
+            part, new = next(steps, (None, set()))
+            if part is None or not signs.sign(part.diff(*new)):
+                return False
+            unknown -= new
+        return True
 
+    def unreached(self) -> Finding:
+        """The inverse takes every point of the image into the source's region, and the transform takes it back."""
+        if self.inverse is None:
+            return PROVED
+        has_mass = sp.Gt(self.target.density, 0, evaluate=False)
+        points = [point for point in self.target.points if holds(has_mass, point)]
+        margins = [self.source.at(self.inverse, fact) for fact in self.source.region.facts()]
+        tests = [(sp.Abs(margin, evaluate=False), margin) for margin in margins]
+        tests += [(sp.re(part, evaluate=False), part) for part in self.inverse]
+        tests += zip(self.source.at(self.inverse, self.change.transform), self.target.variables, strict=True)
+        if found := next(filter(None, (search_among(*test, points) for test in tests)), None):
+            return Finding(
+                "failed", (f"Support: no draw lands {found.where}, but the target has mass there.",)
+            )
+        return PROVED
 
-def _is_polar(change: Change) -> bool:
-    """A linear image of radius(u) (cos, sin), with an angle that is linear in v and makes at most one turn."""
-    angles = {call.args[0] for call in change.transform.atoms(sp.sin, sp.cos)}
-    variables = [span.variable for span in change.over]
-    angles = {angle for angle in angles if angle.has(*variables)}
-    if len(change.over) != 2 or len(angles) != 1:
+    def _stays_inside(self, piece: _Piece) -> Finding:
+        for fact in self.target.region.facts():
+            if piece.signs.sign(self.target.at(piece.transform, fact)) != 1:
+                return undecided(f"It is not known that the draws stay where {fact} > 0.")
+        return PROVED
+
+    def _jacobian(self, piece: _Piece, shares: int) -> Finding:
+        given, needed = shares * self.source.density, self._carried_back(piece.transform)
+        if search_among(given, needed, piece.points[:_CONTROL_POINTS]):
+            return undecided("The transform is not known to be one-to-one.")
+        with suppress(NotReal):
+            if is_one(piece.signs.simplify(given / needed)):
+                return PROVED
+            given, needed = piece.signs.simplify(given), piece.signs.simplify(needed)
+        if self.change.parts().has(Rounded):
+            return undecided("No counterexample was found.")
+        inside = sp.And(self.change.region, *(fact > 0 for fact in piece.signs.facts))
+        finding = self.change.jacobian(given, needed, inside)
+        is_conclusive = finding.verdict != "failed" or (shares == 1 and piece.signs.is_complete)
+        return finding if is_conclusive else undecided("The transform is not known to be one-to-one.")
+
+    def _needs(self, pieces: list[_Piece], inverses: list[Any]) -> Finding:
+        """Parameters for which a formula or the inverse divides by zero."""
+        formulas = sp.Tuple(self.change.parts(), *filter(None, inverses))
+        variables = [*self.source.variables, *self.target.variables]
+        bases = {base for divisor in divisors(formulas) for base, _ in factors(divisor)}
+        bases = {base.args[0] if isinstance(base, sp.Abs) else base for base in bases}
+        needs = [f"{b} != 0" for b in ordered(bases) if not (b.has(*variables) or pieces[0].signs.sign(b))]
+        return Finding("passed", (f"Needs: {'; '.join(needs)}.",) if needs else ())
+
+    def is_onto(self) -> bool:
+        """Every point of the target's region is the image of its own inverse, which lies in the source's."""
+        if self.inverse is None:
+            return False
+        signs = Signs(self.target.facts, self.target.variables)
+        with suppress(NotReal):
+            inverse = [signs.simplify(part) for part in self.inverse]
+            margins = [self.source.at(inverse, fact) for fact in self.source.region.facts()]
+            forth = self.source.at(inverse, self.change.transform)
+            return all(signs.sign(margin) == 1 for margin in margins) and _is_identity(
+                forth, self.target.variables, signs, self.target.points
+            )
         return False
-    (angle,), (c, s) = angles, sp.symbols("c s", cls=sp.Dummy, real=True)
-    v, low, high = next(span for span in change.over if angle.has(span.variable))
-    plane = sp.Matrix(change.transform.xreplace({sp.cos(angle): c, sp.sin(angle): s}))
-    axes = plane.jacobian([c, s])
-    radius = next(entry for entry in axes if entry != 0)
-    constants = sp.Tuple(*(axes / radius).applyfunc(sp.cancel), *plane.subs({c: 0, s: 0}), angle.diff(v))
-    turns = abs(angle.diff(v)) * (high - low) / (2 * sp.pi)
-    return not (axes.has(c, s, v) or constants.has(*variables)) and bool((1 - turns).is_nonnegative)
+
+
+def _is_identity(parts: sp.Tuple, variables: list[sp.Symbol], signs: Signs, points: list[Point]) -> bool:
+    pairs = list(zip(parts, variables, strict=True))
+    return not any(search_among(*pair, points[:_CONTROL_POINTS]) for pair in pairs) and all(
+        signs.are_equal(*pair) for pair in pairs
+    )
+
+
+def _determinant(matrix: sp.Matrix) -> sp.Expr:
+    """Of a matrix of symbols, because sympy would simplify the entries on the way."""
+    symbols = {entry: sp.Dummy() for entry in matrix if not entry.is_Atom}
+    hidden = matrix.applyfunc(lambda entry: symbols.get(entry, entry))
+    return hidden.det(method="laplace").xreplace({symbol: entry for entry, symbol in symbols.items()})

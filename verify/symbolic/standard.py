@@ -1,4 +1,4 @@
-"""Gaussian and gamma integrals in closed form. On these sympy is slow, and leaves needless cases."""
+"""Gaussian, gamma and beta integrals in closed form. On these sympy is slow, and leaves needless cases."""
 
 import sympy as sp
 
@@ -16,24 +16,23 @@ def standard_integral(integral: sp.Integral, facts: Facts) -> sp.Expr | None:
     integrand = integral.function.subs(variable, positive)
     if integrand.has(sp.log(positive)):
         return _gaussian(integrand.subs(positive, sp.exp(x)) * sp.exp(x), x, facts)
-    return _gamma(integrand, positive, facts)
+    return _gamma_or_beta(integrand, positive, facts)
 
 
-def _split(integrand: sp.Expr, x: sp.Symbol, degree: int) -> tuple[list[sp.Expr], sp.Expr]:
-    """Write it as rest * exp(-polynomial), and give the coefficients from the highest down, if there are any."""
+def _split(integrand: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Write it as exp(-exponent) * rest."""
     factors = sp.Mul.make_args(sp.expand_power_base(integrand))
     exponent = -sp.Add(*(factor.exp for factor in factors if isinstance(factor, sp.exp)))
-    rest = sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
-    if not exponent.is_polynomial(x) or sp.degree(exponent, x) != degree:
-        return [], rest
-    return [exponent.diff(x, k).subs(x, 0) / sp.factorial(k) for k in range(degree, -1, -1)], rest
+    return exponent, sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
 
 
 def _gaussian(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
-    coefficients, rest = _split(integrand, x, 2)
-    if not (coefficients and rest.is_polynomial(x) and sign_given(coefficients[0], facts) == 1):
+    exponent, rest = _split(integrand)
+    if not (exponent.is_polynomial(x) and sp.degree(exponent, x) == 2 and rest.is_polynomial(x)):
         return None
-    rate, slope, constant = coefficients
+    rate, slope, constant = (exponent.diff(x, k).subs(x, 0) / sp.factorial(k) for k in (2, 1, 0))
+    if sign_given(rate, facts) != 1:
+        return None
     centre = -slope / (2 * rate)
     terms = [
         (sp.Rational(k + 1, 2), weight)
@@ -44,13 +43,43 @@ def _gaussian(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
     return sp.exp(sp.factor(rate * centre**2 - constant)) * moments
 
 
-def _gamma(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
-    coefficients, rest = _split(integrand, x, 1)
-    weight, power = sp.powsimp(rest).as_independent(x, as_Add=False)
-    base, exponent = (x, sp.S.Zero) if power == 1 else power.as_base_exp()
-    if not coefficients or base != x or exponent.has(x):
+def _gamma_or_beta(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
+    """Sums of powers of x, times exp(-a - b x**m) or (a + b x**m)**-c. With x**m as the variable, they are Euler's."""
+    exponent, rest = _split(integrand)
+    weight, rest = rest.as_independent(x, as_Add=False)
+    powers: dict[sp.Expr, sp.Expr] = {}
+    for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
+        powers[base] = powers.get(base, 0) + power
+    sums = [b for b, power in powers.items() if b.is_Add and not (power.is_Integer and power >= 0)]
+    if len(sums) + exponent.has(x) != 1:
         return None
-    (rate, constant), shape = coefficients, exponent + 1
-    if sign_given(rate, facts) != 1 or sign_given(shape, facts) != 1:
+    binomial = sums[0] if sums else exponent
+    constant, varying = binomial.expand().as_independent(x, as_Add=True)
+    decay = -powers.pop(sums[0]) if sums else sp.oo
+    kernel = _monomials(varying, x)
+    terms = _monomials(sp.Mul(*(base**power for base, power in powers.items())), x)
+    if not (terms and kernel and len(kernel) == 1) or decay.has(x):
         return None
-    return weight * sp.exp(-constant) * sp.gamma(shape) / rate**shape
+    (degree,) = kernel
+    rate = binomial.diff(x).subs(x, 1) / degree  # not expanded, so that its sign still shows
+    total, direction = sp.S.Zero, sign_given(degree, facts)
+    for power, coefficient in terms.items():
+        shape = sp.cancel((power + 1) / degree)
+        needs = [rate, shape, *([constant, decay - shape] if sums else [])]
+        if not direction or any(sign_given(need, facts) != 1 for need in needs):
+            return None
+        rest = constant ** (shape - decay) * sp.gamma(decay - shape) / sp.gamma(decay) if sums else 1
+        total += coefficient * sp.gamma(shape) / rate**shape * rest / (direction * degree)
+    return weight * sp.exp(-exponent if sums else -constant) * total
+
+
+def _monomials(expression: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr] | None:
+    """The coefficient of each power of x, if that is all there is."""
+    found: dict[sp.Expr, sp.Expr] = {}
+    for term in sp.Add.make_args(expression.expand(power_exp=False)):
+        coefficient, rest = sp.factor_terms(term).as_independent(x, as_Add=False)
+        base, power = (x, sp.S.Zero) if (rest := sp.powsimp(rest)) == 1 else rest.as_base_exp()
+        if base != x or power.has(x):
+            return None
+        found[power] = found.get(power, 0) + coefficient
+    return found
