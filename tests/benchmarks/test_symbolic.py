@@ -40,6 +40,17 @@ def test_identity_refuted(benchmark):
     benchmark(refute)
 
 
+def test_pushforward_onto_a_simplex(benchmark):
+    def prove():
+        u, v, x = fresh(), fresh(), fresh()
+        total = 1 + sp.exp(u) + sp.exp(v)
+        plane, simplex = [(u, -sp.oo, sp.oo), (v, -sp.oo, sp.oo)], [(x, 0, 1), (y, 0, 1 - x)]
+        softmax = [sp.exp(u) / total, sp.exp(v) / total]
+        return verify.pushforward(softmax, 2 * sp.exp(u + v) / total**3, 2, over=plane, onto=simplex)
+
+    assert benchmark(prove).passed
+
+
 def test_pushforward(benchmark):
     def prove():
         u = fresh()

@@ -293,3 +293,58 @@ MAPS = {
         line(x, y),
     ),
 }
+
+TO_POLAR = [(r, 0, oo), (theta, -pi, pi)]
+# The word that the failure must contain, and a claim that differs from a true one in one detail.
+MISTAKES = {
+    "uniform sticks": ("Jacobian", [u, (1 - u) * v], 1, 2, unit(u, v), TRIANGLE),
+    "shapes swapped": (
+        "Jacobian",
+        [u, (1 - u) * v],
+        beta(u, a, b + c) * beta(v, c, b),
+        *MAPS["stick-breaking"][2:],
+    ),
+    "square for simplex": ("Support", *MAPS["softmax"][:4], unit(x, y)),
+    "simplex a little small": ("Support", *MAPS["softmax in three"][:4], [*TETRAHEDRON, x + y + z < 0.999]),
+    "descending": ("Support", *MAPS["ordered"][:4], y < x),
+    "partly ordered": ("Support", *MAPS["ordered in three"][:4], [x < y, x < z]),
+    "no factorial": (
+        "Total mass",
+        [u, u + exp(v)],
+        normal(u, u + exp(v)) * exp(v),
+        normal(x, y),
+        line(u, v),
+        x < y,
+    ),
+    "range of atan2": ("Support", *MAPS["to polar"][:4], [(r, 0, oo), (theta, 0, 2 * pi)]),
+    "atan for atan2": ("Support", [length, sp.atan(y / x)], normal(x, y), rayleigh, line(x, y), TO_POLAR),
+    "hole at the origin": ("Support", *MAPS["to polar"][:4], [*TO_POLAR, r > Rational(1, 100)]),
+    "two turns": ("Total mass", POLAR, rayleigh, normal(x, y), [(r, 0, oo), (theta, 0, 4 * pi)], line(x, y)),
+    "endless turns": ("Total mass", POLAR, rayleigh, normal(x, y), positive(r, theta), line(x, y)),
+    "ring": ("Support", POLAR, r / (3 * pi), 1 / (3 * pi), [(r, 1, 2), (theta, 0, 2 * pi)], x**2 + y**2 < 4),
+    "other half": ("Support", POLAR, 2 * r / pi, 2 / pi, [(r, 0, 1), (theta, 0, pi)], [DISC, x > 0]),
+    "latitude past the pole": (
+        "negative",
+        *MAPS["sphere back"][:3],
+        [(theta, 0, 4), (phi, 0, 2 * pi)],
+        MAPS["sphere back"][4],
+    ),
+    "octant for cone": ("Support", *MAPS["bartlett"][:4], [(x, 0, oo), (y, 0, oo), (z, 0, oo)], n > 1),
+    "either sign": (
+        "Total mass",
+        square,
+        2 * u**2 * w * wishart(*square, 3),
+        wishart(x, y, z, 3) / 2,
+        [(u, -oo, oo), *FACTOR[1:]],
+        CONE,
+    ),
+    "split either way": ("Support", *MAPS["split a mean"][:4], line(x, y)),
+    "no modulus": (
+        "Jacobian",
+        [mu * u + v, v],
+        normal(u, v),
+        normal((x - y) / mu, y) / mu,
+        line(u, v),
+        line(x, y),
+    ),
+}

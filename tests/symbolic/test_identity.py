@@ -100,6 +100,9 @@ def test_contradictory_assumptions_prove_nothing():
     [
         sp.Integral((x**3 + x**2) * sp.exp(-3 * x**2 + 2 * x - 1), (x, -sp.oo, sp.oo)),
         sp.Integral(5 * x ** sp.Rational(3, 2) * sp.exp(1 - 2 * x), (x, 0, sp.oo)),
+        sp.Integral((x**2 - 3 * x) * sp.exp(-2 * x**3), (x, 0, sp.oo)),
+        sp.Integral(sp.exp(-2 / x) / x**3, (x, 0, sp.oo)),
+        sp.Integral((1 + x) ** 2 / (2 + 3 * x**2) ** sp.Rational(7, 2), (x, 0, sp.oo)),
         sp.Integral(sp.exp(-((sp.log(x) - 1) ** 2)), (x, 0, sp.oo)),
     ],
 )

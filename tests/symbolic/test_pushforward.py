@@ -2,7 +2,22 @@ import pytest
 import sympy as sp
 
 import verify
-from tests.symbolic.transforms import FOLDED, LINE, PLANE, RIGHT, TWO_TURNS, UNIT, WRONG, a, c, u, v, y
+from tests.symbolic.transforms import (
+    FOLDED,
+    LINE,
+    PLANE,
+    RIGHT,
+    SQUARE,
+    TWO_TURNS,
+    UNIT,
+    WRONG,
+    a,
+    c,
+    u,
+    v,
+    x,
+    y,
+)
 
 
 def check(transform, source, target, over, onto, **options):
@@ -48,6 +63,13 @@ def test_assuming_orders_the_parameters():
         ((u + y, 1, 1, UNIT, LINE), "cannot contain y"),
         ((u, 1, u, UNIT, LINE), "cannot contain u"),
         (([u, v], 1, 1, [UNIT, UNIT], PLANE), "twice"),
+        ((u, 1, 1, UNIT, [y > 1, y < 0]), "never holds"),
+        ((u, 1, 1, UNIT, "y > 0"), "an inequality such as"),
+        (([u, v], 1, 1, SQUARE, [x > 0, sp.Eq(x + y, 1)]), "no volume"),
+        (([u, v], 1, 1, SQUARE, x**2 + y**2 < c), "Begin the list with the variables"),
+        (([u, v], 1, 1, SQUARE, ([x, y, c], x < y)), "Begin the list with the variables"),
+        (([u, v], 1, 1, SQUARE, [*PLANE, c < 1]), "Move it to assuming"),
+        (([u, v], 1, 1, SQUARE, [*PLANE, x < u]), "cannot contain u"),
         ((u, sp.eye(2), 1, UNIT, LINE), "not a scalar"),
     ],
 )

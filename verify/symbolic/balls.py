@@ -88,7 +88,7 @@ def sign(value: Value) -> int:
 
 
 def apply(function: Callable[..., Any], arguments: Sequence[Value]) -> Ball:
-    """Call a function at the centre of its arguments and at their edges, which shows jumps and branch cuts."""
+    """Call a function at the centre of its arguments and `MARGIN` radii away, which shows jumps and branch cuts."""
     balls = [ball(argument) for argument in arguments]
     mids = [argument.mid for argument in balls]
     centre, spread = function(*mids), mp.mp.zero
@@ -96,8 +96,8 @@ def apply(function: Callable[..., Any], arguments: Sequence[Value]) -> Ball:
         if not radius:
             continue
         for direction in (1, -1) if balls[index].is_real else (1, -1, 1j, -1j):
-            edge = function(*mids[:index], mid + direction * radius, *mids[index + 1 :])
-            spread += abs(edge - centre)
+            edge = function(*mids[:index], mid + direction * MARGIN * radius, *mids[index + 1 :])
+            spread += abs(edge - centre) / MARGIN
             if isinstance(edge, mp.mpc):
                 centre = mp.mpc(centre)
     if not spread <= 1e-4 * max(1, abs(centre)):

@@ -86,7 +86,12 @@ class Change:
         """Where two branches of a density meet there is no mass, so its value there does not matter."""
         variables = [span.variable for span in self.over + self.onto]
         switches = [switch for switch in sp.Tuple(*densities).atoms(*SWITCHES) if switch.has(*variables)]
-        return sp.And(*(sp.Ne(gap_of(switch), 0) for switch in switches))
+        ties = (itertools.combinations(s.args, 2) for s in switches if isinstance(s, (sp.Min, sp.Max)))
+        gaps = [*map(gap_of, switches), *(one - other for one, other in itertools.chain(*ties))]
+        for jump in sp.Tuple(*densities).atoms(sp.atan2, sp.Mod, sp.floor, sp.ceiling):
+            if jump.has(*variables):
+                gaps.append(_distance_to_jump(jump))
+        return sp.And(*(sp.Ne(gap, 0) for gap in gaps))
 
     def densities_agree(self, given: sp.Expr, needed: sp.Expr, region: Any, sentence: str) -> Finding:
         outcome = refute_or_prove(given, needed, region & self.off_edges(given, needed))
@@ -98,6 +103,12 @@ class Change:
 
     def jacobian(self, source: sp.Expr, carried_back: sp.Expr, region: Any) -> Finding:
         return self.densities_agree(source, carried_back, region, JACOBIAN)
+
+
+def _distance_to_jump(call: sp.Expr) -> sp.Expr:
+    if isinstance(call, sp.Mod):
+        return call
+    return call.args[0] if isinstance(call, sp.atan2) else call.args[0] - call
 
 
 def is_piecewise_smooth(transform: sp.Basic, variables: Iterable[sp.Symbol]) -> bool:

@@ -147,12 +147,12 @@ def _holders(equation: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, dict[sp.Dummy, s
 
 
 def _cost(equation: sp.Expr, x: sp.Symbol, unknowns: list[sp.Symbol]) -> tuple[int, ...]:
-    """Equations in one unknown come first, then steps that bring in no root."""
+    """Equations in one unknown come first, then steps that bring in no root, and of those the waves."""
     hidden, back, holders = _holders(equation, x)
     count = len(equation.free_symbols & set(unknowns))
     is_linear = len(holders) == 1 and sp.degree(hidden, holders[0]) == 1
     has_root = any(is_root(back[holder]) for holder in holders if holder != x)
-    return count > 1, not is_linear, has_root, count, sp.count_ops(hidden)
+    return count > 1, not is_linear, has_root, not x.is_Dummy, count, sp.count_ops(hidden)
 
 
 def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.core.function import Application
 
 from verify.symbolic.evaluate import Point
 from verify.symbolic.floats import nominal
@@ -163,7 +164,7 @@ def _smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
             branches = (switch.args[0], -switch.args[0]) if isinstance(switch, sp.Abs) else switch.args
             parts = [_smooth_gaps(gap.xreplace({switch: branch})) for branch in branches]
             return [part for gaps in parts for part in gaps] if all(parts) else []
-    if not all(call.is_number or isinstance(call, _ANALYTIC) for call in gap.atoms(sp.Function)):
+    if not all(call.is_number or isinstance(call, _ANALYTIC) for call in gap.atoms(Application)):
         return []
     radicands = [power.base for power in gap.atoms(sp.Pow) if not power.exp.is_integer]
     inner = ordered({*radicands, *(log.args[0] for log in gap.atoms(sp.log))})

@@ -11,11 +11,12 @@ from contextlib import suppress
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import Application
 
 from verify.symbolic.factors import factors, is_power, is_root, masked, terms
 from verify.symbolic.inequalities import contradictory, sign_given
-from verify.symbolic.landmarks import SWITCHES, ordered
-from verify.symbolic.simplify import ANGLES, NotReal, Simplifier, sine_and_cosine
+from verify.symbolic.landmarks import ordered
+from verify.symbolic.simplify import ANALYTIC, ANGLES, NotReal, Simplifier, sine_and_cosine
 
 # The rules for exp and log undo each other, so nested comparisons must end somewhere.
 _MOST_NESTED = 4
@@ -104,8 +105,10 @@ class Signs(Simplifier):
         return sign and sign ** (count % 2)
 
     def _varies(self, expression: sp.Expr) -> bool:
-        """Whether it has no constant stretch. A root of a sum can hide a modulus, so that is left out."""
-        hides = expression.has(*SWITCHES) or (expression.is_Add and expression.has(*ANGLES))
+        """Whether it has no constant stretch. A sum of angles can have one, as atan(x) + atan(1 / x) does."""
+        calls = [call for call in expression.atoms(Application) if call.has(*self.variables)]
+        angles = [call for call in calls if isinstance(call, ANGLES)]
+        hides = len(angles) > 1 or not all(isinstance(call, ANALYTIC) for call in calls)
         return bool(expression.free_symbols & self.variables) and not hides
 
     def _of_factor(self, factor: sp.Expr) -> int | None:
@@ -120,9 +123,8 @@ class Signs(Simplifier):
             for turn in (0, 1, -1, 2, -2):
                 if self.sign(start - turn * sp.pi) == 1 and self.sign((turn + 1) * sp.pi - start) == 1:
                     return -1 if turn % 2 else 1
-        if factor.is_Add and len(signs := {self._of_product(term) for term in factor.args}) == 1:
-            if sign := signs.pop():
-                return sign
+        if factor.is_Add and (signs := set(map(self._of_product, factor.args))) in ({1}, {-1}):
+            return signs.pop()
         if sign := self._from_facts(factor):
             return sign
         if self._depth >= _MOST_NESTED:
@@ -176,14 +178,18 @@ class Signs(Simplifier):
 
     def _by_bounds(self, factor: sp.Expr) -> int | None:
         """Conditions that are sufficient for a sign, but not necessary."""
+        (hidden,), back = masked(factor)
+        for symbol, kernel in back.items():  # a + b sqrt(c) has the sign of its larger term
+            if is_root(kernel) and kernel.exp.q == 2 and sp.degree(hidden, symbol) == 1:
+                a, b = hidden.subs(symbol, 0).xreplace(back), hidden.diff(symbol).xreplace(back)
+                if larger := self.sign(a**2 - b**2 * kernel.base):
+                    return self.sign(a if larger > 0 else b)
         for kernel, level, sign in self._solved(factor):
-            if is_root(kernel) and kernel.exp.q == 2 and self.sign(kernel.base - level**2) == 1:
-                return sign
             if isinstance(kernel, ANGLES) and (side := self._side_of_angle(*sine_and_cosine(kernel), level)):
                 return sign * side
-            if isinstance(kernel, sp.cos) and self.sign(sp.sin(kernel.args[0])) == 1:
-                if side := self.sign(sp.acos(level) - self._angle(sp.acos(kernel, evaluate=False))):
-                    return sign * side
+            is_falling = isinstance(kernel, sp.cos) and self.sign(sp.sin(kernel.args[0])) == 1
+            if is_falling and (side := self.sign(sp.acos(level) - sp.acos(kernel))):
+                return sign * side
         for symbol in ordered(factor.free_symbols):  # a quadratic without real roots keeps one sign
             if (quadratic := factor.as_poly(symbol)) is not None and quadratic.degree() == 2:
                 a, b, c = quadratic.all_coeffs()

@@ -5,11 +5,12 @@ its draws have density q on its image. The image holds all of q's mass if both d
 it is the whole region. Then one mass is enough, because the two are equal.
 """
 
+import operator
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -26,11 +27,9 @@ from verify.symbolic.mass import mass
 from verify.symbolic.refute import Counterexample, holds, search, search_among
 from verify.symbolic.region import Density, Range
 from verify.symbolic.signs import Signs
-from verify.symbolic.simplify import ANGLES, NotReal, is_one
+from verify.symbolic.simplify import ANALYTIC, NotReal, is_one
 from verify.symbolic.verdicts import Finding, attempt, combined
 
-# What the normal form of a transform may call: each is analytic off a closed null set.
-_ANALYTIC = (sp.exp, sp.log, sp.sin, sp.cos, sp.erf, sp.erfinv, *ANGLES)
 # A point on a line of symmetry can mislead the guess at an inverse, so a second one is tried.
 _SAMPLE_POINTS = 2
 # A step that a search has covered, or that cannot refute the claim, is compared at a few points before its proof.
@@ -72,21 +71,23 @@ def _either_mass(change: Change, quick: list[Finding]) -> Finding:
 
 
 class _Side:
-    """A density, with points of its region at which it has mass."""
+    """A density, with points of its region at which neither it nor `also` has a jump or a kink."""
 
-    def __init__(self, change: Change, box: tuple[Range, ...], formula: sp.Expr) -> None:
+    def __init__(self, change: Change, box: tuple[Range, ...], formula: sp.Expr, *also: sp.Basic) -> None:
         self.region, self.density = Density.of(box, formula)
         self.variables = self.region.variables
         self.facts = [*change.facts(), *self.region.facts()]
         self.cell = self.region.cover(change.facts())
-        switches = self.density, change.transform if box is change.over else sp.S.Zero
-        self.condition = change.region & change.off_edges(*switches)
+        self.condition = change.region & change.off_edges(self.density, *also)
         if self.density.has(*SWITCHES):
             self.condition &= sp.Ne(self.density, 0, evaluate=False)
         self.points = self.region.points(self.cell, self.condition, change.parameters())
 
     def at(self, values: Any, expression: Any) -> Any:
         return expression.xreplace(dict(zip(self.variables, values, strict=True)))
+
+    def points_with_mass(self) -> list[Point]:
+        return [point for point in self.points if holds(sp.Gt(self.density, 0, evaluate=False), point)]
 
     def negative(self, expression: sp.Expr) -> Counterexample | None:
         """A point at which it is negative or not real."""
@@ -95,20 +96,20 @@ class _Side:
         return search_among(sp.Abs(expression, evaluate=False), expression, self.points)
 
 
-class _Piece:
+class _Piece(NamedTuple):
     """A part of the source's region on which the transform has one formula."""
 
-    def __init__(self, signs: Signs, transform: sp.Tuple, points: list[Point]) -> None:
-        self.signs, self.transform, self.points = signs, transform, points
+    signs: Signs
+    transform: sp.Tuple
+    points: list[Point]
 
 
 class _Proof:
     def __init__(self, change: Change) -> None:
         self.change = change
-        self.source, self.target = (
-            _Side(change, change.over, change.source),
-            _Side(change, change.onto, change.target),
-        )
+        self.target = _Side(change, change.onto, change.target)
+        at_draw = self.target.at(change.transform, self.target.density)
+        self.source = _Side(change, change.over, change.source, change.transform, at_draw)
         self.inverse: sp.Tuple | None = None
         """Proved to undo the transform on the whole region."""
 
@@ -134,8 +135,9 @@ class _Proof:
         """Faults that show at one point, whether or not the transform is one-to-one."""
         source, transform = self.source, self.change.transform
         inside = sp.And(source.condition, *(fact > 0 for fact in source.facts))
-        if found := source.negative(source.density) or search(
-            abs(source.density), source.density, inside, "thorough"
+        size = sp.Abs(source.density, evaluate=False)  # sympy can take minutes to evaluate it
+        if not source.density.is_nonnegative and (
+            found := source.negative(source.density) or search(size, source.density, inside, "thorough")
         ):
             return Finding("failed", (f"The source density is negative or not real {found.where}.",))
         for part in transform:
@@ -178,7 +180,8 @@ class _Proof:
             # Both masses are 1, so it is q.
             shares = len(pieces)
         else:
-            return undecided("The transform is not known to be one-to-one.")
+            short = self._falls_short(pieces[0]) if len(pieces) == 1 else None
+            return short or undecided("The transform is not known to be one-to-one.")
         steps = [
             step for piece in pieces for step in (self._stays_inside(piece), self._jacobian(piece, shares))
         ]
@@ -200,7 +203,7 @@ class _Proof:
             transform = transform.xreplace({switches[0]: cases.outcome(switches[0], sign)})
         for part in transform:
             for call in signs.simplify(part).atoms(sp.Function):
-                if call.has(*old) and not isinstance(call, _ANALYTIC):
+                if call.has(*old) and not isinstance(call, ANALYTIC):
                     raise NotReal(call)
         yield _Piece(signs, transform.replace(lambda node: isinstance(node, sp.Mod), signs.simplify), points)
 
@@ -241,8 +244,7 @@ class _Proof:
         """The inverse takes every point of the image into the source's region, and the transform takes it back."""
         if self.inverse is None:
             return PROVED
-        has_mass = sp.Gt(self.target.density, 0, evaluate=False)
-        points = [point for point in self.target.points if holds(has_mass, point)]
+        points = self.target.points_with_mass()
         margins = [self.source.at(self.inverse, fact) for fact in self.source.region.facts()]
         tests = [(sp.Abs(margin, evaluate=False), margin) for margin in margins]
         tests += [(sp.re(part, evaluate=False), part) for part in self.inverse]
@@ -252,6 +254,19 @@ class _Proof:
                 "failed", (f"Support: no draw lands {found.where}, but the target has mass there.",)
             )
         return PROVED
+
+    def _falls_short(self, piece: _Piece) -> Finding | None:
+        """A part of the transform that stays on one side of a point at which the target has mass."""
+        points = [] if self.change.parts().has(Rounded) else self.target.points_with_mass()
+        for part, y in zip(piece.transform, self.target.variables, strict=True) if points else ():
+            for end in (min, max):
+                point = end(points, key=operator.itemgetter(y))
+                values = {symbol: point[symbol] for symbol in self.change.parameters()}
+                if sign := piece.signs.sign(part.xreplace(values) - point[y]):
+                    given = "".join(f", with {symbol} = {value}" for symbol, value in values.items())
+                    text = f"Support: no draw has {y} {'<' if sign > 0 else '>'} {point[y]}{given}"
+                    return Finding("failed", (f"{text}, but the target has mass there.",))
+        return None
 
     def _stays_inside(self, piece: _Piece) -> Finding:
         for fact in self.target.region.facts():
@@ -271,8 +286,9 @@ class _Proof:
             return undecided("No counterexample was found.")
         inside = sp.And(self.change.region, *(fact > 0 for fact in piece.signs.facts))
         finding = self.change.jacobian(given, needed, inside)
-        is_conclusive = finding.verdict != "failed" or (shares == 1 and piece.signs.is_complete)
-        return finding if is_conclusive else undecided("The transform is not known to be one-to-one.")
+        if finding.verdict == "failed":  # this search also visits null sets, on which the sides may differ
+            return undecided("The densities agree at typical points, but may not agree everywhere.")
+        return finding
 
     def _needs(self, pieces: list[_Piece], inverses: list[Any]) -> Finding:
         """Parameters for which a formula or the inverse divides by zero."""
