@@ -245,7 +245,7 @@ MAPS = {
         [(phi, -pi, pi), (theta, 0, pi), (r, 0, 1)],
         BALL,
     ),
-    "bartlett": (square, chi(u, n) * normal(v) * chi(w, n - 1), wishart(x, y, z, n), FACTOR, CONE, n > 1),
+    "bartlett": (square, chi(u, n) * normal(v) * chi(w, n - 1), wishart(x, y, z, n), FACTOR, CONE, n >= 2),
     "cholesky": (
         [sqrt(x), y / sqrt(x), sqrt(z - y**2 / x)],
         wishart(x, y, z, 5, SCALE),
@@ -260,7 +260,7 @@ MAPS = {
         / (2 * pi * a * b * sqrt(1 - rho**2)),
         line(u, v),
         line(x, y),
-        [rho > -1, rho < 1],
+        Abs(rho) < 1,
     ),
     "split a mean": (
         [mu - u, mu + u],

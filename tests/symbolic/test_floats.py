@@ -27,6 +27,8 @@ ROUNDED = {
     "float32 made double": (float(single(0.1)) * x, x / 10),
     "float32 folded": (0.3 * x * float(single(0.1)), 3 * x / 100),
     "float32 cancelled": (x / (1 - single(0.9999)), x * 10**4),
+    "float32 inverted as a double": (x / (1 - float(single(0.99999))), x * 10**5),
+    "phase": (sin(a / (1 - 0.99999999)), sin(a * 10**8)),
     "float16": (x * float(np.float16(0.1)), x / 10),
     "few digits": (pi.evalf(5) * x, pi * x),
     "folded by sympy": (exp(x + 0.1) * exp(0.2), exp(x + Rational(3, 10))),

@@ -14,7 +14,7 @@ from verify.symbolic.floats import Reading
 from verify.symbolic.inequalities import Facts
 from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
 from verify.symbolic.refute import Counterexample, points_in
-from verify.symbolic.region import Range
+from verify.symbolic.region import Range, smooth_gaps
 from verify.symbolic.verdicts import Finding
 
 # Each is smooth away from the zeros of its `landmarks.edges`.
@@ -22,6 +22,8 @@ _SMOOTH = (
     *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.asin, sp.acos, sp.atan, sp.acot),
     *(sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.asinh, sp.acosh, sp.atanh, sp.erf, sp.erfc, sp.erfinv),
 )
+# Facts are strict, so n >= 2 is used as n > 2 - slack. Any positive slack is sound.
+_SLACK = sp.Rational(1, 1000)
 PROVED = Finding("passed")
 JACOBIAN = "Jacobian: {} the source density is {}, but the target density times |Jacobian| is {}."
 
@@ -77,7 +79,10 @@ class Change:
                 yield ", ".join(f"{symbol} = {value}" for symbol, value in point.items()), concrete
 
     def facts(self, ranges: Iterable[Range] = ()) -> Facts:
-        return [*strict_facts(self.region), *(fact for span in ranges for fact in span.facts())]
+        weak = [part for part in sp.And.make_args(self.region) if isinstance(part, (sp.Le, sp.Ge))]
+        gaps = [*strict_facts(self.region), *(part.gts - part.lts + _SLACK for part in weak)]
+        assumed = [fact for gap in gaps for fact in _as_bounds(gap)]
+        return [*assumed, *(fact for span in ranges for fact in span.facts())]
 
     def inside(self, ranges: Iterable[Range]) -> Any:
         return sp.And(self.region, *(fact > 0 for span in ranges for fact in span.facts()))
@@ -103,6 +108,16 @@ class Change:
 
     def jacobian(self, source: sp.Expr, carried_back: sp.Expr, region: Any) -> Finding:
         return self.densities_agree(source, carried_back, region, JACOBIAN)
+
+
+def _as_bounds(gap: sp.Expr) -> Facts:
+    """The two linear facts in one such as 1 - |rho| or 1 - rho**2."""
+    if len(gap.free_symbols) == 1 and (curve := gap.as_poly(*gap.free_symbols)) and curve.degree() == 2:
+        roots = list(sp.roots(curve))
+        if curve.LC().is_negative and len(roots) == 2 and all(root.is_comparable for root in roots):
+            return [curve.gen - min(roots), max(roots) - curve.gen]
+    parts = smooth_gaps(gap)
+    return parts if parts and all(part.is_polynomial() for part in parts) else [gap]
 
 
 def _distance_to_jump(call: sp.Expr) -> sp.Expr:

@@ -191,6 +191,9 @@ def _require_moderate(arguments: list[Value], size: int) -> None:
     parts = [part for mid in mids for part in (mid.real, mid.imag) if part]
     if any(abs(part) > size or mp.mag(part) < -_MOST_EXACT_BITS for part in parts):
         raise Unclear
+    # The edges of a wider ball could lie a whole period apart, and show no spread.
+    if any(balls.MARGIN * balls.ball(argument).radius > 1 for argument in arguments):
+        raise OnEdge
 
 
 def _through_sympy(function: Any) -> Callable[..., Any]:

@@ -29,6 +29,7 @@ _LARGEST_ERROR = 0.4
 _LARGEST_RESIDUE = 1e-6
 # A float is within a few ulps of a fraction this simple by chance less than once in a million.
 _LARGEST_SIMPLE_TERM = 1000
+_SINGLE_BITS = 24
 
 Reading = Callable[..., Any]
 """Replaces the floats of an expression. With `boundary=True`, typed ones stay exact."""
@@ -92,7 +93,7 @@ def _as_balls(node: Any, boundary: bool = False, zeros: bool = False) -> Any:
         return sp.sign(node) * Rounded(size, size * sp.Rational(_relative_error(node)) / MARGIN)
     if not node.has(sp.Float):
         return node
-    boundary = boundary or node.is_Relational
+    boundary = boundary or node.is_Relational or isinstance(node, (sp.sign, sp.Heaviside))
     return node.func(
         *(
             _as_balls(part, boundary or _is_discrete(node, index), zeros)
@@ -126,13 +127,20 @@ def _relative_error(number: sp.Float) -> float:
     ulp = 2.0 ** -min(number._prec, 53)
     if _is_typed(number):  # 1.0 may still be 1 - exp(-40)
         return _ULPS * ulp
-    size, bits = abs(number), sp.Rational(number).p.bit_length() - sp.multiplicity(2, sp.Rational(number).p)
-    if bits > 24 and _is_simple(float(size)):
+    size = abs(number)
+    if _bits(size) > _SINGLE_BITS and _is_simple(float(size)):
         return _ULPS * ulp
-    # It may be a difference of two numbers near 1, or the reciprocal of one. If it has as few bits as a float32,
-    # it may be that in single precision. A difference of larger numbers ends in zero bits.
-    cancelled = max(size, 1 / size) * (_ULPS * ulp if bits > 24 or ulp > 2.0**-53 else 2.0**-23)
-    return float(min(_LARGEST_ERROR, max(_HIDDEN_ERROR, cancelled, 2.0 ** (1 - bits))))
+    # It may be a difference, or the reciprocal of one. A difference of numbers near 1 has their absolute error,
+    # and that of any two numbers has no bits below their last.
+    bits = min(_bits(size), _bits(1 / size)) if size > 1 else _bits(size)
+    cancelled = max(max(size, 1 / size) * _ULPS * ulp, 2.0 ** (1 - bits))
+    return float(min(_LARGEST_ERROR, max(_HIDDEN_ERROR, cancelled)))
+
+
+def _bits(size: sp.Float) -> int:
+    """From its first 1 to its last, without the few that taking a reciprocal can spoil."""
+    mantissa = sp.Rational(sp.Float(size, precision=48)).p
+    return mantissa.bit_length() - sp.multiplicity(2, mantissa)
 
 
 def _is_simple(size: float) -> bool:

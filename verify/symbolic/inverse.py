@@ -31,7 +31,8 @@ def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: 
     parts = transform.replace(lambda node: isinstance(node, (sp.tan, sp.cot, sp.sec, sp.csc)), definition)
     old = [span.variable for span in cell]
     # An angle is found from its sine and cosine, which are algebraic unknowns.
-    waves, circles, angles = {}, [], []
+    waves: dict[sp.Expr, sp.Dummy] = {}
+    circles, angles = [], []
     for angle in ordered({wave.args[0] for wave in parts.atoms(sp.sin, sp.cos) if wave.has(*old)}):
         sine, cosine = solver.name(sp.sin(angle)), solver.name(sp.cos(angle))
         waves |= {sp.sin(angle): sine, sp.cos(angle): cosine}
@@ -98,7 +99,7 @@ class _Solver(Simplifier):
         with suppress(NotReal):
             equations = [self._vanishing_factor(equation) for equation in equations]
             steps = [(equation, x) for equation in equations for x in unknowns if equation.has(x)]
-            steps.sort(key=lambda step: _cost(*step, unknowns))
+            steps.sort(key=lambda step: _cost(step[0], step[1], unknowns))
             solved = ((*step, value) for step in steps if (value := self._isolate(*step)) is not None)
             for _, (equation, x, value) in zip(range(_MOST_ALTERNATIVES), solved, strict=False):
                 others = [other.xreplace({x: value}) for other in equations if other != equation]
@@ -177,9 +178,7 @@ def _fewer_kernels(
             return _peeled(kernel, (-hidden.subs(holder, 0) / hidden.diff(holder)).xreplace(back))
     if kernels and all(isinstance(kernel, sp.log) for kernel in kernels):
         return sp.exp((hidden / hidden.diff(holders[0])).xreplace(back)) - 1
-    with_x, without = sp.factor_terms(hidden).as_independent(*holders, as_Add=True)[::-1]
-    if len(hidden.args) == 2 and hidden.is_Add:
-        with_x, without = hidden.args
-    return (
-        sp.log((-with_x / without).xreplace(back)) if without != 0 and any(map(is_power, kernels)) else None
-    )
+    if not (hidden.is_Add and any(map(is_power, kernels))):
+        return None
+    one, other = hidden.args if len(hidden.args) == 2 else hidden.as_independent(*holders)
+    return sp.log((-other / one).xreplace(back)) if one != 0 else None

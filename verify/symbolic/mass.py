@@ -109,7 +109,7 @@ def _standard(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol
         if (low.is_infinite or high.is_infinite) and not formula.has(x):
             return sp.oo if signs.sign(formula) == 1 else None
         if low.is_infinite and high.is_infinite:
-            if (total := standard_integral(sp.Integral(formula, span), facts)) is not None:
+            if (total := standard_integral(sp.Integral(formula, span), facts, signs.sign)) is not None:
                 return total
         elif not (low.is_infinite or high.is_infinite) and formula.is_polynomial(x):
             area = sp.Poly(formula, x).integrate().as_expr()
@@ -118,7 +118,7 @@ def _standard(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol
         signs = Signs(facts, [*outer, t])
         for pieces in _half_lines(formula, span, t):
             integrands = [signs.simplify(formula.subs(x, value) * slope) for value, slope in pieces]
-            totals = [standard_integral(sp.Integral(f, (t, 0, sp.oo)), facts) for f in integrands]
+            totals = [standard_integral(sp.Integral(f, (t, 0, sp.oo)), facts, signs.sign) for f in integrands]
             if None not in totals:
                 return sp.Add(*totals)
     return None

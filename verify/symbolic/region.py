@@ -75,7 +75,7 @@ class Region:
             is_inequality = isinstance(part, (sp.Lt, sp.Le, sp.Gt, sp.Ge)) and part.has(*self.variables)
             if is_inequality and (part.gts is sp.oo or part.lts is -sp.oo):
                 continue
-            if is_inequality and (gaps := _smooth_gaps(part.gts - part.lts)):
+            if is_inequality and (gaps := smooth_gaps(part.gts - part.lts)):
                 constraints += gaps
             else:
                 rest.append(part)
@@ -151,7 +151,7 @@ def _fractions(count: int) -> Iterator[Sequence[sp.Rational]]:
         yield [choose(_INNER + _OUTER) for _ in range(count)]
 
 
-def _smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
+def smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
     """Analytic expressions that are all positive where the gap is real and positive. Empty if none are found.
 
     For these, > and >= differ by a null set.
@@ -162,7 +162,7 @@ def _smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
         # The gap is the least of its values on the branches.
         if not slope.has(mask) and (slope.is_positive if isinstance(switch, sp.Min) else slope.is_negative):
             branches = (switch.args[0], -switch.args[0]) if isinstance(switch, sp.Abs) else switch.args
-            parts = [_smooth_gaps(gap.xreplace({switch: branch})) for branch in branches]
+            parts = [smooth_gaps(gap.xreplace({switch: branch})) for branch in branches]
             return [part for gaps in parts for part in gaps] if all(parts) else []
     if not all(call.is_number or isinstance(call, _ANALYTIC) for call in gap.atoms(Application)):
         return []

@@ -136,8 +136,8 @@ class Simplifier(ABC):
             pairs = self._positive_factors(node.args[0], node)
             return sp.Add(*(count * sp.log(base) for base, count in pairs))
         if isinstance(node, sp.Abs):
-            pairs = factors(self.simplify(node.args[0]))
-            return sp.Mul(*(self._modulus(base) ** count for base, count in pairs))
+            parts = factors(self.simplify(node.args[0]))
+            return sp.Mul(*(self._modulus(base) ** count for base, count in parts))
         if isinstance(node, (sp.Piecewise, *SWITCHES)):
             return self._branch(node)
         if (defined := definition(node)) != node:

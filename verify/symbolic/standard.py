@@ -1,22 +1,28 @@
 """Gaussian, gamma and beta integrals in closed form. On these sympy is slow, and leaves needless cases."""
 
+import functools
+from collections.abc import Callable
+
 import sympy as sp
 
 from verify.symbolic.inequalities import Facts, sign_given
 
+Sign = Callable[[sp.Expr], int | None]
 
-def standard_integral(integral: sp.Integral, facts: Facts) -> sp.Expr | None:
-    """None unless the integral is one of these, and the facts show that it converges."""
+
+def standard_integral(integral: sp.Integral, facts: Facts, sign: Sign | None = None) -> sp.Expr | None:
+    """None unless the integral is one of these, and the facts, or `sign`, show that it converges."""
+    sign = sign or functools.partial(sign_given, facts=facts)
     variable, *ends = integral.limits[0]
     x, positive = sp.Dummy(real=True), sp.Dummy(positive=True)
     if ends == [-sp.oo, sp.oo]:
-        return _gaussian(integral.function.subs(variable, x), x, facts)
+        return _gaussian(integral.function.subs(variable, x), x, sign)
     if ends != [0, sp.oo]:
         return None
     integrand = integral.function.subs(variable, positive)
     if integrand.has(sp.log(positive)):
-        return _gaussian(integrand.subs(positive, sp.exp(x)) * sp.exp(x), x, facts)
-    return _gamma_or_beta(integrand, positive, facts)
+        return _gaussian(integrand.subs(positive, sp.exp(x)) * sp.exp(x), x, sign)
+    return _gamma_or_beta(integrand, positive, sign)
 
 
 def _split(integrand: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -26,12 +32,12 @@ def _split(integrand: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return exponent, sp.Mul(*(factor for factor in factors if not isinstance(factor, sp.exp)))
 
 
-def _gaussian(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
+def _gaussian(integrand: sp.Expr, x: sp.Symbol, sign: Sign) -> sp.Expr | None:
     exponent, rest = _split(integrand)
     if not (exponent.is_polynomial(x) and sp.degree(exponent, x) == 2 and rest.is_polynomial(x)):
         return None
     rate, slope, constant = (exponent.diff(x, k).subs(x, 0) / sp.factorial(k) for k in (2, 1, 0))
-    if sign_given(rate, facts) != 1:
+    if sign(rate) != 1:
         return None
     centre = -slope / (2 * rate)
     terms = [
@@ -43,7 +49,7 @@ def _gaussian(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
     return sp.exp(sp.factor(rate * centre**2 - constant)) * moments
 
 
-def _gamma_or_beta(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
+def _gamma_or_beta(integrand: sp.Expr, x: sp.Symbol, sign: Sign) -> sp.Expr | None:
     """Sums of powers of x, times exp(-a - b x**m) or (a + b x**m)**-c. With x**m as the variable, they are Euler's."""
     exponent, rest = _split(integrand)
     weight, rest = rest.as_independent(x, as_Add=False)
@@ -62,11 +68,11 @@ def _gamma_or_beta(integrand: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr | 
         return None
     (degree,) = kernel
     rate = binomial.diff(x).subs(x, 1) / degree  # not expanded, so that its sign still shows
-    total, direction = sp.S.Zero, sign_given(degree, facts)
+    total, direction = sp.S.Zero, sign(degree)
     for power, coefficient in terms.items():
         shape = sp.cancel((power + 1) / degree)
         needs = [rate, shape, *([constant, decay - shape] if sums else [])]
-        if not direction or any(sign_given(need, facts) != 1 for need in needs):
+        if not direction or any(sign(need) != 1 for need in needs):
             return None
         rest = constant ** (shape - decay) * sp.gamma(decay - shape) / sp.gamma(decay) if sums else 1
         total += coefficient * sp.gamma(shape) / rate**shape * rest / (direction * degree)
