@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import verify
 from tests.exact import finite_steps
@@ -328,3 +328,23 @@ def test_states_with_no_weight_may_be_listed_but_not_entered():
     assert exact.finite_chain(lambda rng, state: rng.integers(2), range(3), [1, 1, 0]).passed
     with pytest.raises(verify.Failure, match="from 0 to 2"):
         exact.finite_chain(lambda rng, state: rng.integers(3), range(3), [1, 1, 0])
+
+
+@pytest.mark.parametrize("offset", [-30, -3000])
+def test_a_large_float32_table_counts_only_if_the_step_reads_it(offset):
+    exact_logs = np.log([1.1, 2.3, 4.7, 0.3]) + offset
+    table, law = exact_logs.astype(np.float32), special.softmax(0.7 * exact_logs)
+
+    def tempered(logs, error=0.0):
+        def step(rng, i):
+            j = rng.integers(len(table))
+            return j if rng.random() < math.exp(0.7 * logs[j] - 0.7 * logs[i]) * (1 + error * j) else i
+
+        return step
+
+    exact.finite_chain(tempered(table), range(4), law)
+    exact.distribution(lambda rng: rng.choice(4, p=special.softmax(0.7 * table.astype(float))), law)
+    assert (table == exact_logs.astype(np.float32)).all()
+    for step in (tempered(table, 0.01), tempered(exact_logs, 2e-6)):
+        with pytest.raises(verify.Failure):
+            exact.finite_chain(step, range(4), law)

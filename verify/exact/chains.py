@@ -55,7 +55,9 @@ def finite_chain(
         __tracebackhide__ = True
         support = np.flatnonzero(law)
         matrix = chain.matrix(listed, support.tolist())
-        tolerance, size = _require_flows(chain, listed, matrix, law, rtol, reversible)
+        tolerance, size = chain.allowing_for_tables(
+            partial(_require_flows, chain, listed, matrix, law, rtol, reversible), rtol
+        )
         found = ["keeps its target", *["satisfies detailed balance"] * reversible]
         inside = matrix[np.ix_(support, support)]
         if ergodic:
@@ -104,12 +106,18 @@ def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
 
 
 def _require_flows(
-    chain: Chain, states: list[Any], matrix: Array, law: Array, rtol: float | None, reversible: bool
+    chain: Chain,
+    states: list[Any],
+    matrix: Array,
+    law: Array,
+    rtol: float | None,
+    reversible: bool,
+    further: float,
 ) -> tuple[float, str]:
     """Returns the largest tolerance, and how far the flows are from equal."""
     pairs = np.array(np.nonzero(np.triu((matrix > 0) | (matrix.T > 0), 1)))
     log_weights, chances = np.log(law)[pairs], matrix[pairs, pairs[::-1]]
-    relative = flows.tolerances(log_weights, chances, chain.rounding, rtol)
+    relative = flows.tolerances(log_weights, chances, chain.rounding, rtol) + further
     tolerance = float(relative.max(initial=0))
     require_invariance = partial(_require_invariance, states, matrix, law, pairs, relative, chain.rounding)
     try:

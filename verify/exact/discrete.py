@@ -14,6 +14,7 @@ from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Inquiry, Obstacle, Stuck
+from verify.states import Array
 
 _ROWS_A_START = 8
 _RUNS_IN_COMPANY = 100
@@ -34,9 +35,14 @@ def check(step: FirstRow, space: Space, starts: int, rtol: float | None, inquiry
     log_weights = np.nan_to_num([space.log_density(side) for side in ends], nan=-np.inf, neginf=-np.inf)
     moves = np.transpose(list(chances.values()))
     relative = flows.tolerances(log_weights, moves, chain.rounding, rtol)
-    size = flows.require_balance(
-        chain, lambda index: ends[:, index], space.describe, log_weights, moves, relative
-    )
+
+    def compare(further: float) -> tuple[Array, str]:
+        allowed = relative + further
+        return allowed, flows.require_balance(
+            chain, lambda index: ends[:, index], space.describe, log_weights, moves, allowed
+        )
+
+    relative, size = chain.allowing_for_tables(compare, rtol)
     generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_COMPANY]:
         alone = Tape({}, lambda fork: fork.at_random(space.rng), watch=False)

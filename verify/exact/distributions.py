@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def distribution(
                     f"draw returned {name(next(iter(row)))}, and the law has outcomes such as "
                     f"{name(next(iter(table)))}. Return one outcome, written as the law writes it."
                 )
-            return _compare(chain, row, table, rtol)
+            return chain.allowing_for_tables(partial(_compare, chain, row, table, rtol), rtol)
 
     return inquiry.conclude(decide)
 
@@ -94,7 +95,7 @@ def _table(law: Any) -> dict[Hashable, float]:
 
 
 def _compare(
-    chain: Chain, row: dict[Hashable, float], table: dict[Hashable, float], rtol: float | None
+    chain: Chain, row: dict[Hashable, float], table: dict[Hashable, float], rtol: float | None, further: float
 ) -> Finding:
     outcomes = list(table | row)
     drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
@@ -103,7 +104,7 @@ def _compare(
     # Each outcome against the likeliest, as two states are in a chain that draws afresh at each step.
     log_weights, chances = np.log([wanted, np.full(len(wanted), wanted.max())]), np.array([drawn, drawn])
     chances[0] = drawn[wanted.argmax()]
-    relative = flows.tolerances(log_weights, chances, rounding, rtol)
+    relative = flows.tolerances(log_weights, chances, rounding, rtol) + further
     # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
     absolute = np.where(wanted > 0, flows.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
     if not len(worst := flows.worst(flows.excess(drawn, wanted, relative, absolute))):

@@ -6,17 +6,18 @@ import itertools
 import math
 import textwrap
 from collections import deque
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from verify.arguments import name_of, require_function, show
+from verify.checks.experiment import Defect
 from verify.errors import UsageError
 from verify.exact.branches import ESCAPED, Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, isolated
+from verify.exact.isolation import UNREPEATABLE, isolated, reachable
 from verify.exact.precision import DOUBLE, SINGLE, is_single
 from verify.exact.script import ScriptedGenerator, own_generator
 from verify.exact.tape import Choices, Fork, Raised, Tape
@@ -37,6 +38,11 @@ _WARM_UP = 8
 _RUNS_TO_FORECAST = 30_000
 _SIGHTINGS = 20
 """A move that is expected this many times goes unseen with probability 2e-9."""
+_TABLE_ROUNDINGS = 4
+"""Two entries, each rounded when it is stored and again when it is scaled."""
+_NUDGE = 1e-5
+
+Found = TypeVar("Found")
 
 
 def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
@@ -196,6 +202,34 @@ class Chain:
         # A draw with no visible effect is not known to have none.
         if not all(self.explorer.escaped.values()):
             raise Obstacle(ESCAPED)
+
+    def allowing_for_tables(self, compare: Callable[[float], Found], rtol: float | None) -> Found:
+        """`compare` takes a further relative error to allow. It gets one if it fails and a float32 table is in use."""
+        __tracebackhide__ = True
+        try:
+            return compare(0)
+        except Defect:
+            if rtol is not None or not (error := self._table_error()):
+                raise
+        return compare(error)
+
+    def _table_error(self) -> float:
+        """A log weight is off by the rounding at its own size, which scaling or a softmax leaves no sign of."""
+        tables = [item for item in reachable(self.step) if type(item) is np.ndarray and is_single(item)]
+        sizes = [abs(table[np.isfinite(table)]).max() for table in tables if self._depends_on(table)]
+        return _TABLE_ROUNDINGS * SINGLE * float(max(sizes, default=0))
+
+    def _depends_on(self, table: Array) -> bool:
+        if not (self._first_row and table.flags.writeable):
+            return False
+        saved = table.copy()
+        try:
+            table *= 1 + _NUDGE * self._rng.random(table.shape)
+            return self.row(self._first_row[0]) != self._first_row[1]
+        except (Exception, Obstacle):
+            return True
+        finally:
+            table[...] = saved
 
     def require_absent(self, state: Any, chance: float) -> None:
         """Run the step often enough to see a move with this chance, if its branches had missed one."""

@@ -1,7 +1,6 @@
 """Noticing randomness that does not come from the generator that the step was given."""
 
 import gc
-import os
 import pickle
 import random
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from verify.checks.experiment import Defect
+from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
 from verify.errors import UsageError
 from verify.exact.script import OwnBits, ScriptedGenerator
 from verify.exact.substitutes import LIBRARIES
@@ -57,8 +57,7 @@ def isolated(step: object) -> Iterator[None]:
             raise Obstacle("the step makes a generator of its own, which cannot be scripted")
 
     with ExitStack() as stack:
-        # The ways to a seed from the system. numpy's is the second.
-        for owner, name in ((os, "urandom"), (random, "_urandom"), (random.Random, "seed")):
+        for owner, name in SYSTEM_SEEDS:
             stack.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, noting(getattr(owner, name)))
         try:
@@ -81,9 +80,12 @@ def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
         "the random module": random.getstate(),
         "a generator of its own": [pickle.dumps(generator) for generator in generators.values()],
     }
-    if numba := sys.modules.get("numba._helperlib"):  # it has no public way to read its state
-        pointers = numba.rnd_get_np_state_ptr(), numba.rnd_get_py_state_ptr()
-        states["numba's generator"] = [numba.rnd_get_state(pointer) for pointer in pointers]
+    try:
+        states["numba's generator"] = numba_state()
+    except AttributeError as error:
+        raise Obstacle(
+            f"this version of numba is imported, and its generator cannot be watched ({error})"
+        ) from None
     if torch := sys.modules.get("torch"):
         states["torch's generator"] = torch.get_rng_state().tolist()
     return states
