@@ -97,3 +97,11 @@ def test_a_transform_that_is_right_up_to_rounding_is_undecided(name):
 def test_a_plainly_wrong_transform_is_refuted(name):
     with pytest.raises(verify.Failure):
         pushforward(*FALSE_MAPS[name])
+
+
+@pytest.mark.parametrize("power", [-720, -745])
+def test_a_subnormal_float_has_lost_its_digits(power):
+    with pytest.raises(verify.Undecided):
+        verify.identity(math.exp(power), sp.exp(power))
+    with pytest.raises(verify.Failure):
+        verify.identity(math.exp(power), sp.exp(power + 5))

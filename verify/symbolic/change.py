@@ -133,7 +133,7 @@ def is_piecewise_smooth(transform: sp.Basic, variables: Iterable[sp.Symbol]) -> 
 
 def undecided(reason: str) -> Finding:
     return Finding(
-        "undecided", (reason,), "Declare the sign of each parameter, or split the transform into steps."
+        "undecided", (reason,), "Declare the sign of any parameter, or split the transform into steps."
     )
 
 

@@ -5,6 +5,7 @@ By the time a float arrives, the calculation that made it is gone, so its error 
 
 import itertools
 import math
+import sys
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -116,7 +117,15 @@ def _is_typed(number: sp.Float) -> bool:
     decimal = _decimal(number)
     is_binary_fraction = decimal.q > 1 and decimal == sp.Rational(number)
     digits = _MOST_TYPED_BINARY_DIGITS if is_binary_fraction else _MOST_TYPED_DIGITS
-    return number._prec >= 53 and sp.Rational(str(sp.Float(decimal, digits + 5).evalf(digits))) == decimal
+    return (
+        number._prec >= 53
+        and not _is_subnormal(number)
+        and sp.Rational(str(sp.Float(decimal, digits + 5).evalf(digits))) == decimal
+    )
+
+
+def _is_subnormal(number: sp.Float) -> bool:
+    return bool(0 < abs(number) < sys.float_info.min and float(number))
 
 
 def _may_be_zero(number: sp.Float) -> bool:
@@ -124,6 +133,8 @@ def _may_be_zero(number: sp.Float) -> bool:
 
 
 def _relative_error(number: sp.Float) -> float:
+    if _is_subnormal(number):  # it has few digits because it has lost the rest
+        return min(2 * _LARGEST_ERROR, max(_HIDDEN_ERROR, math.ulp(0) / abs(float(number))))
     ulp = 2.0 ** -min(number._prec, 53)
     if _is_typed(number):  # 1.0 may still be 1 - exp(-40)
         return _ULPS * ulp
