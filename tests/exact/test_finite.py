@@ -348,3 +348,11 @@ def test_a_large_float32_table_counts_only_if_the_step_reads_it(offset):
     for step in (tempered(table, 0.01), tempered(exact_logs, 2e-6)):
         with pytest.raises(verify.Failure):
             exact.finite_chain(step, range(4), law)
+
+
+def test_a_float32_table_too_coarse_to_judge():
+    heights = np.log([1.1, 2.3, 4.7, 0.3])
+    table = np.float32(heights - 1e6)
+    step = _independent(lambda i, j: 0.9 * float(table[j]) - 0.9 * float(table[i]))
+    with pytest.raises(verify.Undecided, match="Keep the table in float64"):
+        exact.finite_chain(step, range(4), np.exp(heights))

@@ -287,3 +287,49 @@ def test_a_transform_that_is_clipped_beyond_all_the_draws():
 def test_misuse(call, message):
     with pytest.raises(verify.UsageError, match=message):
         call()
+
+
+def three_leaps(grad):
+    def integrate(x, p, step_size):
+        for _ in range(3):
+            x = x + step_size * (p := p + step_size / 2 * grad(x))
+            p = p + step_size / 2 * grad(x)
+        return x, p
+
+    return integrate
+
+
+LOCATED = {
+    "gradient": lambda mean, seed: exact.gradient(lambda x: mean - x, stats.norm(5.3), seed=seed),
+    "transform": lambda mean, seed: exact.transform(
+        lambda u: mean + stats.norm.ppf(u), stats.norm(5.3), seed=seed
+    ),
+    "integrator": lambda mean, seed: exact.integrator(
+        three_leaps(lambda x: mean - x), stats.norm(5.3), seed=seed
+    ),
+    "conditional": lambda mean, seed: exact.conditional(
+        lambda x: stats.norm(mean + np.float32(0.6) * x[1], 0.8),
+        stats.multivariate_normal([5.3, 0], [[1, 0.6], [0.6, 1]]),
+        index=0,
+        seed=seed,
+    ),
+}
+
+
+@pytest.mark.parametrize("check", LOCATED)
+def test_a_location_in_float32_is_no_fault(check):
+    for seed in range(3):
+        LOCATED[check](np.float32(5.3), seed)
+    with pytest.raises(verify.Failure):
+        LOCATED[check](5.3001, 0)
+
+
+def test_guards_against_underflow_are_no_fault():
+    def step(rng, x):
+        y = x + 0.8 * rng.standard_normal(x.shape)
+        return np.where(rng.random(x.shape) < (stats.norm.pdf(y) + 1e-12) / (stats.norm.pdf(x) + 1e-12), y, x)
+
+    for seed in range(3):
+        exact.gradient(lambda x: 2 / (x + 1e-8) - 1, stats.gamma(3), seed=seed)
+        exact.gradient(lambda x: -x / (1 + 1e-12 / stats.norm.pdf(x)), stats.norm(), seed=seed)
+    assert exact.detailed_balance(step, stats.norm(), seed=0).passed

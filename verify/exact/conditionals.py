@@ -98,6 +98,12 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     base = int(np.where(np.isfinite(joint + claimed), claimed, -np.inf).argmax())
     sizes = abs(joint) + abs(claimed) + abs(points / space.scale).sum(axis=1) * space.inflation
     guard = space.guard(joint) + space.guard(joint[base])
+    if not space.repeats[columns].any():
+        # A rounded coefficient of any other coordinate moves the conditional's location.
+        moved = points.copy()
+        moved[:, columns] += (space.displacement(x) / space.scale).max() * space.scale[columns]
+        change = space.log_density(moved) - joint
+        guard += np.nan_to_num(abs(change - change[base]), posinf=0)
     joint, claimed = joint - joint[base], claimed - claimed[base]
     noise = space.rounding * (sizes + sizes[base])
     if not space.repeats.any():

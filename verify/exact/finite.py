@@ -40,6 +40,8 @@ _SIGHTINGS = 20
 """A move that is expected this many times goes unseen with probability 2e-9."""
 _TABLE_ROUNDINGS = 4
 """Two entries, each rounded when it is stored and again when it is scaled."""
+_LARGEST_TABLE_ERROR = 0.01
+"""A pass that allowed more would say less than a statistical check does."""
 _NUDGE = 1e-5
 
 Found = TypeVar("Found")
@@ -211,7 +213,13 @@ class Chain:
         except Defect:
             if rtol is not None or not (error := self._table_error()):
                 raise
-        return compare(error)
+        found = compare(error)
+        if error > _LARGEST_TABLE_ERROR:
+            raise Obstacle(
+                f"the chances are off, but the code reads a float32 table whose rounding could explain a relative "
+                f"error of {error:.1g}. Keep the table in float64, or subtract its largest entry before the cast"
+            )
+        return found
 
     def _table_error(self) -> float:
         """A log weight is off by the rounding at its own size, which scaling or a softmax leaves no sign of."""

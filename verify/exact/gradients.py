@@ -76,6 +76,10 @@ def _compare(
         MARGIN * error
         + (CONSTANTS + guard + MARGIN * space.rounding * space.inflation + space.inversion_error) * size
     )
+    for signs in (1, (-1) ** np.arange(space.dimension)):
+        tolerance += np.nan_to_num(
+            abs(claim(points + signs * space.displacement(points)) - claimed), posinf=0
+        )
     excess = np.where(
         np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
     )

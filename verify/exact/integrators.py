@@ -169,7 +169,9 @@ class _Flow:
         noise = np.nanmedian(
             noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
         )
-        allowed = CONSTANTS + MARGIN * np.median(self.space.guard(-before[0]))
+        positions = np.split(self.starts * self.scale, 2, axis=1)[0]
+        displaced = np.median(self.space.displacement(positions) / self.space.scale) * self.space.inflation
+        allowed = CONSTANTS + displaced + MARGIN * np.median(self.space.guard(-before[0]))
         sizes, errors = [], []
         for size in step_size / 2.0 ** np.arange(_HALVINGS):
             changes = self.energies(self.move(self.starts, float(size))) - before

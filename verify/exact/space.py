@@ -24,8 +24,10 @@ CONSTANTS = SINGLE
 """Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
 TAIL_DEPTH = 20
 """How far below the lowest draw the log density is followed: to 7 standard deviations in a normal law."""
-_GUARD = 1e-10
-"""What a guard such as `+ 1e-12` may add to a density, as a share of that of the lowest draw."""
+_GUARD, _LEAST_GUARD = 1e-8, 1e-10
+"""What a guard such as `+ 1e-12` may add to a density: as a share of that of the lowest draw, and of any."""
+_FARTHEST_CONSTANT = 100
+"""In scales. The rounding of a float32 location beyond this would hide real faults."""
 _AXES, _STRIDES, _DROP = 8, 20, 0.25
 """Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
 _BOX_POOL, _CROWD, _CROWDED = 4_096, 8, 0.07
@@ -191,8 +193,12 @@ class Space:
             )
 
     def guard(self, heights: Array) -> Array:
-        """The relative error that a guard against underflow can cause beyond the draws."""
-        return _GUARD * np.expm1(np.maximum(self.heights.min() - heights, 0))
+        """The relative error that a guard against underflow can cause, above all beyond the draws."""
+        return _LEAST_GUARD + _GUARD * np.exp(self.heights.min() - heights)
+
+    def displacement(self, points: Array) -> Array:
+        """How far a location in float32, or a guard such as `x + 1e-8`, can move each coordinate."""
+        return CONSTANTS * (np.minimum(abs(points), _FARTHEST_CONSTANT * self.scale) + self.scale)
 
     def on_lattice(self, points: Array) -> Array:
         return self.rounded(np.where(self.whole, np.round(points), points))

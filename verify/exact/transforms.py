@@ -78,7 +78,7 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
     if space.whole.all():
         below, above = law.cdf(np.ceil(y) - 1), law.cdf(np.floor(y))
     else:
-        slack = MARGIN * space.rounding * (abs(np.nan_to_num(y)) + space.scale)
+        slack = MARGIN * space.rounding * (abs(np.nan_to_num(y)) + space.scale) + space.displacement(y)
         below, above = law.cdf(y - slack), law.cdf(y + slack)
     errors = np.maximum(below - expected, 0) - np.maximum(expected - above, 0)
     tolerance = _CDF_ERROR + MARGIN * space.rounding
@@ -120,7 +120,10 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
     doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
-    tolerance = MARGIN * doubt + CONSTANTS * (1 + abs(made))
+    displaced = space.log_density(y * space.scale + space.displacement(y * space.scale))
+    tolerance = (
+        MARGIN * doubt + CONSTANTS * (1 + abs(made)) + np.nan_to_num(abs(displaced - wanted), posinf=0)
+    )
     is_known = (tolerance < 0.05) & np.isfinite(made)
     excess = np.where(is_known, (made - wanted) / tolerance, 0)
     confirmed = np.minimum(*np.split(excess, 2))
