@@ -1,5 +1,6 @@
 """High-precision numbers that carry a bound on their own error, so that cancellation cannot pass for a gap."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -47,8 +48,13 @@ def rounded(mid: Any, radius: Any = 0) -> Ball:
 def ball(value: Value) -> Ball:
     if isinstance(value, Ball):
         return value
-    mid = mp.mpf(value.p) / value.q
-    return Ball(mid, mp.mp.zero) if value.q == 1 and value.p.bit_length() < mp.mp.prec else rounded(mid)
+    return _fraction(value.p, value.q, mp.mp.prec)
+
+
+@functools.lru_cache(maxsize=4096)
+def _fraction(numerator: int, denominator: int, precision: int) -> Ball:
+    mid = mp.mpf(numerator) / denominator
+    return Ball(mid, mp.mp.zero) if denominator == 1 and numerator.bit_length() < precision else rounded(mid)
 
 
 def add(terms: Sequence[Value]) -> Value:
@@ -89,7 +95,12 @@ def sign(value: Value) -> int:
 
 def apply(function: Callable[..., Any], arguments: Sequence[Value]) -> Ball:
     """Call a function at the centre of its arguments and `MARGIN` radii away, which shows jumps and branch cuts."""
-    balls = [ball(argument) for argument in arguments]
+    return _applied(function, mp.mp.prec, *(part for argument in arguments for part in ball(argument)))
+
+
+@functools.lru_cache(maxsize=4096, typed=True)  # search points share coordinates; mpc(1) is not mpf(1)
+def _applied(function: Callable[..., Any], precision: int, *parts: Any) -> Ball:
+    balls = list(map(Ball, parts[::2], parts[1::2]))
     mids = [argument.mid for argument in balls]
     centre, spread = function(*mids), mp.mp.zero
     for index, (mid, radius) in enumerate(balls):

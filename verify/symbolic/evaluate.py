@@ -192,7 +192,7 @@ def _require_moderate(arguments: list[Value], size: int) -> None:
     if any(abs(part) > size or mp.mag(part) < -_MOST_EXACT_BITS for part in parts):
         raise Unclear
     # The edges of a wider ball could lie a whole period apart, and show no spread.
-    if any(balls.MARGIN * balls.ball(argument).radius > 1 for argument in arguments):
+    if any(isinstance(value, Ball) and balls.MARGIN * value.radius > 1 for value in arguments):
         raise OnEdge
 
 

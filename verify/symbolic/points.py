@@ -22,6 +22,7 @@ _EXTREME = [
 ] + [1 - 10 * I, -3 + 101 * I, -I / 1000]
 
 
+@functools.lru_cache(maxsize=4096)
 def admits(symbol: sp.Symbol, value: sp.Expr) -> bool:
     return all(getattr(value, f"is_{fact}", None) is holds for fact, holds in symbol.assumptions0.items())
 

@@ -85,7 +85,7 @@ def points_in(region: sp.Basic, expression: sp.Basic, count: int = 60) -> Iterat
     both = sp.Tuple(expression, region)
     symbols = ordered(both.free_symbols)
     candidates = itertools.chain(simple_points(symbols), varied_points(both, symbols, count))
-    return _distinct(point for point in candidates if holds(region, point))
+    return (point for point in _distinct(candidates) if holds(region, point))
 
 
 def _points(sides: sp.Tuple, region: sp.Basic, effort: Effort) -> Iterable[Point]:
