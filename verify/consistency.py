@@ -14,11 +14,11 @@ from verify.checks.experiment import Finding, Inconclusive
 from verify.checks.movement import KernelExperiment
 from verify.checks.transitions import Transitions
 from verify.checks.watch.readings import Probe, Statistics
+from verify.compat.scipy_names import MULTIVARIATE_FROZEN, multivariate_name
 from verify.errors import UsageError
 from verify.exact.space import MAX_DIMENSION
 from verify.result import Result
 from verify.states import Array, Batch
-from verify.targets import multivariate
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
 from verify.targets.univariate import as_law
@@ -59,7 +59,7 @@ def self_consistency(
     if is_univariate(target) and ((line := as_law(target)).is_scipys_own or line.values is not None):
         design = design_for(law.sample, target, statistics)  # which knows of their atoms and angles
     else:
-        is_on_sphere = multivariate.name(target) in _ON_SPHERE
+        is_on_sphere = isinstance(target, MULTIVARIATE_FROZEN) and multivariate_name(target) in _ON_SPHERE
         design = partial(_Consistency, law, Probe(law.log_density, statistics), is_on_sphere)
     result = driver.run("self_consistency", design, **options)
     if law.grad is not None:

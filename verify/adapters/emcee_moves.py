@@ -1,13 +1,14 @@
 """emcee's moves, run by its own `EnsembleSampler`."""
 
-import copy
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import emcee
 import numpy as np
 
 from verify.adapters.chains import as_kernel
+from verify.adapters.copies import copier
 from verify.adapters.density import Density
 from verify.adapters.seeds import global_seeds, random_state
 from verify.arguments import show
@@ -34,11 +35,12 @@ def adapt(moves: Any, target: Any, walkers: int | None) -> Ensemble:
 
 def _run(moves: Any, density: Density, rng: np.random.Generator, start: Batch, _: None, steps: int) -> Batch:
     ensembles, random = density.flatten(start), random_state(rng).get_state()
+    as_new = copier(moves, lambda part: isinstance(part, type | FunctionType))
     with global_seeds(rng):
         for walkers in ensembles:
             # A move may remember its last call, and ensembles must be independent.
             sampler = emcee.EnsembleSampler(
-                *walkers.shape, density.log_density, moves=copy.deepcopy(moves), vectorize=True
+                *walkers.shape, density.log_density, moves=as_new(), vectorize=True
             )
             state = emcee.State(walkers, random_state=random)
             end = sampler.run_mcmc(state, steps, store=False, skip_initial_state_check=True)

@@ -13,6 +13,7 @@ import cloudpickle
 import numpy as np
 
 from verify.checks import batches
+from verify.compat.scipy_names import reduce_law
 from verify.errors import UsageError
 
 _TEST_MODULE = re.compile(r"(.*\.)?(test_\w*|\w*_test|conftest)")
@@ -47,7 +48,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return np.random.default_rng, ()
         if type(value) in (np.random.RandomState, random.Random):
             return type(value), ()
-        return super().reducer_override(value)
+        reduced = reduce_law(value)
+        return super().reducer_override(value) if reduced is NotImplemented else reduced
 
 
 def _pack(produce: batches.Produce) -> bytes:

@@ -1,34 +1,29 @@
 """Laws as users hold them, turned into a `Target`."""
 
-import copyreg
 from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.stats._distn_infrastructure import rv_frozen, rv_sample
-from scipy.stats._distribution_infrastructure import DiscreteDistribution, _ProbabilityDistribution
-from scipy.stats._multivariate import multi_rv_frozen, multi_rv_generic
 
 from verify.arguments import name_of, show
+from verify.compat.scipy_names import (
+    DISCRETE_VARIABLE,
+    FROZEN,
+    MULTIVARIATE,
+    MULTIVARIATE_FROZEN,
+    RANDOM_VARIABLE,
+    TABLE,
+    multivariate_name,
+)
 from verify.errors import UsageError
 from verify.states import Array
 from verify.targets import multivariate
 from verify.targets.target import Target
 
-_UNFROZEN = (stats.rv_continuous, stats.rv_discrete, multi_rv_generic)
-_TABULATED = (stats.rv_histogram, rv_sample)  # complete without being frozen
-_ONE_DIMENSIONAL = (rv_frozen, _ProbabilityDistribution, *_TABULATED)
+_UNFROZEN = (stats.rv_continuous, stats.rv_discrete, *MULTIVARIATE)
+_TABULATED = (stats.rv_histogram, *TABLE)  # complete without being frozen
+_ONE_DIMENSIONAL = (*FROZEN, *RANDOM_VARIABLE, *_TABULATED)
 _LONGEST_NAME = 200
-
-
-def _poisson_binom(args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    return stats.poisson_binom(*args, **keywords)
-
-
-# Left to scipy, Normal(mu=1) unpickles as the standard normal and poisson_binom as several laws,
-# and a correct sampler would fail in a worker process.
-copyreg.pickle(stats.Normal, lambda law: (object.__new__, (stats.Normal,), vars(law)))
-copyreg.pickle(type(stats.poisson_binom([0.5])), lambda law: (_poisson_binom, (law.args, law.kwds)))
 
 
 def as_target(law: object) -> Target:
@@ -40,9 +35,9 @@ def as_target(law: object) -> Target:
         return law
     if isinstance(law, _ONE_DIMENSIONAL):
         return _Independent(law)
-    if isinstance(law, multi_rv_frozen):
+    if isinstance(law, MULTIVARIATE_FROZEN):
         return _Joint(law)
-    if isinstance(law, _UNFROZEN) or (isinstance(law, type) and issubclass(law, _ProbabilityDistribution)):
+    if isinstance(law, _UNFROZEN) or (isinstance(law, type) and issubclass(law, RANDOM_VARIABLE)):
         name = describe(law)
         raise UsageError(f"the law {name} has no parameters yet. Call it with them, as in {name}(...).")
     if callable(law):
@@ -64,15 +59,15 @@ def is_univariate(law: object) -> bool:
 
 def describe(law: Any) -> str:
     """A law on one line, much as it was typed: `gamma(3.0)`."""
-    if isinstance(law, rv_frozen):
+    if isinstance(law, FROZEN):
         text = _call(describe(law.dist), *law.args, **law.kwds)
-    elif isinstance(law, multi_rv_frozen):
-        text = _call(multivariate.name(law), **multivariate.parameters(law))
+    elif isinstance(law, MULTIVARIATE_FROZEN):
+        text = _call(multivariate_name(law), **multivariate.parameters(law))
     elif isinstance(law, stats.Mixture):
         text = f"Mixture([{', '.join(map(describe, law.components))}], weights={law.weights.tolist()})"
-    elif isinstance(law, _ProbabilityDistribution):
+    elif isinstance(law, RANDOM_VARIABLE):
         text = str(law)
-    elif isinstance(law, rv_sample):
+    elif isinstance(law, TABLE):
         text = f"rv_discrete(values=({law.xk.tolist()}, {law.pk.tolist()}))"
     elif isinstance(law, _UNFROZEN):
         given = getattr(law, "name", "Distribution")
@@ -136,12 +131,12 @@ class _Independent(_ScipyLaw):
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         size = (n, *_shape_of(self.law))
-        if isinstance(self.law, _ProbabilityDistribution):
+        if isinstance(self.law, RANDOM_VARIABLE):
             return self.law.sample(n, rng=rng)
         return self.law.rvs(size=size, random_state=rng)
 
     def _log_densities(self, x: Array) -> Array:
-        discrete = isinstance(getattr(self.law, "dist", self.law), stats.rv_discrete | DiscreteDistribution)
+        discrete = isinstance(getattr(self.law, "dist", self.law), (stats.rv_discrete, *DISCRETE_VARIABLE))
         terms = self.law.logpmf(x) if discrete else self.law.logpdf(x)
         return terms.reshape(len(x), -1).sum(axis=1)
 

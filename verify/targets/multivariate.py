@@ -6,27 +6,24 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from verify.compat.scipy_names import multivariate_name, packed_parameters
 from verify.states import Array
 
 ROUNDING = 1e-5
 """How far a state may lie from a simplex, a sphere or the symmetric matrices. It allows for float32."""
 
 
-def name(law: Any) -> str:
-    return type(law).__name__.removesuffix("_frozen")
-
-
 def parameters(law: Any) -> dict[str, Any]:
     """The arguments that define the law, as far as it keeps them."""
     names = [key for key in inspect.signature(type(law)).parameters if key != "seed"]
-    if packed := getattr(law, "_shapes", None) or getattr(law, "_params", None):
+    if packed := packed_parameters(law):
         return dict(zip(names, packed, strict=False))
     options = ("allow_singular", "maxpts", "abseps", "releps", "tol", "diag_tol")
     return {key: getattr(law, key) for key in names if key not in options and hasattr(law, key)}
 
 
 def draw(law: Any, rng: np.random.Generator, n: int) -> Array:
-    match name(law):
+    match multivariate_name(law):
         case "dirichlet_multinomial":
             return rng.multinomial(law.n, rng.dirichlet(law.alpha, n))
         case "multinomial" | "multivariate_hypergeom":
@@ -40,13 +37,13 @@ def draw(law: Any, rng: np.random.Generator, n: int) -> Array:
 
 def state_shape(law: Any, draws: Array) -> tuple[int, ...]:
     """The shape of one state, given two or more draws from which scipy may have squeezed an axis."""
-    if name(law) in ("wishart", "invwishart"):
+    if multivariate_name(law) in ("wishart", "invwishart"):
         return (law.dim, law.dim)
     return tuple(getattr(law, "dims", draws.shape[1:] or (1,)))
 
 
 def has_density(law: Any) -> bool:
-    return hasattr(law, "logpdf") or hasattr(law, "logpmf") or name(law) == "uniform_direction"
+    return hasattr(law, "logpdf") or hasattr(law, "logpmf") or multivariate_name(law) == "uniform_direction"
 
 
 def log_densities(law: Any, x: Array) -> Array:
@@ -60,7 +57,7 @@ def log_densities(law: Any, x: Array) -> Array:
 
 
 def _in_support(law: Any, x: Array) -> Array | bool:
-    match name(law):
+    match multivariate_name(law):
         case "dirichlet":
             return (x >= 0).all(axis=1) & (abs(x.sum(axis=1) - 1) <= ROUNDING)
         case "uniform_direction" | "vonmises_fisher":
@@ -74,7 +71,7 @@ def _in_support(law: Any, x: Array) -> Array | bool:
 
 
 def _on_support(law: Any, x: Array) -> Array:
-    match name(law):
+    match multivariate_name(law):
         case "dirichlet":  # scipy's refuses float32 sums, and the exact zeros that its own sampler gives
             return xlogy(law.alpha - 1, x).sum(axis=1) + gammaln(law.alpha.sum()) - gammaln(law.alpha).sum()
         case "wishart" | "invwishart":  # scipy's loops in Python
@@ -94,7 +91,7 @@ def _wishart_exponent(law: Any, x: Array) -> Array:
     eigenvalues, vectors = np.linalg.eigh(x)
     eigenvalues = np.maximum(eigenvalues, np.finfo(float).eps * eigenvalues[..., -1:])
     log_determinant = np.log(eigenvalues).sum(axis=-1)
-    sign = 1 if name(law) == "wishart" else -1
+    sign = 1 if multivariate_name(law) == "wishart" else -1
     weights = (vectors * (np.linalg.matrix_power(law.scale, -sign) @ vectors)).sum(axis=-2)
     trace = (weights * eigenvalues**sign).sum(axis=-1)
     return np.where(

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from scipy.special import ndtri
-from scipy.stats._distn_infrastructure import rv_sample
-from scipy.stats._distribution_infrastructure import DiscreteDistribution, _ProbabilityDistribution
 
+from verify.compat.scipy_names import DISCRETE_VARIABLE, RANDOM_VARIABLE, TABLE, is_scipys_own
 from verify.states import Array
 from verify.targets.laws import describe
 
@@ -53,28 +52,18 @@ class Law:
 
 def as_law(law: Any) -> Law:
     """Wrap anything for which `laws.is_univariate` holds."""
-    if isinstance(law, _ProbabilityDistribution):
+    if isinstance(law, RANDOM_VARIABLE):
         return _random_variable(law)
     family = getattr(law, "dist", law)
     args, keywords = getattr(law, "args", ()), dict(getattr(law, "kwds", {}))
     placement = dict(zip(("loc", "scale"), args[family.numargs :], strict=False)) | keywords
     loc, scale = placement.get("loc", 0), float(placement.get("scale", 1))
-    if isinstance(family, rv_sample):
+    if isinstance(family, TABLE):
         return _table(describe(law), family.xk + loc, family.pk)
     if isinstance(family, stats.rv_discrete):
         keywords.pop("loc", None)
         return replace(_discrete(describe(law), family, args[: family.numargs], keywords), loc=loc)
     return _continuous(law, family, float(loc), scale)
-
-
-def _is_scipys_own(family: object) -> bool:
-    if type(family).__name__ == "CustomDistribution":  # make_distribution keeps the methods of what it wraps
-        formula = getattr(
-            family, "_pmf_formula" if isinstance(family, DiscreteDistribution) else "_pdf_formula"
-        )
-        wrapped = getattr(formula, "__self__", family)
-        return wrapped is not family and _is_scipys_own(wrapped)
-    return type(family).__module__.startswith("scipy.")
 
 
 def _defines(family: object, method: str) -> bool:
@@ -84,7 +73,7 @@ def _defines(family: object, method: str) -> bool:
 
 def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
     low, high = law.support()
-    is_circular = _is_scipys_own(family) and family.name in _CIRCULAR
+    is_circular = is_scipys_own(family) and family.name in _CIRCULAR
     if is_circular:
         low = loc + scale * _CIRCULAR[family.name]
         high = low + scale * math.tau
@@ -104,12 +93,12 @@ def _continuous(law: Any, family: Any, loc: float, scale: float) -> Law:
         cdf=law.cdf if _defines(family, "_cdf") else None,
         landmarks=landmarks,
         is_discrete=False,
-        is_scipys_own=_is_scipys_own(family),
+        is_scipys_own=is_scipys_own(family),
         loc=loc,
         scale=scale,
         is_tabulated=type(family) is stats.rv_histogram,
         is_circular=is_circular,
-        is_slow=_is_scipys_own(family) and family.name in _SLOW,
+        is_slow=is_scipys_own(family) and family.name in _SLOW,
     )
 
 
@@ -133,7 +122,7 @@ def _discrete(name: str, family: Any, args: tuple[Any, ...], keywords: dict[str,
         cdf=bound(family.cdf) if _defines(family, "_cdf") and not is_hypergeometric else None,
         landmarks=landmarks,
         is_discrete=True,
-        is_scipys_own=_is_scipys_own(family),
+        is_scipys_own=is_scipys_own(family),
     )
 
 
@@ -166,7 +155,7 @@ def _table(name: str, values: Array, masses: Array) -> Law:
 
 
 def _random_variable(law: Any) -> Law:
-    is_discrete = isinstance(law, DiscreteDistribution)
+    is_discrete = isinstance(law, DISCRETE_VARIABLE)
     low, high = law.support()
     return Law(
         name=describe(law),
@@ -176,7 +165,7 @@ def _random_variable(law: Any) -> Law:
         cdf=law.cdf,
         landmarks=(lambda u: _as_if_normal((law.mean(), law.variance()), u)) if is_discrete else law.icdf,
         is_discrete=is_discrete,
-        is_scipys_own=_is_scipys_own(law),
+        is_scipys_own=is_scipys_own(law),
         loc=float(getattr(law, "loc", 0)),
         scale=abs(float(getattr(law, "scale", 1))),
     )

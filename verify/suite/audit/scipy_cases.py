@@ -6,16 +6,16 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import stats
 
+from verify.compat.scipy_names import shape_domains
 from verify.suite.audit.case import DRAWS, Case
 from verify.targets.parameters import counts, magnitudes, probabilities, reals
 
 _SMALLEST, _LARGEST = 1e-3, 1e6
 
 
-def _anywhere(shape: Any) -> st.SearchStrategy[Any]:
+def _anywhere(low: float, high: float, is_integer: bool) -> st.SearchStrategy[Any]:
     """Values across the domain that scipy declares for a shape parameter."""
-    low, high = shape.endpoints
-    if shape.integrality:
+    if is_integer:
         return counts(int(max(low, 0)), int(_LARGEST))
     if np.isfinite(high):
         return probabilities(1e-6).map(lambda share: low + share * (high - low))
@@ -64,9 +64,9 @@ _SLOW_DRAWS = {"irwinhall": 20_000, "nhypergeom": 20_000, "poisson_binom": 20_00
 
 
 def _case(name: str, family: Any) -> Case:
-    parameters = (
-        _PARAMETERS[name] if name in _PARAMETERS else st.tuples(*map(_anywhere, family._shape_info()))
-    )
+    # Deferred, so that a law whose domains cannot be read costs only its own case.
+    declared = st.deferred(lambda: st.tuples(*(_anywhere(*domain) for domain in shape_domains(family))))
+    parameters = _PARAMETERS.get(name, declared)
     return Case(
         f"scipy.{name}",
         lambda rng, n, *shapes: family.rvs(*shapes, size=n, random_state=rng),

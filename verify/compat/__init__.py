@@ -1,0 +1,1 @@
+"""What the package needs of other libraries beyond their public names."""
