@@ -5,10 +5,9 @@ It needs two idle cores. The time with workers includes starting them.
 
 import time
 
-import loky
-
 import verify
 from tests import toolkit
+from verify.checks.parallel import stop_idle_processes
 
 TARGET = toolkit.normal(2)
 WALK = toolkit.walk(TARGET.log_density, 1.5)
@@ -33,7 +32,7 @@ def timed(kernel, workers):
     started = time.perf_counter()
     result = verify.invariance(kernel, TARGET, seed=1, draws=5000, workers=workers)
     seconds = time.perf_counter() - started
-    loky.get_reusable_executor(kill_workers=True).shutdown()
+    stop_idle_processes()
     return result, seconds
 
 

@@ -1,11 +1,14 @@
 import functools
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 import time
 import traceback
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
+import loky
 import numpy as np
 import pytest
 from scipy import stats
@@ -14,6 +17,7 @@ import verify
 from tests import toolkit
 from tests.parallel.samplers import TARGET, dying, outcome, raising, slow_walk
 from verify.checks import batches
+from verify.targets.laws import as_target
 
 CHECKS = {
     "pass": (verify.invariance, slow_walk(), TARGET),
@@ -119,6 +123,59 @@ def test_work_left_over_from_a_long_run_is_stopped(monkeypatch):
 
     assert not outcome(verify.invariance, step, TARGET, workers=2).passed
     assert not multiprocessing.active_children()
+
+
+def test_the_users_job_on_lokys_shared_executor_survives(tmp_path):
+    def job():
+        while not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return "done"
+
+    with loky.get_reusable_executor(1) as shared:
+        future = shared.submit(job)
+        try:
+            assert verify.invariance(slow_walk(), TARGET, workers=2).passed
+            with pytest.raises(ZeroDivisionError):  # an error kills the check's own processes
+                verify.invariance(raising, TARGET, workers=2)
+        finally:
+            (tmp_path / "go").touch()
+        assert future.result(60) == "done"
+        assert loky.get_reusable_executor(1) is shared
+
+
+def test_processes_are_kept_for_the_next_check_unless_one_has_died():
+    def processes(count):
+        assert verify.invariance(lambda rng, x: -x, TARGET, draws=100, workers=count).passed
+        return set(multiprocessing.active_children())
+
+    first = processes(3)
+    second = processes(2)
+    assert len(second) == 2
+    assert not first & second
+    assert processes(2) == second
+    second.pop().terminate()
+    second.pop().join(60)  # loky stops it on seeing the other die
+    assert len(processes(2)) == 2
+
+
+@pytest.mark.parametrize(
+    "law", [stats.Normal(mu=3.0), stats.poisson_binom([0.1, 0.7])], ids=["Normal", "binom"]
+)
+def test_a_law_that_scipy_pickles_wrongly_reaches_the_workers(law):
+    check = functools.partial(verify.distribution, draws=2000), as_target(law).sample, law
+    alone = outcome(*check)
+    assert alone.passed
+    assert outcome(*check, workers=2) == alone
+
+
+def test_a_check_leaves_pickling_as_it_was():
+    script = """
+import copyreg, verify
+from scipy import stats
+verify.invariance(lambda rng, x: -x, stats.Normal(sigma=2.0), draws=100, workers=2)
+print([kind for kind in copyreg.dispatch_table if kind.__module__.startswith("scipy.stats")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
 def test_a_dead_worker_is_an_error_and_the_next_check_works():

@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,10 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 
 Sent = deque[tuple[Piece, Future[Any]]]
 """Pieces that were submitted and not yet handed back."""
+
+_idle: dict[object, Any] = {}
+"""The last check's executor, under its settings. loky's reusable executor may be running the user's jobs."""
+_lock = threading.Lock()
 
 
 def produced(
@@ -75,26 +80,43 @@ def _processes(count: int) -> Iterator[Executor]:
     """Local processes, kept for the next check. They start afresh, so they need no `__main__` guard."""
     __tracebackhide__ = True
     threads = str(max(1, loky.cpu_count() // count))
-    executor = loky.get_reusable_executor(
-        count,
-        timeout=_IDLE_SECONDS,
-        kill_workers=True,
-        initializer=_prepare,
-        initargs=(list(sys.path), os.getcwd()),
-        env={name: os.environ.get(name, threads) for name in _THREAD_LIMITS},
+    limits = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
+    place = (tuple(sys.path), os.getcwd())
+    settings = (count, place, *limits.values())
+    executor = _take_idle(settings) or loky.ProcessPoolExecutor(
+        count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=place, env=limits
     )
-    started = time.monotonic()
+    started, is_kept = time.monotonic(), True
     try:
         yield executor
     except BaseException as ending:
         # A piece that has started cannot be cancelled, and Python would wait for it on the way out.
-        if not isinstance(ending, GeneratorExit) or time.monotonic() - started > _LONG_RUN_SECONDS:
-            executor.shutdown(kill_workers=True)
+        is_kept = isinstance(ending, GeneratorExit) and time.monotonic() - started <= _LONG_RUN_SECONDS
         raise
+    finally:
+        # A check in another thread may have left its own there.
+        if not is_kept or _idle.setdefault(settings, executor) is not executor:
+            executor.shutdown(kill_workers=True)
 
 
-def _prepare(path: list[str], folder: str) -> None:
-    """Runs in each new process. loky replaces the processes when these arguments change."""
+def _take_idle(settings: object) -> Any:
+    """The executor that has these settings, if it still works. Any other is stopped."""
+    with _lock:
+        if executor := _idle.pop(settings, None):
+            with suppress(BrokenExecutor):
+                executor.submit(int)  # raises if a process has died since the last check
+                return executor
+        stop_idle_processes()
+    return None
+
+
+def stop_idle_processes() -> None:
+    while _idle:
+        _idle.popitem()[1].shutdown(kill_workers=True)
+
+
+def _prepare(path: tuple[str, ...], folder: str) -> None:
+    """Runs in each new process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     sys.path[:] = path
     os.chdir(folder)
