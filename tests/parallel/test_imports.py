@@ -27,11 +27,11 @@ print(sys.modules.keys() & {"loky", "emcee", "jax", "blackjax", "numpyro", "pymc
         ("pymc", "pymc_steps"),
     ],
 )
-def test_a_missing_library_names_its_extra(monkeypatch, library, module):
+def test_a_missing_library_says_how_to_install_it(monkeypatch, library, module):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"verify.adapters.{module}", raising=False)
     monkeypatch.delattr(adapters, module, raising=False)
-    with pytest.raises(ModuleNotFoundError, match=rf"pip install 'sampler-verify\[{library}\]'"):
+    with pytest.raises(ModuleNotFoundError, match=f"pip install {library}$"):
         getattr(adapters, library)(None, None)
 
 

@@ -1,14 +1,14 @@
-"""Names the extra that installs a missing library."""
+"""Says how to install a missing library."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def needs(extra: str) -> Iterator[None]:
+def needs(library: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{error}. This adapter needs: pip install 'sampler-verify[{extra}]'", name=error.name
+            f"{error}. This adapter needs: pip install {library}", name=error.name
         ) from None
