@@ -1,6 +1,9 @@
 """The verdict on each library's main kernels, and on its known faults beside their controls."""
 
+from importlib.metadata import version
+
 import pytest
+from packaging.version import Version
 
 import verify
 from tests.adapters import catalogue
@@ -15,6 +18,8 @@ FAULTY = {
     "emcee": ["DESnookerMove", "GaussianMove full"],
     "pymc": ["Metropolis dense", "CategoricalGibbsMetropolis proportional"],
 }
+# A later release may have fixed them, as emcee's main branch has.
+LAST_SEEN_IN = {"emcee": "3.1.6", "pymc": "6.5.1"}
 
 
 def cases(names):
@@ -32,9 +37,10 @@ def test_a_correct_kernel_passes(library, name):
 
 @pytest.mark.parametrize(("library", "name"), cases(FAULTY))
 def test_a_faulty_kernel_fails_and_its_control_passes(library, name):
-    with pytest.raises(verify.Failure, match="does not"):
-        run(library, name)
     assert run(library, f"{name} control").passed
+    if Version(version(library)) <= Version(LAST_SEEN_IN[library]):
+        with pytest.raises(verify.Failure, match="does not"):
+            run(library, name)
 
 
 def test_unadjusted_langevin_fails():

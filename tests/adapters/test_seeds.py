@@ -1,13 +1,17 @@
 import random
+from importlib import import_module
+from importlib.util import find_spec
 
 import jax
 import numpy as np
 import pytest
-import torch
 from scipy import stats
 
 import verify
 from verify import adapters
+
+torch = find_spec("torch") and import_module("torch")
+needs_torch = pytest.mark.skipif(not torch, reason="torch is not installed")
 
 
 def seeded_globally(draw):
@@ -28,7 +32,9 @@ SAMPLERS = {
 }
 
 
-@pytest.mark.parametrize("name", SAMPLERS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=needs_torch) if "torch" in name else name for name in SAMPLERS]
+)
 def test_draws_are_right_and_follow_from_rng(name):
     first, again, other = (np.asarray(SAMPLERS[name](np.random.default_rng(seed), 5)) for seed in (1, 1, 2))
     assert (first == again).all()
@@ -39,7 +45,7 @@ def test_draws_are_right_and_follow_from_rng(name):
 def test_global_generators_are_restored_after_an_error():
     def states():
         legacy = np.random.get_state()  # noqa: NPY002
-        return list(legacy[1]), legacy[2:], random.getstate(), torch.get_rng_state().tolist()
+        return list(legacy[1]), legacy[2:], random.getstate(), torch and torch.get_rng_state().tolist()
 
     before = states()
     with pytest.raises(ZeroDivisionError):
@@ -47,6 +53,7 @@ def test_global_generators_are_restored_after_an_error():
     assert states() == before
 
 
+@needs_torch
 def test_torch_gets_a_whole_twister_state():
     """Its draws are then those of numpy's twister from the same words."""
     generator = adapters.torch_generator(np.random.default_rng(1))

@@ -131,6 +131,28 @@ def test_pymc_slice_is_not_reversible():
         verify.detailed_balance(adapters.pymc(pm.Slice, target), target, seed=1)
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_pymc_adapter_uses_nothing_deprecated_and_warns_of_nothing():
+    kernel = adapters.pymc(pm.HamiltonianMC, TARGET, step_scale=0.8)
+    assert verify.invariance(kernel, TARGET, draws=350, seed=1).moves
+
+
+class Independent(emcee.moves.Move):
+    """Exact draws from the law that it holds."""
+
+    def __init__(self, law):
+        self.law = law
+
+    def propose(self, model, state):
+        state.coords = self.law.sample(state.coords.shape, rng=model.random.randint(2**62))
+        return state, np.ones(len(state.coords), bool)
+
+
+def test_a_move_keeps_a_law_that_scipy_copies_wrongly():
+    law = stats.Normal(mu=3.0)
+    assert verify.invariance(adapters.emcee(Independent(law), law), law, draws=350, steps=1, seed=1).passed
+
+
 def test_a_pymc_population():
     result = verify.invariance(adapters.pymc(pm.DEMetropolis, TARGET), TARGET, draws=700, seed=1)
     assert result.moves

@@ -51,8 +51,10 @@ class _LogDensity(Op):  # type: ignore[misc]
     def perform(self, node: Any, inputs: list[Array], outputs: list[list[Array]]) -> None:
         outputs[0][0] = self.density.log_density(inputs[0][None]).reshape(())
 
-    def grad(self, inputs: list[Any], weights: list[Any]) -> list[Any]:
+    def pullback(self, inputs: list[Any], outputs: list[Any], weights: list[Any]) -> list[Any]:
         return [weights[0] * _Gradient(self.density)(inputs[0])]
+
+    L_op = pullback  # its name under PyMC 5
 
 
 class Simulator:

@@ -1,23 +1,24 @@
 """PyMC's step methods, on a target or on a model's posterior."""
 
-import io
-import pickle
 import random
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.pytensorf import floatX
 from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods.arraystep import PopulationArrayStepShared
-from pymc.step_methods.compound import BlockedStep
+from pymc.step_methods.compound import BlockedStep, CompoundStep
 from pytensor.graph import Variable
 
 from verify.adapters.chains import Fit, as_kernel, prior_draws
+from verify.adapters.copies import copier
 from verify.adapters.density import Density
 from verify.adapters.pymc_models import Point, Simulator, model_of
-from verify.adapters.seeds import global_seeds
+from verify.adapters.seeds import global_seeds, one_thread
 from verify.arguments import name_of, show
 from verify.errors import UsageError
 from verify.kernels import Ensemble, Kernel, ensemble
@@ -73,7 +74,7 @@ def _run_chains(
     stepper: "_Stepper", density: Density, rng: np.random.Generator, start: Batch, _: None, steps: int
 ) -> Batch:
     with global_seeds(rng):
-        ends = [stepper.chain(rng, steps, {"x": x})["x"] for x in pm.floatX(density.flatten(start))]
+        ends = [stepper.chain(rng, steps, {"x": x})["x"] for x in floatX(density.flatten(start))]
     return density.unflatten(np.array(ends))
 
 
@@ -81,7 +82,7 @@ def _run_populations(
     stepper: "_Stepper", density: Density, rng: np.random.Generator, start: Batch, _: None, steps: int
 ) -> Batch:
     with global_seeds(rng):
-        populations = [[{"x": x} for x in walkers] for walkers in pm.floatX(density.flatten(start))]
+        populations = [[{"x": x} for x in walkers] for walkers in floatX(density.flatten(start))]
         ends = [[point["x"] for point in stepper.population(rng, steps, each)] for each in populations]
     return density.unflatten(np.array(ends))
 
@@ -97,12 +98,15 @@ class _Stepper:
 
     @cached_property
     def methods(self) -> list[Any]:
-        with self._model:
-            given, chosen = assign_step_methods(self._model, self._step() if self._step else None)
         # Nothing is tuned, so NUTS that nobody configured draws a step size: some will suit the posterior.
         nuts = {"step_rand": lambda size, rng: size * 10 ** rng.uniform(-2, 0.5), "max_treedepth": 4}
-        settings = {"nuts": nuts} if pm.NUTS in chosen else {}
-        methods = list(_leaves(instantiate_steppers(self._model, given, chosen, step_kwargs=settings)))
+        with one_thread, warnings.catch_warnings():
+            # A target's density is Python code by design, and the user can do nothing about it.
+            warnings.filterwarnings("ignore", "Numba will use object mode to run _(LogDensity|Gradient)")
+            with self._model:
+                given, chosen = assign_step_methods(self._model, self._step() if self._step else None)
+            settings = {"nuts": nuts} if pm.NUTS in chosen else {}
+            methods = list(_leaves(instantiate_steppers(self._model, given, chosen, step_kwargs=settings)))
         for method in methods:
             method.stop_tuning()
         return methods
@@ -113,7 +117,7 @@ class _Stepper:
 
     @cached_property
     def _as_new(self) -> Callable[[], Memory]:
-        return _copier([vars(method) for method in self.methods])
+        return copier([vars(method) for method in self.methods], _is_shared)
 
     def _sweep(self, memory: Memory, point: Point) -> Point:
         for method, attributes in zip(self.methods, memory, strict=True):
@@ -121,19 +125,24 @@ class _Stepper:
             point, _ = method.step(point)
         return point
 
-    def _new_memory(self, rng: np.random.Generator, population: list[Point], index: int) -> Memory:
+    def _new_memory(
+        self, rng: np.random.Generator, steps: int, population: list[Point], index: int
+    ) -> Memory:
         """Each chain has its own, since a method may remember its last point or its order of updates."""
         memory = self._as_new()
         for method, attributes in zip(self.methods, memory, strict=True):
             method.__dict__ = attributes
-            method.set_rng(rng)
+            if hasattr(BlockedStep, "setup_chain"):
+                method.setup_chain(rng, 0, steps)
+            else:  # its name in PyMC 5
+                method.set_rng(rng)
             if isinstance(method, PopulationArrayStepShared):
                 method.link_population(population, index)
         return memory
 
     def population(self, rng: np.random.Generator, steps: int, points: list[Point]) -> list[Point]:
         """As in `pm.sample`, every chain sees the others as they were before this step."""
-        memories = [self._new_memory(rng, points, index) for index in range(len(points))]
+        memories = [self._new_memory(rng, steps, points, index) for index in range(len(points))]
         with np.errstate(all="ignore"):  # PyMC's statistics overflow on a proposal that is far better
             for _ in range(steps):
                 points[:] = list(map(self._sweep, memories, points))
@@ -143,29 +152,14 @@ class _Stepper:
         return self.population(rng, steps, [point])[0]
 
 
+def _is_shared(part: object) -> bool:
+    """Chains copy plain data, and share code and compiled graphs."""
+    return callable(part) or isinstance(part, _KEPT)
+
+
 def _leaves(step: Any) -> Iterator[Any]:
-    if isinstance(step, list | pm.CompoundStep):
+    if isinstance(step, list | CompoundStep):
         for part in getattr(step, "methods", step):
             yield from _leaves(part)
     else:
         yield step
-
-
-def _copier(original: object) -> Callable[[], Any]:
-    """Gives copies of plain data, which share any code and compiled graphs with the original."""
-    kept: list[object] = []
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, value: object) -> int | None:
-            if not (callable(value) or isinstance(value, _KEPT)):
-                return None
-            kept.append(value)
-            return len(kept) - 1
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, index: int) -> object:
-            return kept[index]
-
-    buffer = io.BytesIO()
-    Pickler(buffer).dump(original)
-    return lambda: Unpickler(io.BytesIO(buffer.getvalue())).load()
