@@ -1,6 +1,7 @@
 """Every form of target reaches every library, and a seed replays."""
 
 import logging
+from functools import partial
 
 import blackjax
 import emcee
@@ -151,6 +152,14 @@ class Independent(emcee.moves.Move):
 def test_a_move_keeps_a_law_that_scipy_copies_wrongly():
     law = stats.Normal(mu=3.0)
     assert verify.invariance(adapters.emcee(Independent(law), law), law, draws=350, steps=1, seed=1).passed
+
+
+def test_ensembles_do_not_repeat_a_generator_that_the_move_holds():
+    def propose(draw, walkers, random):
+        return walkers + draw(size=walkers.shape), np.zeros(len(walkers))
+
+    move = emcee.moves.MHMove(partial(propose, np.random.default_rng(1).normal))
+    assert verify.invariance(adapters.emcee(move, TARGET), TARGET, seed=1).passed
 
 
 def test_a_pymc_population():

@@ -2,19 +2,27 @@
 
 import io
 import pickle
+import random
 from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
+
+import numpy as np
 
 from verify.compat.scipy_names import reduce_law
 
+_CODE = (type, FunctionType, BuiltinFunctionType)
+# Copies of one would give every chain the same noise.
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
-def copier(original: object, is_shared: Callable[[object], bool]) -> Callable[[], Any]:
-    """Gives deep copies, which share with the original any part for which `is_shared` holds."""
+
+def copier(original: object, is_shared: Callable[[object], bool] = lambda part: False) -> Callable[[], Any]:
+    """Gives deep copies, which share code, generators and any part for which `is_shared` holds."""
     shared: list[object] = []
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
-            if not is_shared(value):
+            if not (isinstance(value, _CODE + _GENERATORS) or is_shared(value)):
                 return None
             shared.append(value)
             return len(shared) - 1

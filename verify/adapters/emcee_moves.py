@@ -1,7 +1,6 @@
 """emcee's moves, run by its own `EnsembleSampler`."""
 
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 import emcee
@@ -35,7 +34,7 @@ def adapt(moves: Any, target: Any, walkers: int | None) -> Ensemble:
 
 def _run(moves: Any, density: Density, rng: np.random.Generator, start: Batch, _: None, steps: int) -> Batch:
     ensembles, random = density.flatten(start), random_state(rng).get_state()
-    as_new = copier(moves, lambda part: isinstance(part, type | FunctionType))
+    as_new = copier(moves)
     with global_seeds(rng):
         for walkers in ensembles:
             # A move may remember its last call, and ensembles must be independent.

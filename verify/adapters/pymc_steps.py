@@ -1,6 +1,5 @@
 """PyMC's step methods, on a target or on a model's posterior."""
 
-import random
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -28,8 +27,6 @@ Factory = Callable[..., Any]
 Memory = list[dict[str, Any]]
 """The attributes of each step method, for one chain."""
 _DRAWS, _POPULATION_DRAWS = 7_000, 3_500
-# A generator is kept too: restoring it would give every chain the same noise.
-_KEPT = (Variable, pm.Model, BlockedStep, np.random.Generator, np.random.RandomState, random.Random)
 
 
 def adapt(
@@ -154,7 +151,7 @@ class _Stepper:
 
 def _is_shared(part: object) -> bool:
     """Chains copy plain data, and share code and compiled graphs."""
-    return callable(part) or isinstance(part, _KEPT)
+    return callable(part) or isinstance(part, Variable | pm.Model | BlockedStep)
 
 
 def _leaves(step: Any) -> Iterator[Any]:
