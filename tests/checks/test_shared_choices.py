@@ -9,6 +9,7 @@ from scipy import stats
 import verify
 from tests import toolkit as kit
 from tests.checks.helpers import failure, failures
+from verify.checks.noise import in_calls
 
 N2, PAIR = kit.normal(2), kit.correlated(kit.autoregressive(2, 0.8))
 
@@ -134,3 +135,20 @@ def test_calls_have_one_size_when_the_sampler_takes_a_seed():
     verify.invariance(step, N2, seed=1)
     assert len(sizes) > 500
     assert len(set(sizes)) == 1
+
+
+@pytest.mark.parametrize("size", [5, 20])
+@pytest.mark.parametrize("draw", [random.random, np.random.random])
+@pytest.mark.parametrize("every_call", [True, False])
+def test_a_global_generator_counts_unless_another_thread_could_have_used_it(size, draw, every_call):
+    calls = []
+
+    def call(rng, part):
+        if every_call or not calls:
+            draw()
+        calls.append(part)
+        return rng.random(size)
+
+    made, noting = in_calls(call, np.random.default_rng(0), 20, size)
+    assert noting.may_share == every_call
+    assert (np.concatenate(made) == np.random.default_rng(0).random(20)).all()

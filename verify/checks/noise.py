@@ -10,6 +10,8 @@ import numpy as np
 from verify.states import Array
 
 _MOST_PER_ROW = 256
+_CALLS_THAT_SHOW_GLOBALS = 4
+"""Another thread, such as Dask's, draws from a global generator now and then. A sampler does in every call."""
 _TIES_ROWS_TOGETHER = ("bytes", "permutation", "permuted", "shuffle", "spawn")
 
 
@@ -92,12 +94,20 @@ def in_calls(
 ) -> tuple[list[Any], NotingGenerator]:
     """What `call` gives for each run of `size` rows, and the generator that noted them all."""
     __tracebackhide__ = True
-    noting, before, made = NotingGenerator(rng.bit_generator, size), _global_states(), []
+    noting, made = NotingGenerator(rng.bit_generator, size), []
+    uses_globals = True
     for first in range(0, rows, size):
         if first:
             noting._next_call()
+        before = _global_states() if uses_globals else None
         made.append(call(noting, slice(first, first + size)))
-    noting._drew_otherwise |= _global_states() != before
+        uses_globals = uses_globals and _global_states() != before
+    for _ in range(len(made), _CALLS_THAT_SHOW_GLOBALS):
+        if uses_globals and not noting.may_share:
+            before = _global_states()
+            call(NotingGenerator(np.random.PCG64(0), size), slice(0, size))
+            uses_globals = _global_states() != before
+    noting._drew_otherwise |= uses_globals
     return made, noting
 
 
