@@ -55,7 +55,7 @@ def test_residues_are_read_in_any_dtype(dtype):
         (normal, NORMAL, {"alpha": 5}, "alpha=5"),
         (normal, NORMAL, {"draws": 31}, "draws=31"),
         (lambda rng, n: normal(rng, n) + 0j, NORMAL, {}, "complex128"),
-        (lambda rng, n: normal(rng, n).astype(object), NORMAL, {}, "object"),
+        (lambda rng, n: np.full(n, None), NORMAL, {}, "object"),
         (lambda rng, n: rng.normal(), NORMAL, {}, r"shape \(\)"),
         (lambda rng, n: normal(rng, n + 1), NORMAL, {}, r"shape \(257,\)"),
         (lambda rng, n: rng.normal(size=(n, 2)), NORMAL, {}, r"shape \(256, 2\).*one-dimensional"),

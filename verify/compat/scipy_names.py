@@ -7,10 +7,9 @@ documents them for subclasses.
 
 from typing import Any
 
-import scipy
 from scipy import stats
 
-from verify.errors import UsageError
+from verify.compat.private import changed, private
 
 
 def _shared_bases(first: type, second: type) -> tuple[type, ...]:
@@ -30,25 +29,12 @@ MULTIVARIATE: Any = _shared_bases(type(stats.dirichlet), type(stats.multinomial)
 MULTIVARIATE_FROZEN: Any = _shared_bases(type(stats.dirichlet([1, 1])), type(stats.multinomial(1, [1])))
 
 
-def _changed(what: str, feature: str) -> UsageError:
-    return UsageError(
-        f"scipy {scipy.__version__} has changed {what}, which is needed for {feature}. "
-        "Update sampler-verify, or install an older scipy."
-    )
-
-
-def _private(owner: object, name: str, feature: str) -> Any:
-    if not hasattr(owner, name):
-        raise _changed(f"its private attribute {name}", feature)
-    return getattr(owner, name)
-
-
 def is_scipys_own(law: object) -> bool:
     """Whether scipy wrote the law's formulas, and not the user."""
     # make_distribution defines a class in its body, which keeps the methods of what it wraps.
     if _is_in_scipy(type(law)) and "<locals>" in type(law).__qualname__:
         name = "_pmf_formula" if isinstance(law, DISCRETE_VARIABLE) else "_pdf_formula"
-        wrapped = getattr(_private(law, name, "laws from make_distribution"), "__self__", law)
+        wrapped = getattr(private("scipy", law, name, "laws from make_distribution"), "__self__", law)
         return wrapped is not law and is_scipys_own(wrapped)
     return _is_in_scipy(type(law))
 
@@ -57,7 +43,7 @@ def multivariate_name(law: object) -> str:
     """The name in scipy.stats of a frozen multivariate law."""
     name = type(law).__name__.removesuffix("_frozen")
     if _is_in_scipy(type(law)) and not hasattr(stats, name):
-        raise _changed(f"the name of its private class {type(law).__name__}", "this multivariate law")
+        raise changed("scipy", f"the name of its private class {type(law).__name__}", "this multivariate law")
     return name
 
 
@@ -68,7 +54,7 @@ def packed_parameters(law: object) -> Any:
 
 def shape_domains(family: object) -> list[tuple[float, float, bool]]:
     """The ends of each shape parameter's domain, and whether it is an integer."""
-    shapes = _private(family, "_shape_info", "the audit of this law")()
+    shapes = private("scipy", family, "_shape_info", "the audit of this law")()
     return [(*shape.endpoints, shape.integrality) for shape in shapes]
 
 

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.core.function import Application, AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
+from verify.compat.sympy_names import as_mpmath, bits_of
 from verify.symbolic import balls, quadrature
 from verify.symbolic.balls import Ball, OnEdge, Unclear, Value
 from verify.symbolic.floats import Rounded, nominal
@@ -109,9 +110,9 @@ class _Evaluation:
         if node is sp.I:
             return Ball(mp.mpc(0, 1), mp.mp.zero)
         if node.is_Float:
-            return balls.rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -node._prec))
+            return balls.rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
         if node.is_NumberSymbol:
-            return balls.rounded(node._to_mpmath(mp.mp.prec))
+            return balls.rounded(as_mpmath(node))
         raise Unclear
 
     def _truth(self, node: Any) -> bool:
@@ -199,7 +200,7 @@ def _require_moderate(arguments: list[Value], size: int) -> None:
 def _through_sympy(function: Any) -> Callable[..., Any]:
     def numeric(*arguments: Any) -> Any:
         numbers = [sp.Integer(int(x.real)) if mp.isint(x) else sp.sympify(x) for x in arguments]
-        return mp.mpmathify(function(*numbers)._to_mpmath(mp.mp.prec, allow_ints=False))
+        return as_mpmath(function(*numbers))
 
     return numeric
 

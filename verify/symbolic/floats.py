@@ -13,6 +13,7 @@ from typing import Any
 
 import sympy as sp
 
+from verify.compat.sympy_names import bits_of
 from verify.symbolic.balls import MARGIN
 from verify.symbolic.verdicts import Finding
 
@@ -109,7 +110,7 @@ def _is_discrete(node: Any, index: int) -> bool:
 
 def _decimal(number: sp.Float) -> sp.Rational:
     """The shortest decimal that gives it."""
-    is_double = number._prec == 53 and sp.Float(float(number)) == number
+    is_double = bits_of(number) == 53 and sp.Float(float(number)) == number
     return sp.Rational(repr(float(number)) if is_double else str(number))
 
 
@@ -118,7 +119,7 @@ def _is_typed(number: sp.Float) -> bool:
     is_binary_fraction = decimal.q > 1 and decimal == sp.Rational(number)
     digits = _MOST_TYPED_BINARY_DIGITS if is_binary_fraction else _MOST_TYPED_DIGITS
     return (
-        number._prec >= 53
+        bits_of(number) >= 53
         and not _is_subnormal(number)
         and sp.Rational(str(sp.Float(decimal, digits + 5).evalf(digits))) == decimal
     )
@@ -135,7 +136,7 @@ def _may_be_zero(number: sp.Float) -> bool:
 def _relative_error(number: sp.Float) -> float:
     if _is_subnormal(number):  # it has few digits because it has lost the rest
         return min(2 * _LARGEST_ERROR, max(_HIDDEN_ERROR, math.ulp(0) / abs(float(number))))
-    ulp = 2.0 ** -min(number._prec, 53)
+    ulp = 2.0 ** -min(bits_of(number), 53)
     if _is_typed(number):  # 1.0 may still be 1 - exp(-40)
         return _ULPS * ulp
     size = abs(number)

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from verify.compat.sympy_names import assumptions_of
 from verify.symbolic.landmarks import ordered
 from verify.symbolic.points import admits
 
@@ -94,7 +95,7 @@ def _stand_in(family: tuple[Any, int], variant: int, rank: int) -> Any:
     line = sum((index + 1) * variable for index, variable in enumerate(variables)) + rank
     bell = sp.exp(-sum(variable**2 for variable in variables))
     body = [line**2 + 1, (line**2 + 2) * bell, line**3 - 2, sp.sin(line) + sp.I * line][variant]
-    facts = _call(family, variables).assumptions0 if family[0].is_Atom is True else family[0]._kwargs
+    facts = _call(family, variables).assumptions0 if family[0].is_Atom is True else assumptions_of(family[0])
     for candidate in (body, -body, sp.floor(body), sp.floor(abs(body)) + 1):
         if all(getattr(candidate, f"is_{fact}", None) is holds for fact, holds in facts.items()):
             return sp.Lambda(variables, candidate)

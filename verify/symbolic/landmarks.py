@@ -19,7 +19,7 @@ _GRID = (-9.1, -4.1, -2.1, -1.1, -0.4, -0.01, 0.01, 0.4, 0.9, 1.1, 2.1, 4.1, 9.1
 
 def ordered(nodes: Any) -> list[Any]:
     """Simplest first, and in the same order in every run."""
-    return sorted(nodes, key=lambda node: (sp.core.sorting._node_count(node), sp.default_sort_key(node)))
+    return sorted(nodes, key=lambda node: (len(list(sp.preorder_traversal(node))), sp.default_sort_key(node)))
 
 
 def gap_of(switch: Any) -> sp.Expr:

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from verify.compat.sympy_names import in_standard_order
 from verify.symbolic import algebra, cases
 from verify.symbolic.calculus import OPERATORS
 from verify.symbolic.conditions import compared_symbols
@@ -55,7 +56,7 @@ def _multiplied_out(side: Any) -> Any:
         )
 
     side = side.doit().replace(lambda node: isinstance(node, sp.MatPow), as_product).expand().doit()
-    return side.replace(lambda node: isinstance(node, sp.Trace), lambda trace: trace._normalize())
+    return side.replace(lambda node: isinstance(node, sp.Trace), in_standard_order)
 
 
 def _with_named_extremes(problem: sp.Tuple) -> sp.Tuple:

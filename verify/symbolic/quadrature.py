@@ -9,6 +9,7 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
+from verify.compat.sympy_names import as_mpmath
 from verify.symbolic.balls import Ball, Unclear
 from verify.symbolic.landmarks import landmarks, ordered
 
@@ -36,8 +37,8 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     values = {symbol: point[symbol] for symbol in ordered(integral.function.free_symbols - {variable})}
     compiled = _compile(integral.function, (variable, *values))
     with mp.workdps(30):
-        numbers = [_number(value) for value in values.values()]
-        start, end = (_number(limit.xreplace(point)) for limit in limits)
+        numbers = [as_mpmath(value) for value in values.values()]
+        start, end = (as_mpmath(limit.xreplace(point)) for limit in limits)
 
     def integrand(x: Any) -> Any:
         try:
@@ -59,10 +60,6 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     if fine and abs(fine) < _ABSOLUTE_ERROR and not _cancels(integrand, [float(start), *cuts, float(end)]):
         raise Unclear
     return Ball(fine, rough.radius)
-
-
-def _number(value: sp.Expr) -> Any:
-    return mp.mpmathify(value._to_mpmath(mp.mp.prec, allow_ints=False))
 
 
 @functools.lru_cache(maxsize=64)
