@@ -83,6 +83,7 @@ NOT_FLAT = {
     "angles": ("angles", lambda rng, n: rng.vonmises(0, 1, n), np.cos),
     "degrees": ("every 360", lambda rng, n: rng.uniform(0, 360, n), flat),
     "correlation matrices": ("correlation matrices", correlations, flat),
+    "spins": ("spins", lambda rng, n: rng.choice([-1, 1], (n, 5)), flat),
     "censored": ("atom at x = 1", lambda rng, n: np.minimum(rng.normal(size=n), 1), censored),
 }
 
@@ -92,6 +93,17 @@ def test_a_space_that_is_not_flat_is_refused(name):
     cause, sample, log_density = NOT_FLAT[name]
     with pytest.raises(verify.UsageError, match=cause):
         verify.self_consistency(verify.Target(sample, log_density), seed=1)
+
+
+def test_spins_whose_density_knows_its_support():
+    def spins(chance):
+        return verify.Target(
+            lambda rng, n: np.where(rng.random((n, 5)) < chance, 1, -1),
+            lambda x: np.where((abs(x) == 1).all(1), x.sum(1) * np.log(3) / 2, -np.inf),
+        )
+
+    assert verify.self_consistency(spins(0.75), seed=1).passed
+    failure(verify.self_consistency, spins(0.7))
 
 
 def test_an_atom_that_the_density_lacks_is_the_samplers_fault():

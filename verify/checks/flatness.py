@@ -37,6 +37,11 @@ def obstacle(draws: Batch, log_density: LogDensity) -> str | None:
             return f"have an atom at {names[row]} = {atom:.6g}, where the density is a probability"
         if period := _period(values, row, height):
             return f"of {names[row]} are angles: the density repeats every {period:.4g}"
+    for row in np.flatnonzero((abs(values) == 1).all(axis=1))[:_COORDINATES_TRIED]:
+        between = values[:, :_CENTRES].copy()
+        between[row] = 0
+        if np.ptp(values[row]) and np.isfinite(height(between)).any():
+            return f"of {names[row]} are spins, -1 or 1, but the density is finite at 0 too"
     if is_real.sum() > 1 and _is_curved(values[is_real]):
         return "lie on a curved surface, or some coordinates are functions of the others"
     return None
