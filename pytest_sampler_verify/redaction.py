@@ -42,6 +42,7 @@ class Redaction:
             if len(value) >= _SHORTEST
             for form in (value, repr(value)[1:-1])
         }
+        self._values = list(self._replacements)
         if replay and replay.options:
             shown = [start + HIDDEN * bool(value) for start, value in _split(shlex.split(replay.options))]
             self._replacements[f" {replay.options}--verify-seed"] = f" {shlex.join(shown)} --verify-seed"
@@ -51,10 +52,22 @@ class Redaction:
     def __call__(self, data: Any) -> Any:
         """JSON data without those values."""
         if isinstance(data, str):
-            return self._pattern.sub(lambda found: self._replacements[found[0]], data)
+            return self._without_cut_values(
+                self._pattern.sub(lambda found: self._replacements[found[0]], data)
+            )
         if isinstance(data, dict) and self._replacements:
             return {key: value if key in _WORDS else self(value) for key, value in data.items()}
         return list(map(self, data)) if isinstance(data, list) else data
+
+    def _without_cut_values(self, text: str) -> str:
+        """pytest shortens a long value to its two ends, with three dots between them."""
+        parts = text.split("...")
+        for cut in range(1, len(parts)):
+            for value in self._values:
+                for size in range(len(value), _SHORTEST - 1, -1):
+                    parts[cut - 1] = parts[cut - 1].removesuffix(value[:size])
+                    parts[cut] = parts[cut].removeprefix(value[-size:])
+        return "...".join(parts)
 
 
 def _split(words: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -251,6 +251,14 @@ def test_the_values_of_other_options_are_not_stored(project, place):
     assert "-m 'not slow' --verify-seed" in project.results()["tests"][0]["replay"]
 
 
+def test_a_value_that_pytest_shortens_is_not_stored(project):
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--token')")
+    project.write_tests("def test_it(request): assert request.config.option.token == 'x'")
+    output = project.run(f"pytest --token=hunter2-{'z' * 300}-sesame --verify-report=reports", 1)
+    assert re.search(r"hunter2-z*\.\.\.z*-sesame", output)
+    assert not re.search("hunter2|sesame|zzzzz", json.dumps(project.results()) + project.page())
+
+
 def test_no_report_is_left_or_named_if_it_cannot_be_written(project):
     project.write_tests("def test_it(): check()")
     assert "Report: " in project.run("pytest --verify-report=reports", 0)
