@@ -93,11 +93,12 @@ class _Consistency(KernelExperiment):
             raise Inconclusive(Finding(summary, hint="Check the sampler with verify.distribution.", moves=0))
 
     def require_assumptions(self) -> None:
+        if self._is_on_sphere:
+            return
         draws = self._plain.exact_draws(
             self._rng, min(_INSPECTED_ROWS, _INSPECTED_NUMBERS // self.pilot.width)
         )
-        found = flatness.obstacle(draws, partial(self._probe.log_density, data=None))
-        if found and not self._is_on_sphere:
+        if found := flatness.obstacle(draws, partial(self._probe.log_density, data=None)):
             raise UsageError(
                 f"the draws {found}. self_consistency compares draws only with a density on flat space or on "
                 "whole numbers. Write the target in free coordinates with -inf outside their range, or compare "

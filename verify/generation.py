@@ -227,14 +227,17 @@ class _Search:
         if replay and choices:
             replay += " " + shlex.quote(f"--verify-example={':'.join(token)}")
         own = scope.Scope(
-            self._seed, token.choices or stable, replay, case=case, record=results.append, shrinking=shrinking
+            self._seed,
+            token.choices or stable,
+            replay,
+            case=case,
+            record=results.append,
+            raised=self._scope.raised,
+            shrinking=shrinking,
         )
         notes: list[str] = []
         try:
-            with (
-                scope.entered(replace(own, raised=self._scope.raised)),
-                hypothesis_names.collecting_notes(notes),
-            ):
+            with scope.entered(own), hypothesis_names.collecting_notes(notes):
                 self._test(**arguments)
         except UnsatisfiedAssumption:
             raise

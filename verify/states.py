@@ -178,7 +178,7 @@ def from_coordinates(values: Array, like: Batch) -> Batch:
     def part(array: Array) -> Array:
         nonlocal used
         start, used = used, used + math.prod(array.shape[1:])
-        return values[start:used].T.reshape(-1, *array.shape[1:]).astype(array.dtype)
+        return values[start:used].T.reshape(values.shape[1], *array.shape[1:]).astype(array.dtype)
 
     return map_arrays(part, like)
 

@@ -99,20 +99,23 @@ def in_calls(
     for first in range(0, rows, size):
         if first:
             noting._next_call()
-        before = _global_states() if uses_globals else None
+        before = global_states() if uses_globals else None
         made.append(call(noting, slice(first, first + size)))
-        uses_globals = uses_globals and _global_states() != before
+        uses_globals = uses_globals and global_states() != before
     for _ in range(len(made), _CALLS_THAT_SHOW_GLOBALS):
         if uses_globals and not noting.may_share:
-            before = _global_states()
+            before = global_states()
             call(NotingGenerator(np.random.PCG64(0), size), slice(0, size))
-            uses_globals = _global_states() != before
+            uses_globals = global_states() != before
     noting._drew_otherwise |= uses_globals
     return made, noting
 
 
-def _global_states() -> tuple[object, ...]:
-    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False))  # noqa: NPY002
+def global_states() -> dict[str, object]:
+    return {
+        "the global np.random": pickle.dumps(np.random.get_state(legacy=False)),  # noqa: NPY002
+        "the random module": random.getstate(),
+    }
 
 
 def _noting(name: str) -> Callable[..., Any]:

@@ -74,8 +74,8 @@ class Pilot:
         self._support.require(end, culprit, start if moves else None)
         return start, end
 
-    def score(self, pairs: Pairs, culprit: str, *, moves: bool = True) -> tuple[Floats, Floats]:
-        start, end = self.read(pairs, culprit, moves=moves)
+    def score(self, pairs: Pairs, culprit: str) -> tuple[Floats, Floats]:
+        start, end = self.read(pairs, culprit)
         return self.view.scores(start), self.view.scores(end)
 
     def rounding(self, pairs: Pairs) -> float:

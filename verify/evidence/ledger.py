@@ -35,7 +35,7 @@ class Ledger:
         self.leaders = np.zeros(1, int), self._log_weights[:1]
         """The `rank` of all statistics."""
         self._pilot_rows = 0
-        self._pilot_mean = self.pilot_variance = np.zeros(len(weights))
+        self._pilot_mean = self._pilot_variance = np.zeros(len(weights))
         self._explained_total, self._explained_squares = np.zeros((2, len(weights)))
 
     def set_explained(self, total: Floats, squares: Floats) -> None:
@@ -44,7 +44,7 @@ class Ledger:
 
     def set_pilot(self, rows: int, mean: Floats, variance: Floats) -> None:
         """What `before` looks like in a separate sample. Statistics with variance 0 do without."""
-        self._pilot_rows, self._pilot_mean, self.pilot_variance = rows, mean, variance
+        self._pilot_rows, self._pilot_mean, self._pilot_variance = rows, mean, variance
 
     def add(
         self,
@@ -158,7 +158,7 @@ class Ledger:
 
     def forgotten(self, columns: Floats | slice = slice(None)) -> Floats:
         """One less the correlation of `before` and `after`, or 0 if it is not known."""
-        variance = self.pilot_variance[columns]
+        variance = self._pilot_variance[columns]
         return (variance > 1e-12) * self._row_squares[columns] / self.rows[columns] / (2 * variance + 1e-300)
 
     def _control(self, rows: Floats | int, columns: Floats | slice = slice(None)) -> tuple[Floats, Floats]:

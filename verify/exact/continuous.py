@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from verify.checks.rounding import fits_single
 from verify.exact.branches import Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
@@ -192,7 +193,7 @@ class Scripted:
             self.space.rounding = max(self.space.rounding, SINGLE)
         if self._looks_single:
             # Float32 arithmetic can hide behind float64 arrays.
-            self._looks_single = bool(((end.astype(np.float32) == end) | (end == x)).all())
+            self._looks_single = bool((fits_single(end) | (end == x)).all())
         # A coordinate that only went through exp(log(x)) or a cast has stayed.
         has_stayed = abs(end - x) <= 4 * (SINGLE if self._looks_single else 2 * DOUBLE) * abs(x)
         tape.outcome = np.where(has_stayed, x, end).tobytes()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from verify.checks.experiment import Defect
+from verify.checks.noise import global_states
 from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
 from verify.errors import UsageError
 from verify.exact.script import OwnBits, ScriptedGenerator
@@ -75,11 +76,8 @@ def _generators(objects: list[Any]) -> dict[int, Any]:
 
 
 def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
-    states: dict[str, object] = {
-        "the global np.random": pickle.dumps(np.random.get_state(legacy=False)),  # noqa: NPY002
-        "the random module": random.getstate(),
-        "a generator of its own": [pickle.dumps(generator) for generator in generators.values()],
-    }
+    states = global_states()
+    states["a generator of its own"] = [pickle.dumps(generator) for generator in generators.values()]
     try:
         states["numba's generator"] = numba_state()
     except AttributeError as error:

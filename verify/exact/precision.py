@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from verify import states
+from verify.checks.rounding import fits_single
 from verify.kernels import PerChain, Step
 from verify.states import Array, Batch
 
@@ -24,7 +25,7 @@ def is_single(values: Any) -> bool:
     if isinstance(values, float) and float(np.float32(values)) != values:
         return False  # the common case, quickly
     array = np.asarray(values)
-    if array.dtype.kind != "f" or not ((array.astype(np.float32) == array) | np.isnan(array)).all():
+    if array.dtype.kind != "f" or not (fits_single(array) | np.isnan(array)).all():
         return False
     return bool(((np.frexp(array)[0] * 2**_ROUND_BITS % 1 > 0) & (array % 1 > 0)).any())
 

@@ -91,14 +91,7 @@ class Space:
 
     def batch(self, points: Array) -> Batch:
         """Points `(n, d)` in the layout and the types of the target's draws."""
-        used = 0
-
-        def part(like: Array) -> Array:
-            nonlocal used
-            start, used = used, used + math.prod(like.shape[1:])
-            return points[:, start:used].reshape(len(points), *like.shape[1:]).astype(like.dtype)
-
-        return states.map_arrays(part, self.draws)
+        return states.from_coordinates(points.T, self.draws)
 
     def rounded(self, points: Array) -> Array:
         """Points as the user's code will see them."""

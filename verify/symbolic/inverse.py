@@ -12,7 +12,7 @@ from verify.symbolic.evaluate import Point
 from verify.symbolic.factors import factors, is_power, is_root, masked
 from verify.symbolic.landmarks import ordered
 from verify.symbolic.region import Cell
-from verify.symbolic.simplify import ANGLES, NotReal, Simplifier, definition, sine_and_cosine
+from verify.symbolic.simplify import ANGLES, INVERSES, NotReal, Simplifier, definition, sine_and_cosine
 
 _DIGITS = 50
 # Far above the rounding at that precision, and far below any value at a typical point.
@@ -21,7 +21,6 @@ _ZERO = 1e-25
 _MOST_STEPS = 8
 # Orders of elimination multiply, and those after the simplest few rarely do better.
 _MOST_ALTERNATIVES = 3
-_INVERSES = {sp.log: sp.exp, sp.erf: sp.erfinv, sp.erfinv: sp.erf}
 
 
 def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: Point) -> sp.Tuple | None:
@@ -165,7 +164,7 @@ def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:
         return kernel.base - value**kernel.exp.q
     if is_power(kernel):
         return sp.log(kernel) - sp.log(value)
-    return kernel.args[0] - _INVERSES[kernel.func](value) if kernel.func in _INVERSES else None
+    return kernel.args[0] - INVERSES[kernel.func](value) if kernel.func in INVERSES else None
 
 
 def _fewer_kernels(

@@ -16,7 +16,7 @@ from sympy.core.function import Application
 from verify.symbolic.factors import factors, is_power, is_root, masked, terms
 from verify.symbolic.inequalities import contradictory, sign_given
 from verify.symbolic.landmarks import ordered
-from verify.symbolic.simplify import ANALYTIC, ANGLES, NotReal, Simplifier, sine_and_cosine
+from verify.symbolic.simplify import ANALYTIC, ANGLES, INVERSES, NotReal, Simplifier, sine_and_cosine
 
 # The rules for exp and log undo each other, so nested comparisons must end somewhere.
 _MOST_NESTED = 4
@@ -26,7 +26,6 @@ _RANGES = {
     sp.acos: (0, sp.pi),
     sp.atan2: (-sp.pi, sp.pi),
 }
-_INCREASING = {sp.log: sp.exp, sp.erf: sp.erfinv, sp.erfinv: sp.erf}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -166,8 +165,8 @@ class Signs(Simplifier):
     def _comparisons(self, factor: sp.Expr) -> Iterator[sp.Expr]:
         """Expressions of the same sign, from applying an increasing function to a kernel and its level."""
         for kernel, level, sign in self._solved(factor):
-            if kernel.func in _INCREASING:
-                yield sign * (kernel.args[0] - _INCREASING[kernel.func](level))
+            if kernel.func in INVERSES:
+                yield sign * (kernel.args[0] - INVERSES[kernel.func](level))
             elif (is_power(kernel) or isinstance(kernel, sp.Abs)) and self.sign(level) == 1:
                 if is_root(kernel):
                     yield sign * (kernel.base - level**kernel.exp.q)

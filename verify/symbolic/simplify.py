@@ -19,6 +19,8 @@ from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
 ANGLES = (sp.atan2, sp.atan, sp.asin, sp.acos)
 # The functions of the normal form that are analytic off a closed null set.
 ANALYTIC = (sp.exp, sp.log, sp.sin, sp.cos, sp.erf, sp.erfinv, *ANGLES)
+# Increasing functions, each with its inverse.
+INVERSES = {sp.log: sp.exp, sp.erf: sp.erfinv, sp.erfinv: sp.erf}
 # Larger prime factors of a constant stay together, because factoring a long decimal can take minutes.
 _LARGEST_PRIME = 1000
 _DEFINITIONS: dict[Any, Any] = {

@@ -8,6 +8,13 @@ from verify.states import Array
 
 DEPENDENT = "the draws are not independent."
 COARSE = "the draws are not independent, or too coarse for the law."
+_LEVEL = 0.01
+_LEVEL_DECAY = 4  # a power of the progress, which brings the level below 1e-9 at the end of the longest run
+
+
+def suspicion_level(progress: float = 1) -> float:
+    """About how often a correct run is prolonged, after `progress` times `draws`."""
+    return _LEVEL / progress**_LEVEL_DECAY
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from verify.checks.dependence.call import COARSE, Call, Evidence
 from verify.checks.experiment import Finding
+from verify.checks.rounding import fits_single
 from verify.evidence import bets, counts
 from verify.states import Array
 
@@ -87,7 +88,7 @@ class Coarseness(Evidence):
         self._pool: Pool | None = None
 
     def _start(self, drawn: Array, exact: Array) -> None:
-        self._is_single = np.any([(x == x.astype(np.float32)).all(axis=1) for x in (drawn, exact)], axis=0)
+        self._is_single = np.any([fits_single(x).all(axis=1) for x in (drawn, exact)], axis=0)
         self._size = float(np.median(np.abs(exact).max(axis=0)))
         exact = np.sort(exact)
         step = max(exact.shape[1] // _DENSITY_BINS, 1)

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verify.checks.dependence.call import DEPENDENT, Call, Evidence
+from verify.checks.dependence.call import DEPENDENT, Call, Evidence, suspicion_level
 from verify.checks.experiment import Finding
 from verify.evidence.bets import log_mean_exp
 from verify.states import Array
 
 _STAKES = np.array([0.999, 0.5, 0.1])  # for a sampler that never repeats a value, and for ones that seldom do
 _MOST_READ = 2**14  # of the draws of two calls, which bounds the time
-_LEVEL = 0.01  # a correct run is prolonged at most this often
-_LEVEL_DECAY = 4  # a power of the progress, which brings that below 1e-9 at the end of the longest run
 
 
 def collisions(first: Array, second: Array) -> tuple[Array, Array, float]:
@@ -60,7 +58,7 @@ class Replacement(Evidence):
         return float(log_mean_exp(self._gains.ravel()))
 
     def is_suspicious(self, progress: float) -> bool:
-        return self.log_evidence() > math.log(progress**_LEVEL_DECAY / _LEVEL)
+        return self.log_evidence() > -math.log(suspicion_level(progress))
 
     def explain(self) -> Finding:
         row = int(self._gains.max(axis=1).argmax())

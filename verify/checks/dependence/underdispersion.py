@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtr, ndtri
 
-from verify.checks.dependence.call import DEPENDENT, Call, Evidence
+from verify.checks.dependence.call import DEPENDENT, Call, Evidence, suspicion_level
 from verify.checks.experiment import Finding
 from verify.evidence.bets import log_mean_exp
 from verify.states import Array
@@ -25,8 +25,6 @@ _WIDTHS = 2.0 ** -np.arange(1, 9)  # in standard errors: below these the Berry-E
 _NEGLIGIBLE = 1e-30  # of a standard error: smaller terms could underflow when cubed
 _STAKE = 0.95  # what is held back survives a pair of calls that happens to differ
 _REMEMBERED = 64  # calls, which keeps memory flat
-_LEVEL = 0.01  # about how often a correct run is prolonged
-_LEVEL_DECAY = 4  # a power of the progress, which brings that below 1e-9 at the end of the longest run
 _PROVABLE = 0.25  # a variance ratio above this could not be proved within the longest run
 
 
@@ -92,7 +90,9 @@ class Underdispersion(Evidence):
             ratios, self._scores = self._ratios()
             self._ratio = float(ratios.min())
             self._choice = (
-                divmod(int(ratios.argmin()), ratios.shape[1]) if self._is_low(ratios, _LEVEL) else None
+                divmod(int(ratios.argmin()), ratios.shape[1])
+                if self._is_low(ratios, suspicion_level())
+                else None
             )
 
     def _ratios(self) -> tuple[Array, Array]:
@@ -128,7 +128,7 @@ class Underdispersion(Evidence):
         return float(log_mean_exp(self._gains))
 
     def is_suspicious(self, progress: float) -> bool:
-        return len(self._calls) > 1 and self._is_low(self._ratios()[0], _LEVEL / progress**_LEVEL_DECAY)
+        return len(self._calls) > 1 and self._is_low(self._ratios()[0], suspicion_level(progress))
 
     def explain(self) -> Finding:
         line = f"Calls are too well balanced: from one to the next, {self._tested} as for independent draws."
