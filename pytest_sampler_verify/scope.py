@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from verify.result import Result
+    from verify.core.result import Result
 
 
 class Outcome(Exception):

@@ -14,7 +14,7 @@ from pytest_sampler_verify.replay import Replay
 from pytest_sampler_verify.scope import Outcome
 
 if TYPE_CHECKING:
-    from verify.result import Result
+    from verify.core.result import Result
 
 _THREADS = ("threading", "concurrent.futures.thread", "multiprocessing.pool")
 

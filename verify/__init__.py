@@ -11,21 +11,21 @@ if TYPE_CHECKING:
     from verify import adapters as adapters
     from verify import exact as exact
     from verify import targets as targets
-    from verify.checks.detailed_balance import detailed_balance as detailed_balance
-    from verify.checks.distribution import distribution as distribution
-    from verify.checks.estimator import estimator as estimator
-    from verify.checks.invariance import invariance as invariance
-    from verify.checks.mixing import mixing as mixing
-    from verify.checks.posterior import posterior as posterior
     from verify.consistency import self_consistency as self_consistency
-    from verify.errors import Failure as Failure
-    from verify.errors import Undecided as Undecided
-    from verify.errors import UsageError as UsageError
-    from verify.generation import for_all as for_all
-    from verify.kernels import Kernel as Kernel
-    from verify.kernels import ensemble as ensemble
-    from verify.kernels import per_chain as per_chain
-    from verify.result import Result as Result
+    from verify.core.errors import Failure as Failure
+    from verify.core.errors import Undecided as Undecided
+    from verify.core.errors import UsageError as UsageError
+    from verify.core.kernels import Kernel as Kernel
+    from verify.core.kernels import ensemble as ensemble
+    from verify.core.kernels import per_chain as per_chain
+    from verify.core.result import Result as Result
+    from verify.for_all_examples import for_all as for_all
+    from verify.statistical.checks.detailed_balance import detailed_balance as detailed_balance
+    from verify.statistical.checks.distribution import distribution as distribution
+    from verify.statistical.checks.estimator import estimator as estimator
+    from verify.statistical.checks.invariance import invariance as invariance
+    from verify.statistical.checks.mixing import mixing as mixing
+    from verify.statistical.checks.posterior import posterior as posterior
     from verify.symbolic.identity import identity as identity
     from verify.symbolic.pushforward import pushforward as pushforward
     from verify.targets.target import Target as Target
@@ -35,22 +35,22 @@ __path__ = extend_path(__path__, __name__)
 
 _SUBPACKAGES = ("adapters", "exact", "targets")
 _HOMES = {
-    "Failure": "errors",
-    "Kernel": "kernels",
-    "Result": "result",
+    "Failure": "core.errors",
+    "Kernel": "core.kernels",
+    "Result": "core.result",
     "Target": "targets.target",
-    "Undecided": "errors",
-    "UsageError": "errors",
-    "detailed_balance": "checks.detailed_balance",
-    "distribution": "checks.distribution",
-    "ensemble": "kernels",
-    "estimator": "checks.estimator",
-    "for_all": "generation",
+    "Undecided": "core.errors",
+    "UsageError": "core.errors",
+    "detailed_balance": "statistical.checks.detailed_balance",
+    "distribution": "statistical.checks.distribution",
+    "ensemble": "core.kernels",
+    "estimator": "statistical.checks.estimator",
+    "for_all": "for_all_examples",
     "identity": "symbolic.identity",
-    "invariance": "checks.invariance",
-    "mixing": "checks.mixing",
-    "per_chain": "kernels",
-    "posterior": "checks.posterior",
+    "invariance": "statistical.checks.invariance",
+    "mixing": "statistical.checks.mixing",
+    "per_chain": "core.kernels",
+    "posterior": "statistical.checks.posterior",
     "pushforward": "symbolic.pushforward",
     "self_consistency": "consistency",
 }

@@ -6,19 +6,20 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify import exact, states
-from verify.checks import driver, flatness
-from verify.checks.detailed_balance import REVERSIBLE
-from verify.checks.distribution import design_for
-from verify.checks.experiment import Finding, Inconclusive
-from verify.checks.movement import KernelExperiment
-from verify.checks.transitions import Transitions
-from verify.checks.watch.readings import Probe, Statistics
+from verify import exact
 from verify.compat.scipy_names import MULTIVARIATE_FROZEN, multivariate_name
-from verify.errors import UsageError
+from verify.core import states
+from verify.core.errors import UsageError
+from verify.core.finding import Finding, Inconclusive
+from verify.core.result import Result
+from verify.core.states import Array, Batch
 from verify.exact.space import MAX_DIMENSION
-from verify.result import Result
-from verify.states import Array, Batch
+from verify.statistical import driver, flatness
+from verify.statistical.checks.detailed_balance import REVERSIBLE
+from verify.statistical.checks.distribution import design_for
+from verify.statistical.paired.kernel_experiment import KernelExperiment
+from verify.statistical.paired.readings import Probe, Statistics
+from verify.statistical.paired.transitions import Transitions
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
 from verify.targets.univariate import as_law

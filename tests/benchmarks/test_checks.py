@@ -8,7 +8,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from verify import scope
+from verify.core import scope
 
 N5 = kit.normal(5)
 WALK = kit.walk(N5.log_density, 1.0)

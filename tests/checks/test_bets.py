@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from verify.evidence import bets
+from verify.evalues import mixtures
 
 
 def expectation(bet, terms, chance, rare, usual):
@@ -16,21 +16,22 @@ def expectation(bet, terms, chance, rare, usual):
 @pytest.mark.parametrize("terms", [1, 10, 2000])
 @pytest.mark.parametrize("chance", [1e-4, 0.1, 0.5, 0.9, 0.9999])
 def test_a_bounded_bet_is_fair_on_terms_with_mean_zero(terms, chance):
-    assert expectation(bets.bounded, terms, chance, -1, chance / (1 - chance)) <= 1 + 1e-9
+    assert expectation(mixtures.bounded, terms, chance, -1, chance / (1 - chance)) <= 1 + 1e-9
 
 
 @pytest.mark.parametrize("terms", [1, 10, 2000])
 @pytest.mark.parametrize("size", [1e-3, 1, 1e3])
 def test_a_symmetric_bet_is_fair_on_symmetric_terms(terms, size):
-    assert expectation(bets.symmetric, terms, 0.5, size, -size) <= 1 + 1e-9
+    assert expectation(mixtures.symmetric, terms, 0.5, size, -size) <= 1 + 1e-9
 
 
 def test_a_symmetric_bet_is_not_fair_on_skewed_terms():
-    assert expectation(bets.symmetric, 100, 0.01, -1, 1 / 99) > 10
+    assert expectation(mixtures.symmetric, 100, 0.01, -1, 1 / 99) > 10
 
 
 @pytest.mark.parametrize(
-    ("bet", "reach"), [(bets.bounded, bets.bounded_reach), (bets.symmetric, bets.symmetric_reach)]
+    ("bet", "reach"),
+    [(mixtures.bounded, mixtures.bounded_reach), (mixtures.symmetric, mixtures.symmetric_reach)],
 )
 def test_the_stated_reach_gives_the_evidence(bet, reach):
     mean = reach(0.04, 20.0, 10_000)

@@ -9,14 +9,14 @@ from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import verify
-from verify.checks.dependence import Call, Dependence, underdispersion
-from verify.checks.dependence.coarseness import Pool
-from verify.checks.dependence.replacement import Replacement
-from verify.checks.dependence.underdispersion import Underdispersion
-from verify.checks.univariate.cells import Cells
-from verify.checks.univariate.repeats import Repeats
-from verify.checks.univariate.tolerance import Rounding
-from verify.checks.univariate.watch import Draws, Tally
+from verify.statistical.binned.bins import Cells
+from verify.statistical.binned.statistic_set import Draws, Tally
+from verify.statistical.binned.ties import Repeats
+from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.dependence import Call, Dependence, underdispersion
+from verify.statistical.dependence.coarseness import Pool
+from verify.statistical.dependence.replacement import Replacement
+from verify.statistical.dependence.underdispersion import Underdispersion
 from verify.targets.univariate import as_law
 
 
@@ -221,10 +221,10 @@ def test_a_pool_has_mean_at_most_one_at_the_edge_of_the_tolerance():
 
 
 def test_ties_have_mean_at_most_one_over_several_pools(monkeypatch):
-    monkeypatch.setattr("verify.checks.univariate.repeats.POOL", 3)
+    monkeypatch.setattr("verify.statistical.binned.ties.POOL", 3)
     with np.errstate(all="ignore"):
         cells = Cells(Rounding(as_law(stats.uniform()), np.dtype(float)))
-    monkeypatch.setattr("verify.checks.univariate.tolerance.ATOM", 1 / 8)
+    monkeypatch.setattr("verify.statistical.binned.tolerance.ATOM", 1 / 8)
     values = []
     # The eight values are alike, so the first draw of each pool can be fixed.
     for draws in itertools.product(np.arange(1, 9) / 10, repeat=4):

@@ -11,16 +11,17 @@ from scipy.special import logsumexp
 import verify
 from tests import toolkit as kit
 from tests.checks.helpers import failures
-from verify.checks import driver
-from verify.checks.confirmation import Confirmation
-from verify.checks.estimator import Estimates
-from verify.checks.experiment import Experiment, Finding, Suspects
-from verify.checks.transitions import Pairs
-from verify.checks.univariate.experiment import Drawn
-from verify.checks.watch.drift import Witnesses
-from verify.checks.watch.family import Move
-from verify.evidence.ledger import Ledger
-from verify.evidence.scores import LIMIT
+from verify.core.finding import Finding
+from verify.evalues.means import Ledger
+from verify.statistical import driver
+from verify.statistical.binned.experiment import Drawn
+from verify.statistical.checks.estimator import Estimates
+from verify.statistical.confirmation import Confirmation
+from verify.statistical.experiment import Experiment, Suspects
+from verify.statistical.paired.drift import Witnesses
+from verify.statistical.paired.normal_scores import LIMIT
+from verify.statistical.paired.statistic_set import Move
+from verify.statistical.paired.transitions import Pairs
 
 ROWS = 500
 

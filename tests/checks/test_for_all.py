@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import verify
 from tests import toolkit as kit
-from verify import scope
-from verify.generation import SHRINK_CALLS
+from verify.core import scope
+from verify.for_all_examples import SHRINK_CALLS
 
 N1 = kit.normal(1)
 

@@ -9,7 +9,7 @@ from scipy import stats
 import verify
 from tests import toolkit as kit
 from tests.checks.helpers import failure, failures
-from verify.checks.noise import in_calls
+from verify.statistical.recording import in_calls
 
 N2, PAIR = kit.normal(2), kit.correlated(kit.autoregressive(2, 0.8))
 

@@ -1,7 +1,8 @@
 """Results and runs made to order, so that the gate's tests need no sampler."""
 
 from pytest_sampler_verify import run
-from verify import Result, scope
+from verify import Result
+from verify.core import scope, seeds
 
 BAND = {
     "kind": "band",
@@ -16,7 +17,7 @@ CURVES = {"kind": "curves", "x_label": "x", "y_label": "y", "x": [0, 1], "series
 
 def check(verdict="passed", **fields):
     """Behaves as a check does."""
-    seed = scope.choose_seed(None)
+    seed = seeds.choose_seed(None)
     defaults = {"check": "invariance", "summary": f"it {verdict} with {seed}.", "alpha": 1e-9, "seed": seed}
     return scope.conclude(Result(verdict=verdict, **defaults | fields))
 

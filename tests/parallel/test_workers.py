@@ -16,7 +16,7 @@ from scipy import stats
 import verify
 from tests import toolkit
 from tests.parallel.samplers import TARGET, dying, outcome, raising, slow_walk
-from verify.checks import batches
+from verify.execution import batches
 from verify.targets.laws import as_target
 
 CHECKS = {
@@ -115,7 +115,7 @@ def test_an_error_in_the_sampler_keeps_its_traceback():
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_work_left_over_from_a_long_run_is_stopped(monkeypatch):
-    monkeypatch.setattr("verify.checks.parallel._LONG_RUN_SECONDS", 0)
+    monkeypatch.setattr("verify.execution.parallel._LONG_RUN_SECONDS", 0)
 
     def step(rng, x):
         time.sleep(600 * (len(x) > 67))

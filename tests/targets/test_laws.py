@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from verify import Target, UsageError
-from verify.checks import parcel
+from verify.execution import serialization
 from verify.targets.laws import as_target, describe, is_univariate
 
 COVARIANCE = [[2.0, 0.5], [0.5, 1.0]]
@@ -69,7 +69,7 @@ def test_no_state_makes_a_density_raise(law, shape):
 
 @every_law
 def test_a_target_sent_to_a_worker_draws_the_same(law, shape):
-    targets = as_target(law), pickle.loads(parcel._pack(as_target(law)))
+    targets = as_target(law), pickle.loads(serialization._pack(as_target(law)))
     np.testing.assert_array_equal(*(target.sample(np.random.default_rng(1), 4) for target in targets))
 
 

@@ -7,11 +7,11 @@ from scipy.special import ndtri
 
 import verify
 from tests.univariate.cases import NORMAL, box_muller, correlated, method, normal, with_atom
-from verify.checks.univariate import evenness
-from verify.checks.univariate.cells import Cells
-from verify.checks.univariate.tolerance import Rounding
-from verify.checks.univariate.watch import Watch
-from verify.evidence import counts, stopping
+from verify.evalues import counts, stopping
+from verify.statistical.binned import underdispersion
+from verify.statistical.binned.bins import Cells
+from verify.statistical.binned.statistic_set import Watch
+from verify.statistical.binned.tolerance import Rounding
 from verify.targets.univariate import as_law
 
 
@@ -64,7 +64,7 @@ def test_the_stakes_add_up_to_at_most_one():
 def test_no_binomial_probability_is_above_the_peak():
     trials, chance = np.arange(1, 60)[:, None, None], np.linspace(0.002, 0.5, 250)[:, None]
     peaks = stats.binom.pmf(np.arange(60), trials, chance) * np.sqrt(trials * chance * (1 - chance))
-    assert 0.99 * evenness._PEAK < peaks.max() <= evenness._PEAK
+    assert 0.99 * underdispersion._PEAK < peaks.max() <= underdispersion._PEAK
 
 
 def test_poisson_evidence_has_mean_at_most_one():

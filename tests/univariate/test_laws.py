@@ -6,8 +6,8 @@ from scipy import special, stats
 
 import verify
 from tests.univariate.cases import method, normal
-from verify.checks.univariate.cells import Cells
-from verify.checks.univariate.tolerance import Rounding
+from verify.statistical.binned.bins import Cells
+from verify.statistical.binned.tolerance import Rounding
 from verify.targets.univariate import as_law
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import verify
 from tests.univariate.cases import NORMAL, normal
-from verify.checks.univariate import noting
+from verify.statistical.binned import recorded_quantiles
 
 
 class Tensor:
@@ -118,10 +118,12 @@ PARAMETERS |= dict.fromkeys(["normal", "gumbel", "laplace", "logistic", "lognorm
 PARAMETERS |= dict.fromkeys(["random", "standard_normal", "standard_exponential", "standard_cauchy"], ())
 
 
-@pytest.mark.parametrize("name", [*noting._BASIC, *noting._DERIVED, *noting._COUNTS])
+@pytest.mark.parametrize(
+    "name", [*recorded_quantiles._BASIC, *recorded_quantiles._DERIVED, *recorded_quantiles._COUNTS]
+)
 def test_noting_changes_no_draw_and_finds_uniform_quantiles(name):
     parameters = PARAMETERS.get(name, (2.5,))
-    noter = noting.QuantileNoter(np.random.PCG64(1), 1000)
+    noter = recorded_quantiles.QuantileNoter(np.random.PCG64(1), 1000)
     drawn = getattr(noter, name)(*parameters, size=1000)
     assert np.array_equal(drawn, getattr(np.random.default_rng(1), name)(*parameters, size=1000))
     assert stats.kstest(noter.noted[0].uniforms, "uniform").pvalue > 1e-3

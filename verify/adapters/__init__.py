@@ -8,7 +8,7 @@ from typing import Any
 
 from verify.adapters.extras import needs
 from verify.adapters.seeds import global_seeds, jax_key, random_state, torch_generator
-from verify.kernels import Ensemble, Kernel
+from verify.core.kernels import Ensemble, Kernel
 
 __all__ = [
     "blackjax",

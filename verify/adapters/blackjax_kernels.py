@@ -11,10 +11,10 @@ from verify.adapters.chains import as_kernel
 from verify.adapters.density import Density
 from verify.adapters.jax_chains import Chain, Chains
 from verify.adapters.jax_density import bind, log_density_of, usual_draws
-from verify.arguments import name_of, show
-from verify.errors import UsageError
-from verify.kernels import Kernel
-from verify.states import Batch
+from verify.core.arguments import name_of, show
+from verify.core.errors import UsageError
+from verify.core.kernels import Kernel
+from verify.core.states import Batch
 
 
 def adapt(algorithm: Callable[..., Any], target: Any, settings: dict[str, Any]) -> Kernel:

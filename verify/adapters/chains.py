@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from verify import states
-from verify.errors import UsageError
-from verify.kernels import Kernel
-from verify.states import Batch
+from verify.core import states
+from verify.core.errors import UsageError
+from verify.core.kernels import Kernel
+from verify.core.states import Batch
 
 Run: TypeAlias = Callable[[np.random.Generator, Batch, Batch | None, int], Batch]
 """Called as `(rng, start, data, steps)`, it gives where each chain ends."""

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from verify import states
-from verify.errors import UsageError
-from verify.states import Array, Batch
+from verify.core import states
+from verify.core.errors import UsageError
+from verify.core.states import Array, Batch
 from verify.targets.laws import as_target
 
 _DRAWS = 256

@@ -10,10 +10,10 @@ from verify.adapters.chains import as_kernel
 from verify.adapters.copies import copier
 from verify.adapters.density import Density
 from verify.adapters.seeds import global_seeds, random_state
-from verify.arguments import show
-from verify.errors import UsageError
-from verify.kernels import Ensemble, ensemble
-from verify.states import Batch
+from verify.core.arguments import show
+from verify.core.errors import UsageError
+from verify.core.kernels import Ensemble, ensemble
+from verify.core.states import Batch
 
 _WALKER_MOVES = 40_000
 _FEWEST_DRAWS = 1_400

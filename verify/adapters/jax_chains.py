@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from verify import scope, states
 from verify.adapters.seeds import jax_key, one_thread
-from verify.errors import UsageError
-from verify.states import Batch
+from verify.core import scope, states
+from verify.core.errors import UsageError
+from verify.core.states import Batch
 
 _CHUNK = 64
 """Rows in the one compiled shape. It is small because chains in lock step wait for the longest tree."""

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from verify import states
 from verify.adapters.density import Density, centres_and_widths
-from verify.errors import UsageError
-from verify.states import Batch
+from verify.core import states
+from verify.core.errors import UsageError
+from verify.core.states import Batch
 from verify.targets.family import Family
 
 _COARSEST = 1e-3  # the gap between floats, as a share of a coordinate's width

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from verify.adapters.chains import Fit
-from verify.arguments import show
-from verify.errors import UsageError
+from verify.core.arguments import show
+from verify.core.errors import UsageError
 
 
 def as_fit(model: Any) -> Fit:

@@ -15,10 +15,10 @@ from verify.adapters.density import Density
 from verify.adapters.jax_chains import Chain, Chains
 from verify.adapters.jax_density import bind, log_density_of, require_resolved, usual_draws
 from verify.adapters.numpyro_models import Simulator
-from verify.arguments import name_of, show
-from verify.errors import UsageError
-from verify.kernels import Ensemble, Kernel, ensemble
-from verify.states import Batch
+from verify.core.arguments import name_of, show
+from verify.core.errors import UsageError
+from verify.core.kernels import Ensemble, Kernel, ensemble
+from verify.core.states import Batch
 
 Factory = Callable[..., Any]
 _ENSEMBLE_DRAWS = 14_000

@@ -12,9 +12,9 @@ from numpyro import distributions, handlers
 
 from verify.adapters.chains import cannot_simulate
 from verify.adapters.jax_chains import in_chunks, over_rows
-from verify.arguments import name_of
-from verify.errors import UsageError
-from verify.states import Batch
+from verify.core.arguments import name_of
+from verify.core.errors import UsageError
+from verify.core.states import Batch
 
 
 class Simulator:

@@ -13,12 +13,12 @@ from pymc.pytensorf import collect_default_updates, reseed_rngs
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import Op, ancestors, clone_replace
 
-from verify import states
 from verify.adapters.chains import cannot_simulate
 from verify.adapters.density import Density
 from verify.adapters.seeds import one_thread
-from verify.errors import UsageError
-from verify.states import Array, Batch
+from verify.core import states
+from verify.core.errors import UsageError
+from verify.core.states import Array, Batch
 
 Point = dict[str, Array]
 """A state as step methods hold it, with transformed values under names such as `scale_log__`."""

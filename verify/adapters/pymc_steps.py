@@ -18,10 +18,10 @@ from verify.adapters.copies import copier
 from verify.adapters.density import Density
 from verify.adapters.pymc_models import Point, Simulator, model_of
 from verify.adapters.seeds import global_seeds, one_thread
-from verify.arguments import name_of, show
-from verify.errors import UsageError
-from verify.kernels import Ensemble, Kernel, ensemble
-from verify.states import Batch
+from verify.core.arguments import name_of, show
+from verify.core.errors import UsageError
+from verify.core.kernels import Ensemble, Kernel, ensemble
+from verify.core.states import Batch
 
 Factory = Callable[..., Any]
 Memory = list[dict[str, Any]]

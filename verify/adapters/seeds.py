@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from verify.adapters.extras import needs
-from verify.states import Array
+from verify.core.states import Array
 
 _TWISTER_OFFSET, _TWISTER_WORDS = 3, 624  # in torch's saved state, counted in 64-bit words
 one_thread = threading.RLock()

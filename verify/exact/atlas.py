@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from verify.core.states import Array
 from verify.exact import charts, flux
 from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
@@ -18,7 +19,6 @@ from verify.exact.continuous import Noise, Scripted, end_of, route_of, stays
 from verify.exact.noise import level_of
 from verify.exact.tape import Key
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _MOST_CHARTS = 128
 _SPREADS = (1.0, 1.0, 1e-2, 2.0, 0.3, 1e-6)

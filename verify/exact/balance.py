@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.arguments import require_count, require_function
-from verify.checks.experiment import Defect, Finding
+from verify.core.arguments import require_count, require_function
+from verify.core.finding import Defect, Finding
+from verify.core.kernels import AnyKernel, Ensemble, Kernel
+from verify.core.result import Result
+from verify.core.states import Array
 from verify.exact import atlas, charts, discrete, findings, flows, traps
 from verify.exact.branches import Leaf
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
@@ -21,9 +24,6 @@ from verify.exact.rows import FirstRow
 from verify.exact.space import begin
 from verify.exact.tape import Key
 from verify.exact.verdicts import Obstacle, Stuck
-from verify.kernels import AnyKernel, Ensemble, Kernel
-from verify.result import Result
-from verify.states import Array
 
 PAIRS = 32
 MAX_BRANCHES = 128

@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from verify import figures
-from verify.arguments import name_of, show
-from verify.checks.experiment import Defect, Finding
-from verify.errors import UsageError
+from verify.core import figures
+from verify.core.arguments import name_of, show
+from verify.core.errors import UsageError
+from verify.core.finding import Defect, Finding
+from verify.core.kernels import Step
+from verify.core.result import Result
+from verify.core.states import Array
 from verify.exact import flows
 from verify.exact.branches import ESCAPED
 from verify.exact.finite import Chain, label, list_states, name, one_chain
 from verify.exact.precision import DOUBLE, SINGLE, is_single
 from verify.exact.verdicts import Inquiry, Obstacle
-from verify.kernels import Step
-from verify.result import Result
-from verify.states import Array
 
 _MOST_NAMED = 6
 

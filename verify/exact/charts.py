@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from verify.core.states import Array
 from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, Unresolved, end_of
 from verify.exact.derivatives import differentiate
 from verify.exact.tape import Choices, Key, Tape
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _ROUNDINGS = 4
 _LEVELS = 12

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures, states
-from verify.arguments import require_function, show
-from verify.checks.experiment import Defect, Finding
-from verify.errors import UsageError
+from verify.core import figures, states
+from verify.core.arguments import require_function, show
+from verify.core.errors import UsageError
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
+from verify.core.states import Array, Batch
 from verify.exact.derivatives import roughness
 from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, Space, begin
 from verify.exact.verdicts import Obstacle
-from verify.result import Result
-from verify.states import Array, Batch
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 

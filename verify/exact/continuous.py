@@ -12,7 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from verify.checks.rounding import fits_single
+from verify.core.precision import fits_single
+from verify.core.states import Array
 from verify.exact.branches import Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE
 from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
@@ -22,7 +23,6 @@ from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space
 from verify.exact.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
-from verify.states import Array
 
 MAX_RUNS_A_TREE = 10_000
 REDRAWS = "the step draws again when it dislikes a draw, so several noises lead to one point"

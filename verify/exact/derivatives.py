@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verify.states import Array
+from verify.core.states import Array
 
 _SHRINK = 4.0
 _MOST_ENTRIES = 3_000_000

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from verify.checks.experiment import Finding
+from verify.core.finding import Finding
+from verify.core.states import Array
 from verify.exact import flows
 from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain
 from verify.exact.rows import FirstRow
@@ -14,7 +15,6 @@ from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Inquiry, Obstacle, Stuck
-from verify.states import Array
 
 _ROWS_A_START = 8
 _RUNS_IN_COMPANY = 100

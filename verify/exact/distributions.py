@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures
-from verify.arguments import name_of, require_function, show
-from verify.checks.experiment import Defect, Finding
-from verify.errors import UsageError
+from verify.core import figures
+from verify.core.arguments import name_of, require_function, show
+from verify.core.errors import UsageError
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
 from verify.exact import flows
 from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain, label, name
 from verify.exact.precision import SINGLE, is_single
 from verify.exact.verdicts import Inquiry
-from verify.result import Result
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures, states
-from verify.arguments import require_between
-from verify.checks.experiment import Defect, Finding
+from verify.core import figures, states
+from verify.core.arguments import require_between
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
+from verify.core.states import Array, Batch
 from verify.exact.space import MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
-from verify.result import Result
-from verify.states import Array, Batch
 
 _DRAWS = 16_384
 _CLIMBERS, _TRIES = 16, 32

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from verify import figures
-from verify.checks.experiment import Finding
+from verify.core import figures
+from verify.core.finding import Finding
+from verify.core.states import Array
 from verify.exact import flows
 from verify.exact.pairs import Pair
 from verify.exact.space import Space
-from verify.states import Array
 
 
 def balance(pairs: list[Pair], branches: int, unvisited: str) -> Finding:

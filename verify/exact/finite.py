@@ -13,17 +13,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from verify.arguments import name_of, require_function, show
-from verify.checks.experiment import Defect
-from verify.errors import UsageError
+from verify.core.arguments import name_of, require_function, show
+from verify.core.errors import UsageError
+from verify.core.finding import Defect
+from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
+from verify.core.states import Array
 from verify.exact.branches import ESCAPED, Explorer, Leaf
 from verify.exact.isolation import UNREPEATABLE, isolated, reachable
 from verify.exact.precision import DOUBLE, SINGLE, is_single
 from verify.exact.script import ScriptedGenerator, own_generator
 from verify.exact.tape import Choices, Fork, Raised, Tape
 from verify.exact.verdicts import Inquiry, Obstacle
-from verify.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
-from verify.states import Array
 
 MAX_STATES = 4_096
 MAX_RUNS_A_STATE = 100_000

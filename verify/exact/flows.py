@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures
-from verify.arguments import require_between
-from verify.checks.experiment import Defect, Finding
+from verify.core import figures
+from verify.core.arguments import require_between
+from verify.core.finding import Defect, Finding
+from verify.core.states import Array
 from verify.exact.finite import Chain
 from verify.exact.precision import SINGLE, spacing
-from verify.states import Array
 
 ROUNDINGS = 8
 """How many roundings the arithmetic of one probability may add up to."""

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verify.core.states import Array
 from verify.exact import charts
 from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
 from verify.exact.continuous import Unresolved, end_of, stays
 from verify.exact.derivatives import differentiate
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _ROUNDINGS = 8
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures, states
-from verify.arguments import require_function
-from verify.checks.experiment import Defect, Finding
+from verify.core import figures, states
+from verify.core.arguments import require_function
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
+from verify.core.states import Array, Batch
 from verify.exact.derivatives import differentiate, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
-from verify.result import Result
-from verify.states import Array, Batch
 
 _POINTS, _TAILS = 128, 32
 _WEAK = 0.95

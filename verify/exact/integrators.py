@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from verify import figures, states
-from verify.arguments import require_between, require_count, require_function, show
-from verify.checks.experiment import Defect, Finding
-from verify.errors import UsageError
+from verify.core import figures, states
+from verify.core.arguments import require_between, require_count, require_function, show
+from verify.core.errors import UsageError
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
+from verify.core.states import Array, Batch
 from verify.exact.derivatives import log_determinants, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
-from verify.result import Result
-from verify.states import Array, Batch
 from verify.targets.target import Target
 
 _POINTS = 32

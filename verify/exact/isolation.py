@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from verify.checks.experiment import Defect
-from verify.checks.noise import global_states
 from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
-from verify.errors import UsageError
+from verify.core.errors import UsageError
+from verify.core.finding import Defect
+from verify.core.seeds import global_states
 from verify.exact.script import OwnBits, ScriptedGenerator
 from verify.exact.substitutes import LIBRARIES
 from verify.exact.verdicts import Obstacle

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from verify.core.states import Array
 from verify.exact import atlas, charts, flux
 from verify.exact.branches import Leaf
 from verify.exact.charts import Chart
@@ -12,7 +13,6 @@ from verify.exact.continuous import Unresolved
 from verify.exact.flux import Flux
 from verify.exact.precision import SINGLE
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _ROUNDINGS = 8
 _NEIGHBOURS, _JITTER, _CLEARANCE = 8, 1e-3, 16

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from verify import states
-from verify.checks.rounding import fits_single
-from verify.kernels import PerChain, Step
-from verify.states import Array, Batch
+from verify.core import states
+from verify.core.kernels import PerChain, Step
+from verify.core.precision import fits_single
+from verify.core.states import Array, Batch
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 _ROUND_BITS = 16

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from verify import states
+from verify.core import states
+from verify.core.kernels import PerChain, Step
+from verify.core.states import Array
 from verify.exact.script import ScriptedGenerator
 from verify.exact.space import Space, rounding_of
 from verify.exact.tape import Tape
 from verify.exact.verdicts import Obstacle
-from verify.kernels import PerChain, Step
-from verify.states import Array
 
 
 class FirstRow:

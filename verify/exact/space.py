@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from verify import scope, states
-from verify.arguments import name_of
-from verify.errors import UsageError
+from verify.core import seeds, states
+from verify.core.arguments import name_of
+from verify.core.errors import UsageError
+from verify.core.states import Array, Batch
 from verify.exact.precision import DOUBLE, SINGLE
 from verify.exact.script import own_generator
 from verify.exact.verdicts import Inquiry
-from verify.states import Array, Batch
 from verify.targets.laws import as_target
 
 POOL = 512
@@ -257,7 +257,7 @@ class Space:
 
 def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:
     """The start of a check that draws its points from a law."""
-    inquiry = Inquiry(check, instead, name_of(subject), seed=scope.choose_seed(seed))
+    inquiry = Inquiry(check, instead, name_of(subject), seed=seeds.choose_seed(seed))
     space = Space(law, own_generator(inquiry.seed))
     inquiry.target = repr(space.target)
     return inquiry, space

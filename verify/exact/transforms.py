@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import spatial, special
 
-from verify import figures, states
-from verify.arguments import require_function
-from verify.checks.experiment import Defect, Finding
-from verify.errors import UsageError
+from verify.core import figures, states
+from verify.core.arguments import require_function
+from verify.core.errors import UsageError
+from verify.core.finding import Defect, Finding
+from verify.core.result import Result
+from verify.core.states import Array
 from verify.exact.derivatives import log_determinants, roughness
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
-from verify.result import Result
-from verify.states import Array
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256

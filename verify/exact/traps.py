@@ -13,12 +13,12 @@ import math
 import numpy as np
 from scipy import special
 
-from verify.checks.experiment import Finding
+from verify.core.finding import Finding
+from verify.core.states import Array
 from verify.exact import charts, findings, flux
 from verify.exact.charts import Chart
 from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, stays
 from verify.exact.verdicts import Obstacle
-from verify.states import Array
 
 _SPREADS = (1.0, 1e-6, 0.03, 1.0, 0.3, 2.0, 1.0, 1.0)
 _MOST_POINTS, _MOST_ROUTES, _HALVINGS = 3, 16, 12

@@ -1,15 +1,13 @@
 """How an exact check ends."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from verify import scope
-from verify.checks.experiment import Defect, Finding
-from verify.errors import Undecided
-from verify.result import Result, Verdict
+from verify.core import scope
+from verify.core.errors import Undecided
+from verify.core.finding import CheckRun, Defect, Finding
+from verify.core.result import Result
 
 
 class Obstacle(BaseException):
@@ -24,18 +22,14 @@ class Stuck(Obstacle):
     moves = 0
 
 
-@dataclass
-class Inquiry:
-    """One run of an exact check."""
+class Inquiry(CheckRun):
+    """One run of an exact check. `instead` is the statistical check to use if this one cannot decide."""
 
-    check: str
-    instead: str
-    """The statistical check to use if this one cannot decide."""
-    subject: str = ""
-    target: str = ""
-    seed: int | None = None
-    draws: int = 0
-    started: float = field(default_factory=time.perf_counter)
+    def __init__(
+        self, check: str, instead: str, subject: str = "", target: str = "", seed: int | None = None
+    ) -> None:
+        super().__init__(f"exact.{check}", subject, target, seed)
+        self.instead = instead
 
     def conclude(self, decide: Callable[[], Finding]) -> Result:
         """`decide` returns what a pass found, or raises `Defect` or `Obstacle`."""
@@ -43,9 +37,9 @@ class Inquiry:
         try:
             # The checks visit points far in the tails, where overflow is no news.
             with np.errstate(all="ignore"):
-                result = self._result("passed", decide())
+                result = self.result(decide(), "passed")
         except Defect as defect:
-            result = self._result("failed", defect.finding)
+            result = self.result(defect.finding, "failed")
         except Obstacle as obstacle:
             raise self.undecided(obstacle) from None
         return scope.conclude(result)
@@ -53,16 +47,4 @@ class Inquiry:
     def undecided(self, obstacle: Obstacle) -> Undecided:
         hint = f"Use the statistical check {self.instead}."
         finding = Finding(f"no exact verdict: {obstacle}.", hint=hint, moves=obstacle.moves)
-        return Undecided(scope.record(self._result("undecided", finding)))
-
-    def _result(self, verdict: Verdict, finding: Finding) -> Result:
-        return Result(
-            check=f"exact.{self.check}",
-            verdict=verdict,
-            subject=self.subject,
-            target=self.target,
-            seed=self.seed,
-            draws=self.draws,
-            seconds=time.perf_counter() - self.started,
-            **vars(finding),
-        )
+        return Undecided(scope.record(self.result(finding)))

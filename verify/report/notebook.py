@@ -2,8 +2,8 @@
 
 import secrets
 
+from verify.core.result import Result
 from verify.report.page import environment
-from verify.result import Result
 
 
 def result_html(result: Result) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_sampler_verify.run import FORMAT, OUTCOMES, Record
-from verify.arguments import show
-from verify.errors import UsageError
+from verify.core.arguments import show
+from verify.core.errors import UsageError
 
 # A shape is a type, a set of words, [items], {str: values}, {field: shape}, or (shape, None) if null will do.
 _NUMBERS = [(float, None)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from verify import scope
+from verify.core import scope
 from verify.suite.claims import CLAIMS
 from verify.suite.claims.claim import Claim
 

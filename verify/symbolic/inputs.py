@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from verify.arguments import require_between, show
-from verify.errors import UsageError
+from verify.core.arguments import require_between, show
+from verify.core.errors import UsageError
 from verify.symbolic.conditions import strict_facts
 from verify.symbolic.inequalities import contradictory
 

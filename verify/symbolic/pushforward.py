@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from verify import scope
-from verify.errors import UsageError
-from verify.result import Result, Verdict
+from verify.core import scope
+from verify.core.errors import UsageError
+from verify.core.result import Result, Verdict
 from verify.symbolic import inputs, line, space, typeset
 from verify.symbolic.change import Change
 from verify.symbolic.floats import Rounded, up_to_rounding

@@ -8,8 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from verify.arguments import show
-from verify.errors import UsageError
+from verify.core.arguments import show
+from verify.core.errors import UsageError
 from verify.symbolic import inputs
 from verify.symbolic.region import Range
 

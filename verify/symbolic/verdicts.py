@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from verify.errors import UsageError
-from verify.result import Result, Verdict
+from verify.core.errors import UsageError
+from verify.core.result import Result, Verdict
 from verify.symbolic import worker
 
 

@@ -20,7 +20,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import cloudpickle
 import sympy as sp
 
-from verify.errors import UsageError
+from verify.core.errors import UsageError
 
 T = TypeVar("T")
 

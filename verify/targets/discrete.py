@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from verify.errors import UsageError
-from verify.states import Array
+from verify.core.errors import UsageError
+from verify.core.states import Array
 from verify.targets.family import Family, Parameters, family, total
 
 _MOST_STATES = 10**6

@@ -11,9 +11,9 @@ from typing import Any, ClassVar, TypeAlias, dataclass_transform
 import numpy as np
 from array_api_compat import array_namespace, is_array_api_obj
 
-from verify.arguments import require_count, show
-from verify.errors import UsageError
-from verify.states import Array
+from verify.core.arguments import require_count, show
+from verify.core.errors import UsageError
+from verify.core.states import Array
 from verify.targets.target import Target
 
 MAX_DIMENSION = 1_000

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from verify.arguments import name_of, show
 from verify.compat.scipy_names import (
     DISCRETE_VARIABLE,
     FROZEN,
@@ -15,8 +14,9 @@ from verify.compat.scipy_names import (
     TABLE,
     multivariate_name,
 )
-from verify.errors import UsageError
-from verify.states import Array
+from verify.core.arguments import name_of, show
+from verify.core.errors import UsageError
+from verify.core.states import Array
 from verify.targets import multivariate
 from verify.targets.target import Target
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from verify.states import Array
+from verify.core.states import Array
 from verify.targets.constrained import Beta, Gamma
 from verify.targets.family import Family, family
 from verify.targets.real import Gaussian

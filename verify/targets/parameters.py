@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from verify.arguments import require_between, require_count
-from verify.errors import UsageError
+from verify.core.arguments import require_between, require_count
+from verify.core.errors import UsageError
 
 _T = TypeVar("_T")
 _STEPS = 100  # in a decade

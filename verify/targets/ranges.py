@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 from hypothesis import strategies as st
 
-from verify.arguments import require_count, show
-from verify.errors import UsageError
+from verify.core.arguments import require_count, show
+from verify.core.errors import UsageError
 from verify.targets.family import MAX_DIMENSION
 
 Range: TypeAlias = float | tuple[float, float]

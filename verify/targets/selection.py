@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from hypothesis import strategies as st
 
-from verify.arguments import show
-from verify.errors import UsageError
+from verify.core.arguments import show
+from verify.core.errors import UsageError
 from verify.targets import strategies
 from verify.targets.builders import Of, independent
 from verify.targets.constrained import Gamma

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.states import Array
+from verify.core.states import Array
 from verify.targets.family import Parameters, family, total
 from verify.targets.real import Located
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.arguments import name_of, require_function
+from verify.core.arguments import name_of, require_function
 
 
 class Target:

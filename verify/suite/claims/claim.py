@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.result import Result, Verdict
+from verify.core.result import Result, Verdict
 from verify.symbolic import typeset
 from verify.symbolic.identity import Equation
 from verify.symbolic.pushforward import Pushforward

@@ -11,9 +11,9 @@ import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
 
-from verify import scope
-from verify.errors import Failure
-from verify.result import Result
+from verify.core import scope, seeds
+from verify.core.errors import Failure
+from verify.core.result import Result
 from verify.symbolic import typeset
 
 EXAMPLES = 25
@@ -26,7 +26,7 @@ def compare(
 ) -> Result:
     """`code` takes one float for each input, in order, and returns what `formula` holds."""
     __tracebackhide__ = True
-    start, seed = time.perf_counter(), scope.choose_seed(None)
+    start, seed = time.perf_counter(), seeds.choose_seed(None)
     column = sp.Matrix(formula if np.iterable(formula) or formula.is_Matrix else [formula])
     exact = sp.lambdify(list(inputs), list(column), "mpmath", dummify=True, cse=True, docstring_limit=0)
     result = functools.partial(

@@ -1,0 +1,111 @@
+"""The smallest faults that a run of a given length catches 9 times in 10."""
+
+import math
+
+import numpy as np
+
+from verify.core.states import Array
+from verify.evalues import stopping
+from verify.statistical.binned import ties
+from verify.statistical.binned.autocorrelation import Neighbours
+from verify.statistical.binned.intervals import TAIL_WEIGHT
+from verify.statistical.binned.smooth_tests import LOCATION, SCALE, Shape, own_scores, standardised
+from verify.statistical.binned.statistic_set import share, watched_closely
+
+_SIZES = np.geomspace(1e-6, 1e3, 28)
+_ATOM_DRAWS = 10  # the expected number of draws at an atom that gets it noticed and followed
+_SELECTION = 12.0  # the log evidence that a statistic pays for its weight and for the grid of bets
+
+
+class Reach:
+    """Moves the law's cells by each of `_SIZES`, and finds where some statistic is expected to stand out."""
+
+    def __init__(self, shape: Shape, neighbours: Neighbours) -> None:
+        self._cells = cells = shape.cells
+        self._neighbours = neighbours
+        watched = [kind in (LOCATION, SCALE) for kind in shape.kinds]
+        self._values, self._weights = shape.values[watched], shape.weights[watched]
+        self._spread, self._is_deviation = cells.spread()
+        sizes = np.outer([1, -1], _SIZES)[..., None]
+        if cells.law.is_discrete:
+            self._shifts = self._drifts(self._tilted(sizes))
+        else:
+            self._shifts = self._drifts(self._moved(cells.edges - sizes * self._spread))
+            # A change of scale can mean either, and the claim must hold for both.
+            pivots, factors = (cells.quantile(0.5), cells.law.loc), (1 + sizes).clip(1e-9)
+            stretched = np.concatenate([pivot + (cells.edges - pivot) / factors for pivot in pivots])
+            self._stretches = self._drifts(self._moved(stretched))
+
+    def _moved(self, edges: Array) -> Array:
+        return np.diff(np.interp(edges, self._cells.edges, self._cells.below), prepend=0, append=1)
+
+    def _tilted(self, sizes: Array) -> Array:
+        """A discrete law cannot slide, so its mean is moved as a change of parameter would move it."""
+        masses = self._cells.masses
+        x = (
+            standardised(self._cells.middles / self._spread, masses)
+            if self._is_deviation
+            else own_scores(self._cells)[0]
+        )
+        tilted = masses * np.maximum(1 + sizes * x, 0)
+        change = tilted / tilted.sum(axis=-1, keepdims=True) - masses
+        # Scaled to the size asked for. Where that makes a mass negative, no such fault exists to be missed.
+        return masses + change * np.nan_to_num(sizes / (change @ x)[..., None])
+
+    def _drifts(self, masses: Array) -> tuple[Array, Array]:
+        """By sign, size and statistic: the mean beyond what the band allows, and the deviation."""
+        means = masses @ self._values.T
+        deviations = np.sqrt(np.abs(masses @ self._values.T**2 - means**2))
+        return means - self._cells.highest_mean(self._values), np.maximum(deviations, 1)
+
+    def _smallest(self, drifts: tuple[Array, Array], draws: int, alpha: float) -> float:
+        means, deviations = drifts
+        # The evidence, about z^2 / 2, must also arrive before the run is cut off.
+        in_time = math.sqrt(2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) + 0.3
+        needed = np.maximum(stopping.detectable(self._weights), in_time) * deviations / math.sqrt(draws)
+        margins = np.maximum.accumulate((means / needed).max(axis=-1).min(axis=0))
+        return float(np.interp(1, margins, _SIZES)) if margins[-1] >= 1 else math.inf
+
+    def shift(self, draws: int, alpha: float) -> float:
+        """In standard deviations. A law of one value has none: any other draw is outside its support."""
+        return self._smallest(self._shifts, draws, alpha) if self._spread else 0.0
+
+    def _tail(self, draws: int, alpha: float) -> float:
+        """No draws where m are expected gives a score of sqrt(2 m), and log evidence m."""
+        cells = self._cells
+        noticed = (float(stopping.first_line(TAIL_WEIGHT)) + 0.1) ** 2 / 2
+        needed = max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) / draws
+        lower, upper = cells.highest[cells.lowest >= needed], 1 - cells.lowest[1 - cells.highest >= needed]
+        return float(max(lower.min(initial=1), upper.min(initial=1)))
+
+    def sentence(self, draws: int, alpha: float) -> str:
+        cells, faults = self._cells, []
+        if not self._spread:
+            return "Would have caught any other value."
+        if (shift := self.shift(draws, alpha)) < math.inf:
+            deviations = f" ({_up(shift):g} standard deviations)" if self._is_deviation else ""
+            moved = "a shift of the mean by" if cells.law.is_discrete else "a shift of"
+            size = f"{_up(shift * self._spread):g}{deviations}"
+            faults.append(
+                f"{moved} {size if cells.law.values is None else f'{_up(shift):g} standard deviations'}"
+            )
+        if not cells.law.is_discrete:
+            if (stretch := self._smallest(self._stretches, draws, alpha)) < 1:
+                faults.append(f"a change of scale by {100 * _up(stretch):g}%")
+            if (tail := self._tail(draws, alpha)) < 0.5:
+                faults.append(f"a tail of mass {share(_up(tail))} cut off")
+            if (atom := _ATOM_DRAWS / min(draws, ties.POOL)) > 10 * (cells.highest - cells.lowest).max():
+                faults.append(f"an atom of mass {share(_up(atom))}")
+        if (correlation := self._neighbours.detectable_correlation(watched_closely(draws))) < 0.5:
+            faults.append(f"a correlation of {_up(correlation):g} between neighbours")
+        if not faults:
+            return "At this number of draws and this precision, only gross faults would have been caught."
+        return f"Would have caught, 9 times in 10: {'; '.join(faults)}."
+
+
+def _up(value: float) -> float:
+    """Rounded up to two digits."""
+    if not 1e-300 < value < 1e300:
+        return value
+    step = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return float(f"{math.ceil(value / step) * step:.2g}")

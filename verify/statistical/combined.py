@@ -1,0 +1,51 @@
+"""Two experiments on the same draws, with half of alpha each."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verify.core.finding import Finding
+from verify.statistical.experiment import Experiment
+
+
+class Combined(Experiment):
+    """The first experiment calls the sampler and words a pass. `convert` makes its batch fit the second."""
+
+    def __init__(
+        self, first: Experiment, second: Experiment, convert: Callable[[np.random.Generator, Any], Any]
+    ) -> None:
+        self._parts = first, second
+        self.default_draws, self.subject, self.target = first.default_draws, first.subject, first.target
+        self.largest_batch = min(first.largest_batch, second.largest_batch)
+        self.is_slow = first.is_slow
+        produce_first = first.produce
+
+        def produce(rng: np.random.Generator, rows: int) -> tuple[Any, Any]:
+            batch = produce_first(rng, rows)
+            return batch, convert(rng, batch)
+
+        self.produce = produce
+
+    def observe(self, batch: tuple[Any, Any]) -> None:
+        for part, own in zip(self._parts, batch, strict=True):
+            part.observe(own)
+
+    def log_evidence(self) -> float:
+        return float(np.logaddexp.reduce([part.log_evidence() for part in self._parts])) - math.log(2)
+
+    def is_suspicious(self, progress: float) -> bool:
+        return any(part.is_suspicious(progress) for part in self._parts)
+
+    def has_fault_in_sight(self) -> bool:
+        return any(part.has_fault_in_sight() for part in self._parts)
+
+    def resolution(self, rows: int, alpha: float) -> float:
+        return self._parts[0].resolution(rows, alpha / 2)
+
+    def explain_failure(self, alpha: float) -> Finding:
+        return max(self._parts, key=lambda part: part.log_evidence()).explain_failure(alpha)
+
+    def explain_pass(self, rows: int, alpha: float) -> Finding:
+        return self._parts[0].explain_pass(rows, alpha / 2)

@@ -1,0 +1,95 @@
+"""Runs every statistical check: from its options to its `Result`."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from pytest_sampler_verify import progress
+from verify.core import scope, seeds
+from verify.core.arguments import require_between, require_count
+from verify.core.errors import UsageError
+from verify.core.finding import CheckRun, Conclusion, Finding
+from verify.core.result import Result
+from verify.execution import batches
+from verify.execution.threads import one_thread
+from verify.execution.workers import Workers, require_workers
+from verify.statistical.experiment import Experiment
+from verify.statistical.sequential_test import MAX_DRAWS, Plan, Trial
+
+ALPHA = 1e-9
+MIN_DRAWS = 32
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every statistical check takes."""
+
+    alpha: float
+    """A correct sampler fails with at most this probability. Default 1e-9."""
+    seed: int | None
+    """Default: derived from the run's seed under pytest, and fresh elsewhere."""
+    draws: int | None
+    """A run with nothing suspicious passes after this many draws or transitions."""
+    resolution: float | None
+    """In place of `draws`: the shift to rule out, in standard deviations."""
+    workers: Workers
+    """Where the sampler runs: a number of processes, an Executor or a Dask client. Default: here."""
+
+
+Design = Callable[[np.random.Generator, int | None], Experiment]
+"""Builds an experiment from a generator for its pilot and the `draws` that the user asked for."""
+
+
+def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
+    """Feed batches to an experiment until it fails or may pass, and conclude.
+
+    The check fails when the evidence reaches 1/alpha. By Ville's inequality that happens to a correct
+    sampler with probability at most alpha, however long the run and whatever ends it.
+    """
+    __tracebackhide__ = True
+    plan = _plan(check, options)
+    run = CheckRun(check, seed=plan.seed, alpha=plan.alpha)
+    # The sampler runs under the user's floating-point settings, and the check's own arithmetic does not.
+    settings = np.geterr()
+    with np.errstate(all="ignore"):
+        with one_thread():
+            experiment = design(batches.stream(plan.seed, 0), plan.draws)
+        run.subject, run.target = experiment.subject, experiment.target
+        trial = Trial(experiment, partial(_under, settings, experiment.produce), plan, run)
+        try:
+            with progress.shown(check, trial.progress):
+                verdict, finding = trial.decide()
+        except Conclusion as conclusion:
+            verdict, finding = conclusion.verdict, conclusion.finding
+        except KeyboardInterrupt:
+            scope.record(run.result(Finding(f"interrupted after {trial.spent}.")))
+            raise
+        if verdict != "passed":
+            experiment.require_assumptions()
+    return scope.conclude(run.result(finding, verdict))
+
+
+def _under(settings: Any, produce: batches.Produce, *arguments: Any) -> Any:
+    __tracebackhide__ = True
+    with np.errstate(**settings):
+        return produce(*arguments)
+
+
+def _plan(check: str, options: Options) -> Plan:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise UsageError(f"{check} has no option {min(unknown)!r}. Every check takes: {known}.")
+    draws, resolution = options.get("draws"), options.get("resolution")
+    if draws is not None and resolution is not None:
+        raise UsageError(f"draws={draws!r} and resolution={resolution!r} both set the effort. Pass one.")
+    if draws is not None:
+        draws = require_count("draws", draws, MIN_DRAWS, MAX_DRAWS)
+    if resolution is not None:
+        remedy = "It is the shift to rule out in standard deviations, such as 0.01."
+        resolution = require_between("resolution", resolution, 0, math.inf, remedy)
+    remedy = "It is the chance of a false alarm, such as 1e-9."
+    alpha = require_between("alpha", options.get("alpha", ALPHA), 0, 1, remedy)
+    workers = require_workers(options.get("workers"))
+    return Plan(alpha, seeds.choose_seed(options.get("seed")), draws, resolution, workers)

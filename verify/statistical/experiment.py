@@ -1,0 +1,97 @@
+"""What a statistical check hands to the driver loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from verify.core.finding import Finding
+from verify.core.states import Array
+from verify.evalues.stopping import EXTENSION
+from verify.execution.batches import Produce
+
+MOST_CALLS = 2**19
+"""A run spends at most this many calls on confirming a fault: some seconds for cheap code."""
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """The statistics that speak most against a sampler, as terms that are at least -1."""
+
+    call_means: Callable[[Any], Array]
+    """Of a fresh batch, `(statistics, calls)`. Their expectation is at most 0 if all is correct."""
+    count: int
+    mean: float
+    """Of the first statistic's terms so far."""
+    variance: float
+
+
+class Experiment(ABC):
+    """Batches of rows go in, and evidence against the sampler comes out."""
+
+    produce: Produce
+    """Makes a batch. The only caller of the sampler. It may run in another process."""
+    default_draws: int
+    largest_batch: int
+    """In rows. It keeps memory flat."""
+    is_slow = False
+    """Whether the sampler said so, by lowering its default draws. Its batches are then cut small."""
+    has_independent_rows = True
+    """By construction, or as part of the hypothesis. If not, batches are made of many calls."""
+    may_share = False
+    """Set once the rows of a call are seen to take randomness that is not each row's own, or to move together."""
+    draws_per_row = 1
+    unit = "draws"
+    subject = ""
+    target = ""
+
+    @abstractmethod
+    def observe(self, batch: Any) -> None:
+        """Take in one batch, or raise `Defect`. Bets on it must have been fixed before it was seen."""
+
+    @abstractmethod
+    def log_evidence(self) -> float:
+        """The log of a quantity that a nonnegative supermartingale from 1 bounds, for independent correct rows."""
+
+    @abstractmethod
+    def is_suspicious(self, progress: float) -> bool:
+        """Whether to go on, after `progress` times `draws`."""
+
+    @abstractmethod
+    def has_fault_in_sight(self) -> bool:
+        """Whether the raw terms, with no noise taken out, are too far off for a pass."""
+
+    @abstractmethod
+    def resolution(self, rows: int, alpha: float) -> float:
+        """The shift, in standard deviations, that is caught 9 times in 10 if `draws` is this many rows."""
+
+    @abstractmethod
+    def explain_failure(self, alpha: float) -> Finding:
+        """What the evidence points to."""
+
+    @abstractmethod
+    def explain_pass(self, rows: int, alpha: float) -> Finding:
+        """What a pass rules out if `draws` is this many rows. May raise `Defect` or `Inconclusive`."""
+
+    def suspects(self) -> Suspects:
+        """What to confirm call by call. Only asked without `has_independent_rows`."""
+        raise NotImplementedError
+
+    def is_overdispersed(self) -> bool:
+        """Whether the calls differ, in the leading statistic, by more than their rows explain."""
+        return False
+
+    def rows_needed(self, planned: int) -> int:
+        """How many rows a meaningful pass takes, going by a run of `planned` that could pass."""
+        return planned
+
+    def limit(self, planned: int) -> int:
+        """The rows at which a suspicious run ends."""
+        return EXTENSION * planned
+
+    def most_calls(self, planned: int) -> int | None:
+        """The calls that a fault must be proved in, if only whole calls count as evidence."""
+        return min(MOST_CALLS, self.limit(planned) // 2) if self.may_share else None
+
+    def require_assumptions(self) -> None:  # noqa: B027
+        """Called before any verdict but a pass. Raises `UsageError` if the check itself may be to blame."""

@@ -1,0 +1,64 @@
+"""Statistics that compare how a sampler's rows depend on each other with independent exact draws."""
+
+import numpy as np
+
+from verify.statistical.paired.drift import quantity_weights
+from verify.statistical.paired.features import View
+from verify.statistical.paired.normal_scores import Floats
+from verify.statistical.paired.statistic_set import FACTOR_LIMIT, Description, Family, Move, Sums, sums_of
+
+_REMEMBERED = 2048
+_GRID = 2.0**-20  # in scores: several steps of a single-precision uniform, whose own ties are no fault
+
+
+def independence_families(view: View) -> list[Family]:
+    return [Neighbours(view), Repeats(view)]
+
+
+class Neighbours(Family):
+    """Products over disjoint pairs of rows: next to each other, or half a batch apart."""
+
+    def __init__(self, view: View) -> None:
+        self._names = [quantity.name for quantity in view.quantities]
+        self.weights = np.outer([0.05, 0.01], quantity_weights(view)).ravel()
+        self.spans = np.full(len(self.weights), 2 * FACTOR_LIMIT**2)
+
+    @staticmethod
+    def _values(scores: Floats) -> Floats:
+        half, values = scores.shape[1] // 2, scores.clip(-FACTOR_LIMIT, FACTOR_LIMIT)
+        beside = values[:, 0 : 2 * half : 2] * values[:, 1 : 2 * half : 2]
+        return np.vstack([beside, values[:, :half] * values[:, half : 2 * half]])
+
+    def sums(self, move: Move) -> Sums:
+        before, total, squares = sums_of(self._values(move.before), self._values(move.after))
+        # Each term stands for two rows.
+        return 2 * before, 2 * total, 4 * squares
+
+    def describe(self, index: int) -> Description:
+        kind, row = divmod(index, len(self._names))
+        which = "half a batch apart" if kind else "next to each other"
+        return Description(f"the correlation in {self._names[row]} of draws {which}")
+
+
+class Repeats(Family):
+    """Whether the odd rows repeat the even rows or the previous batch, both of which are known first."""
+
+    def __init__(self, view: View) -> None:
+        self._dimension = view.dimension
+        self.weights, self.spans = np.array([0.01]), np.ones(1)
+        self._previous = np.empty(0)
+
+    def sums(self, move: Move) -> Sums:
+        exact, drawn = (
+            scores[: self._dimension, :_REMEMBERED].sum(axis=0) for scores in (move.before, move.after)
+        )
+        known, self._previous = np.sort(np.concatenate([self._previous, drawn[::2]])), drawn
+        # Within rounding, so that a point of a lattice counts as one value however it was computed.
+        tested, near = np.stack([exact[1::2], drawn[1::2]]), max(8 * self._dimension * move.rounding, _GRID)
+        repeated = 1.0 * (
+            abs(known.take(np.searchsorted(known, tested - near), mode="clip") - tested) <= near
+        )
+        return sums_of(repeated[:1], repeated[1:])
+
+    def describe(self, index: int) -> Description:
+        return Description("the share of draws that repeat an earlier draw", is_share=True)
