@@ -18,7 +18,7 @@ from verify.statistical import driver, flatness
 from verify.statistical.checks.detailed_balance import REVERSIBLE
 from verify.statistical.checks.distribution import design_for
 from verify.statistical.paired.kernel_experiment import KernelExperiment
-from verify.statistical.paired.readings import Probe, Statistics
+from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.transitions import Transitions
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
@@ -43,14 +43,28 @@ _BETWEEN_MODES = 0.125  # of steps are a whole difference, which leads from one 
 _DIRECTIONS = 8
 
 
+@driver.documented
 def self_consistency(
     target: Any, *, statistics: Statistics = None, **options: Unpack[driver.Options]
 ) -> Result:
     """Check that `target.sample` draws from `target.log_density`, and that `target.grad` is its gradient.
 
     A target that disagrees with itself makes a correct kernel fail. A Metropolis kernel built here on
-    the log density satisfies detailed balance with the draws only if they follow it. The density must be
-    that of whole numbers, or of real ones in a flat space such as a box or a simplex, unless it is scipy's.
+    the log density satisfies detailed balance with the draws only if they follow it.
+
+    Parameters
+    ----------
+    target : Target, or a scipy law
+        Unless it is scipy's, its density must be on whole numbers or on a flat space, such as a box or a simplex.
+    statistics : function, or a list or dict of them
+        Functions of a batch, to test beside the default features.
+    {options}
+
+    Examples
+    --------
+    >>> import verify
+    >>> verify.self_consistency(verify.Target(lambda rng, n: rng.normal(size=n), lambda x: -x * x / 2)).passed
+    True
     """
     __tracebackhide__ = True
     law = as_target(target)
@@ -62,7 +76,7 @@ def self_consistency(
         design = design_for(law.sample, target, statistics)  # which knows of their atoms and angles
     else:
         is_on_sphere = isinstance(target, MULTIVARIATE_FROZEN) and multivariate_name(target) in _ON_SPHERE
-        design = partial(_Consistency, law, Probe(law.log_density, statistics), is_on_sphere)
+        design = partial(_Consistency, law, Observables(law.log_density, statistics), is_on_sphere)
     result = driver.run("self_consistency", design, **options)
     if law.grad is not None:
         with np.errstate(all="ignore"):
@@ -76,17 +90,22 @@ class _Consistency(KernelExperiment):
     culprit = "a Metropolis step under log_density"
 
     def __init__(
-        self, law: Target, probe: Probe, is_on_sphere: bool, rng: np.random.Generator, draws: int | None
+        self,
+        law: Target,
+        observables: Observables,
+        is_on_sphere: bool,
+        rng: np.random.Generator,
+        draws: int | None,
     ) -> None:
         self._plain = Transitions(law.sample, law, steps=1)
-        self._probe, self._rng, self._is_on_sphere = probe, rng, is_on_sphere
+        self._observables, self._rng, self._is_on_sphere = observables, rng, is_on_sphere
         pilot = self._plain.exact_draws(rng, 256)
         propose = (
             _on_sphere if is_on_sphere else partial(_along_difference, states.map_arrays(_is_whole, pilot))
         )
-        transitions = Transitions(partial(_metropolis, self._plain, probe, propose), law, steps=1)
+        transitions = Transitions(partial(_metropolis, self._plain, observables, propose), law, steps=1)
         transitions.name, transitions.has_independent_rows = repr(law), True
-        super().__init__(_CONSISTENT, transitions, probe, rng, draws)
+        super().__init__(_CONSISTENT, transitions, observables, rng, draws)
 
     def require_movement(self) -> None:
         if not self.moves:
@@ -99,7 +118,7 @@ class _Consistency(KernelExperiment):
         draws = self._plain.exact_draws(
             self._rng, min(_INSPECTED_ROWS, _INSPECTED_NUMBERS // self.pilot.width)
         )
-        if found := flatness.obstacle(draws, partial(self._probe.log_density, data=None)):
+        if found := flatness.obstacle(draws, partial(self._observables.log_density, data=None)):
             raise UsageError(
                 f"the draws {found}. self_consistency compares draws only with a density on flat space or on "
                 "whole numbers. Write the target in free coordinates with -inf outside their range, or compare "
@@ -108,15 +127,17 @@ class _Consistency(KernelExperiment):
 
 
 @np.errstate(all="ignore")
-def _metropolis(plain: Transitions, probe: Probe, propose: Any, rng: np.random.Generator, x: Batch) -> Batch:
+def _metropolis(
+    plain: Transitions, observables: Observables, propose: Any, rng: np.random.Generator, x: Batch
+) -> Batch:
     """Steps are as long as the difference of two more draws, times a factor that suits the dimension."""
     rows = states.length(x)
     length = 1.7 / np.sqrt(states.dimension(x)) * rng.choice([1, 1, 0.3, 0.03], rows)
     length[rng.random(rows) < _BETWEEN_MODES] = 1
     proposal = propose(rng, length, x, plain.exact_draws(rng, rows), plain.exact_draws(rng, rows))
-    old = probe.log_density(x, None)
+    old = observables.log_density(x, None)
     try:
-        new = probe.log_density(proposal, None)
+        new = observables.log_density(proposal, None)
     except Exception as error:
         error.add_note(
             "self_consistency also tries points outside the support, where log_density must give -inf."

@@ -31,9 +31,22 @@ Test = Callable[..., None]
 def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
     """Like `hypothesis.given`, for tests that call checks.
 
-    Each example gets its own seed, which the run's seed determines. `max_examples`, in settings
-    or a profile, sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct
-    kernel can be stuck on a target that does not suit its step size. The test is red if all are like that.
+    Each example gets its own seed, which the run's seed determines. `max_examples`, in settings or a profile,
+    sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct kernel
+    can be stuck on a target that does not suit its step size. The test is red if all are like that.
+
+    Parameters
+    ----------
+    strategies : Hypothesis strategies
+        Each by the name of the test's argument that it generates.
+
+    Examples
+    --------
+    >>> import verify
+    >>> @verify.for_all(target=verify.targets.gaussians())
+    ... def test_fresh_draws(target):
+    ...     verify.invariance(lambda rng, x: target.sample(rng, len(x)), target, draws=1000)
+    >>> test_fresh_draws()
     """
     if not strategies:
         raise UsageError(
@@ -58,7 +71,7 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
         @functools.wraps(test)
         def run(*args: Any, **kwargs: Any) -> None:
             __tracebackhide__ = True
-            _Search(functools.partial(test, *args, **kwargs), strategies, run).run()
+            _ExampleSearch(functools.partial(test, *args, **kwargs), strategies, run).run()
 
         # pytest must see the fixtures, and only those.
         kept = [parameter for name, parameter in signature.parameters.items() if name not in strategies]
@@ -102,14 +115,14 @@ class _Token(NamedTuple):
     """Of the example's text, which shows whether another version of Hypothesis builds the same one."""
 
 
-class _Stuck(NamedTuple):
+class _StuckExample(NamedTuple):
     complexity: tuple[bool, int, int, str]
     """Explicit examples come last, and others go by their number of choices and then by their text."""
     error: BaseException
     results: list[Result]
 
 
-class _Search:
+class _ExampleSearch:
     """One run of a `for_all` test."""
 
     def __init__(self, test: Test, strategies: dict[str, st.SearchStrategy[Any]], decorated: Test) -> None:
@@ -119,7 +132,7 @@ class _Search:
         # Two for_all tests called from one pytest test must not share their seeds.
         self._seed = seeds.derive_seed(self._scope.seed, self._scope.key, next(self._scope.calls))
         self._failures: dict[str, tuple[BaseException, list[Result]]] = {}
-        self._stuck: list[_Stuck] = []
+        self._stuck: list[_StuckExample] = []
         self._passes = 0
         self._shrink_calls = 0
         self._first_failed = 0.0
@@ -246,7 +259,7 @@ class _Search:
                 error.add_note(note)
             if isinstance(error, Failure | Undecided) and _is_stuck(error.result):
                 if not shrinking:
-                    self._stuck.append(_Stuck((not choices, count, len(case), case), error, results))
+                    self._stuck.append(_StuckExample((not choices, count, len(case), case), error, results))
                 if len(self._stuck) < _MOST_STUCK:
                     hypothesis.reject()
             elif not (shrinking and isinstance(error, Undecided) and error.result.alpha):

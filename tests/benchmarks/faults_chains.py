@@ -51,6 +51,7 @@ N1, N2, N5, N10, N50 = map(kit.normal, (1, 2, 5, 10, 50))
 GAMMA, EXPONENTIAL, T5 = kit.gamma(8), kit.gamma(1), kit.student(5)
 PAIR, CHAIN = kit.autoregressive(2, 0.8), kit.autoregressive(10, 0.7)
 ONE_OF_TEN = np.arange(10) == 3
+SIGNS = np.resize([1, 1, -1, -1], 50)
 
 KERNELS = [
     walked("tempered ratio", N2, 1.5, power=0.9),
@@ -82,6 +83,14 @@ KERNELS = [
     mistargeted("one coordinate off centre", N10, 0.7, lambda x: N10.log_density(x - 0.25 * ONE_OF_TEN)),
     mistargeted("wrong tails", T5, 2.5, kit.student(8).log_density),
     dialled("centred slice window", N1, kit.slice_window, N1.log_density, 3, centred=True),
+    # Each of these shows best in one set of statistics: shapes, learned witnesses, products of pairs.
+    mistargeted("ripple in the density", N1, 2.5, lambda x: N1.log_density(x) + 0.1 * np.sin(6 * x[:, 0])),
+    mistargeted(
+        "50 coordinates off centre, either way", N50, 0.3, lambda x: N50.log_density(x - 0.1 * SIGNS)
+    ),
+    mistargeted(
+        "one pair of ten correlated", N10, 0.7, lambda x: N10.log_density(x) + 0.2 * x[:, 2] * x[:, 7]
+    ),
 ]
 
 VECTORS = [

@@ -31,7 +31,7 @@ def test_a_symmetric_bet_is_not_fair_on_skewed_terms():
 
 @pytest.mark.parametrize(
     ("bet", "reach"),
-    [(mixtures.bounded, mixtures.bounded_reach), (mixtures.symmetric, mixtures.symmetric_reach)],
+    [(mixtures.bounded, mixtures.bounded_detectable), (mixtures.symmetric, mixtures.symmetric_detectable)],
 )
 def test_the_stated_reach_gives_the_evidence(bet, reach):
     mean = reach(0.04, 20.0, 10_000)

@@ -9,14 +9,17 @@ from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import verify
-from verify.statistical.binned.bins import Cells
-from verify.statistical.binned.statistic_set import Draws, Tally
-from verify.statistical.binned.ties import Repeats
-from verify.statistical.binned.tolerance import Rounding
-from verify.statistical.dependence import Call, Dependence, underdispersion
+from verify.evalues.means import MeanEProcess
+from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.rounding import LawRounding
+from verify.statistical.binned.statistic_set import BinnedBatch, Histogram
+from verify.statistical.binned.ties import Ties
+from verify.statistical.dependence import underdispersion
 from verify.statistical.dependence.coarseness import Pool
+from verify.statistical.dependence.eprocess import Call, WithWholeCalls
 from verify.statistical.dependence.replacement import Replacement
 from verify.statistical.dependence.underdispersion import Underdispersion
+from verify.statistical.tolerance import Tolerance
 from verify.targets.univariate import as_law
 
 
@@ -202,10 +205,11 @@ def test_replacement_has_mean_at_most_one_over_all_splits(pooled, size):
 
 
 def test_half_a_pair_of_calls_gives_no_evidence():
-    dependence, call = Dependence(Replacement(["x"])), call_of(np.arange(100))
+    rest = MeanEProcess(np.ones(1), np.ones(1), symmetric=False)
+    dependence, call = WithWholeCalls(rest, Replacement(["x"])), call_of(np.arange(100))
     for expected in (False, True, False):
         dependence.observe(call)
-        assert (dependence.log_evidence(rest=0) > 0) == expected
+        assert (dependence.log_evidence() > 0) == expected
 
 
 def test_a_pool_has_mean_at_most_one_at_the_edge_of_the_tolerance():
@@ -223,13 +227,13 @@ def test_a_pool_has_mean_at_most_one_at_the_edge_of_the_tolerance():
 def test_ties_have_mean_at_most_one_over_several_pools(monkeypatch):
     monkeypatch.setattr("verify.statistical.binned.ties.POOL", 3)
     with np.errstate(all="ignore"):
-        cells = Cells(Rounding(as_law(stats.uniform()), np.dtype(float)))
-    monkeypatch.setattr("verify.statistical.binned.tolerance.ATOM", 1 / 8)
+        cells = Bins(LawRounding(as_law(stats.uniform()), Tolerance(np.dtype(float))))
+    cells.tolerance = Tolerance(np.dtype(float), atom=1 / 8)
     values = []
     # The eight values are alike, so the first draw of each pool can be fixed.
     for draws in itertools.product(np.arange(1, 9) / 10, repeat=4):
-        repeats = Repeats(tally := Tally(cells))
+        repeats = Ties(tally := Histogram(cells))
         for x in map(np.array, ([0.1], draws[:2], [0.1, *draws[2:]])):
-            repeats.observe(Draws(x, x, np.sort(x), tally.count(np.sort(x)), tally.total))
+            repeats.observe(BinnedBatch(x, x, np.sort(x), tally.count(np.sort(x)), tally.total))
         values.append(math.exp(repeats.log_evidence(1)))
     assert np.mean(values) <= 1 < max(values)

@@ -12,12 +12,13 @@ import verify
 from tests import toolkit as kit
 from tests.checks.helpers import failures
 from verify.core.finding import Finding
-from verify.evalues.means import Ledger
+from verify.evalues.eprocess import EProcess
+from verify.evalues.means import MeanEProcess
 from verify.statistical import driver
 from verify.statistical.binned.experiment import Drawn
 from verify.statistical.checks.estimator import Estimates
 from verify.statistical.confirmation import Confirmation
-from verify.statistical.experiment import Experiment, Suspects
+from verify.statistical.experiment import Experiment, LeadingStatistics
 from verify.statistical.paired.drift import Witnesses
 from verify.statistical.paired.normal_scores import LIMIT
 from verify.statistical.paired.statistic_set import Move
@@ -89,13 +90,13 @@ def test_the_mean_evidence_is_at_most_one_and_would_not_be_if_its_log_were_doubl
     def log_evidence(count):
         fresh = copy.deepcopy(experiment)
         fresh.observe(batch_of(count))
-        return fresh.log_evidence()
+        return fresh.eprocess.log_evidence()
 
     check, arguments, options, batch_of, chance = E_PROCESSES[name]
     experiment = experiment_of(check, *arguments, **options)
     if hasattr(experiment, "pilot"):
         with np.errstate(all="ignore"):
-            experiment.pilot.view_for(batch_of(0))
+            experiment.pilot.feature_map_for(batch_of(0))
     honest, doubled = mean_evidence(log_evidence, chance)
     assert honest <= 1 < doubled
 
@@ -104,19 +105,19 @@ def test_the_mean_evidence_of_counts_is_at_most_one(experiment_of):
     def log_evidence(count):
         experiment = experiment_of(verify.distribution, stay, stats.bernoulli(0.3))
         experiment.observe(Drawn(np.random.default_rng(count).permutation(ones(count)[:, 0]), []))
-        return experiment.log_evidence()
+        return experiment.eprocess.log_evidence()
 
     honest, doubled = mean_evidence(log_evidence, 0.3)
     assert honest <= 1 < doubled
 
 
 @pytest.mark.parametrize(("chance", "symmetric"), [(0.01, False), (0.5, False), (0.95, False), (0.5, True)])
-def test_a_ledger_spends_most_of_its_weights_and_no_more(chance, symmetric):
+def test_an_e_process_of_means_spends_most_of_its_weights_and_no_more(chance, symmetric):
     def log_evidence(count):
-        ledger = Ledger(np.ones(3), np.ones(3), symmetric=symmetric)
+        eprocess = MeanEProcess(np.ones(3), np.ones(3), symmetric=symmetric)
         terms = np.tile(ones(count).T - chance, (3, 1))
-        ledger.add(slice(None), ROWS, 0, terms, np.vecdot(terms, terms), by_call=False)
-        return ledger.log_evidence()
+        eprocess.add(slice(None), ROWS, 0, terms, np.vecdot(terms, terms), by_call=False)
+        return eprocess.log_evidence()
 
     assert 0.3 < mean_evidence(log_evidence, chance)[0] <= 1
 
@@ -125,20 +126,20 @@ def test_a_ledger_spends_most_of_its_weights_and_no_more(chance, symmetric):
 @pytest.mark.parametrize(("attempt", "share"), [(1, 1 / 2), (2, 1 / 6), (3, 1 / 12)])
 def test_each_confirmation_spends_exactly_its_share(chance, attempt, share):
     def log_evidence(count):
-        confirmation = Confirmation(Suspects(lambda means: means, 2, 0.1, 0.1), attempt, 1e-9, 67)
+        confirmation = Confirmation(LeadingStatistics(lambda means: means, 2, 0.1, 0.1), attempt, 1e-9, 67)
         confirmation.observe(np.tile(ones(count).T / chance - 1, (2, 1)))
         return confirmation.log_evidence()
 
     assert mean_evidence(log_evidence, chance)[0] == pytest.approx(share)
 
 
-class DoubleOrNothing(Experiment):
+class DoubleOrNothing(Experiment, EProcess):
     """Ville's inequality is an equality for it."""
 
-    default_draws, largest_batch = 10**4, 256
+    default_draws, batch_size = 10**4, 256
 
     def __init__(self, rng, draws):
-        self.produce, self.wealth = lambda rng, rows: rng.integers(2), 1
+        self.produce, self.wealth, self.eprocess = lambda rng, rows: rng.integers(2), 1, self
 
     def observe(self, batch):
         self.wealth *= 2 * batch
@@ -147,9 +148,6 @@ class DoubleOrNothing(Experiment):
         return np.log(self.wealth) + 1e-12
 
     def is_suspicious(self, progress):
-        return False
-
-    def has_fault_in_sight(self):
         return False
 
     def resolution(self, rows, alpha):
@@ -173,8 +171,8 @@ def comparison_of(experiment_of, check, dimension):
     experiment = experiment_of(check, kit.walk(target.log_density, 1), target)
     for _ in range(2):
         experiment.observe(experiment.produce(rng, 64, 8))
-    view = experiment.pilot.view
-    scores = rng.choice([-LIMIT, -1, 0, 0.01, LIMIT], (2, len(view.quantities), 400))
+    view = experiment.pilot.feature_map
+    scores = rng.choice([-LIMIT, -1, 0, 0.01, LIMIT], (2, len(view.features), 400))
     scores[..., :25] = np.array([*itertools.product([-LIMIT, -1, 0, 1, LIMIT], repeat=2)]).T[:, None]
     return experiment.comparison, *scores, view.joint
 
@@ -188,8 +186,8 @@ def settled(comparison, move):
     fresh = copy.deepcopy(comparison)
     fresh.observe(move, None, by_call=False, may_share=True)
     return (
-        fresh.ledger.total - comparison.ledger.total,
-        fresh.ledger._row_squares - comparison.ledger._row_squares,
+        fresh.total - comparison.total,
+        fresh.row_squares - comparison.row_squares,
     )
 
 
@@ -203,9 +201,9 @@ def assert_nothing_is_fitted_on_its_batch(comparison, before, after, joint):
 
 @CHECKS
 @DIMENSIONS
-def test_each_term_is_within_its_span_and_is_what_the_ledger_sums(experiment_of, check, dimension):
+def test_each_term_is_within_its_span_and_is_what_the_e_process_sums(experiment_of, check, dimension):
     comparison, before, after, joint = comparison_of(experiment_of, check, dimension)
-    spans = comparison.ledger.spans
+    spans = comparison.spans
     terms = comparison.call_means(np.arange(len(spans)), Move(before, after, joint, calls=before.shape[1]))
     assert (abs(terms) <= spans[:, None] + 1e-9).all()
     total, squares = settled(comparison, Move(before, after, joint, calls=4))
@@ -263,6 +261,8 @@ def test_the_direction_that_mixing_learns_is_fixed_before_its_batch(experiment_o
 def test_the_terms_that_confirm_a_bias_have_mean_at_most_zero(experiment_of, claim, seen):
     experiment = experiment_of(verify.estimator, stay, mean=0, **claim)
     experiment.observe(Estimates(np.full(64, seen), 32, may_share=True))
-    terms = experiment.suspects().call_means(Estimates(np.array([-1.0, -1, -1, 3]), 4, may_share=True))
+    terms = experiment.leading_statistics().call_means(
+        Estimates(np.array([-1.0, -1, -1, 3]), 4, may_share=True)
+    )
     assert terms.min() >= -1
     assert terms.mean(axis=1).max() <= 0

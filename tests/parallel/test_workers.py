@@ -86,7 +86,10 @@ def test_workers_do_not_repeat_a_generator_that_the_sampler_holds():
 
 @pytest.mark.parametrize("planned", [16, 33, 300, 5000, 50_000])
 def test_only_a_slow_sampler_is_cut_and_it_may_stop_at_the_same_rows(planned):
-    whole, cut = (list(batches.pieces(0, planned, 4 * planned, 8192, slow=slow)) for slow in (False, True))
+    whole, cut = (
+        list(batches.pieces(0, planned, 4 * planned, most))
+        for most in (8192, batches.slow_batch_size(planned))
+    )
     assert all(piece.ends_batch for piece in whole if piece.rows < 4096)
     assert [piece.end for piece in cut if piece.ends_batch] == [
         piece.end for piece in whole if piece.ends_batch

@@ -9,9 +9,10 @@ import verify
 from tests.univariate.cases import NORMAL, box_muller, correlated, method, normal, with_atom
 from verify.evalues import counts, stopping
 from verify.statistical.binned import underdispersion
-from verify.statistical.binned.bins import Cells
-from verify.statistical.binned.statistic_set import Watch
-from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.rounding import LawRounding
+from verify.statistical.binned.statistic_set import BinnedStatistics
+from verify.statistical.tolerance import Tolerance
 from verify.targets.univariate import as_law
 
 
@@ -58,7 +59,7 @@ def test_binomial_evidence_has_mean_one(chance):
 
 
 def test_the_stakes_add_up_to_at_most_one():
-    assert sum(watch.stake for watch in Watch.__subclasses__()) <= 1 + 1e-12
+    assert sum(each.share_of_alpha for each in BinnedStatistics.__subclasses__()) <= 1 + 1e-12
 
 
 def test_no_binomial_probability_is_above_the_peak():
@@ -76,7 +77,7 @@ def test_poisson_evidence_has_mean_at_most_one():
 def test_tilted_evidence_has_mean_at_most_one_at_the_edge_of_the_tolerance(ulps):
     law = stats.norm(1e6, 1)
     with np.errstate(all="ignore"):
-        cells = Cells(Rounding(as_law(law), np.dtype(np.float32)))
+        cells = Bins(LawRounding(as_law(law), Tolerance(np.dtype(np.float32))))
     masses = np.diff(law.cdf(cells.edges - ulps / 16), prepend=0, append=1)
     values = np.sign(ulps + 0.5) * (cells.middles - 1e6).clip(-2, 2)
     evidence = np.exp([counts.tilted(values, one, cells.highest_mean) for one in np.eye(len(masses))])

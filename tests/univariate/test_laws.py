@@ -6,8 +6,9 @@ from scipy import special, stats
 
 import verify
 from tests.univariate.cases import method, normal
-from verify.statistical.binned.bins import Cells
-from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.rounding import LawRounding
+from verify.statistical.tolerance import Tolerance
 from verify.targets.univariate import as_law
 
 
@@ -119,7 +120,7 @@ def test_an_awkward_law_tells_right_from_wrong(law, good, bad):
 )
 def test_the_band_holds_the_true_cdf(law, exact):
     with np.errstate(all="ignore"):
-        cells = Cells(Rounding(as_law(law), np.dtype(float)))
+        cells = Bins(LawRounding(as_law(law), Tolerance(np.dtype(float))))
         cells.cross_check()
     assert np.all((cells.lowest <= exact(cells.edges)) & (exact(cells.edges) <= cells.highest))
     assert (cells.highest - cells.lowest).max() < 1e-4
@@ -175,7 +176,7 @@ class CdfWithBump(OnlyPdf):
 @pytest.mark.parametrize(("law", "sound"), [(CdfEndsEarly()(), 1.7), (CdfWithBump()(), 0)])
 def test_the_band_widens_only_where_the_functions_disagree(law, sound):
     with np.errstate(all="ignore"):
-        cells = Cells(Rounding(as_law(law), np.dtype(float)))
+        cells = Bins(LawRounding(as_law(law), Tolerance(np.dtype(float))))
         cells.cross_check()
     for cdf in (special.ndtr(cells.edges), law.cdf(cells.edges)):
         assert np.all((cells.lowest <= cdf) & (cdf <= cells.highest))

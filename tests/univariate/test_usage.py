@@ -10,6 +10,7 @@ from scipy import stats
 import verify
 from tests.univariate.cases import NORMAL, normal
 from verify.statistical.binned import recorded_quantiles
+from verify.statistical.recording import RecordingGenerator
 
 
 class Tensor:
@@ -123,10 +124,10 @@ PARAMETERS |= dict.fromkeys(["random", "standard_normal", "standard_exponential"
 )
 def test_noting_changes_no_draw_and_finds_uniform_quantiles(name):
     parameters = PARAMETERS.get(name, (2.5,))
-    noter = recorded_quantiles.QuantileNoter(np.random.PCG64(1), 1000)
-    drawn = getattr(noter, name)(*parameters, size=1000)
+    recording = RecordingGenerator(np.random.PCG64(1), 1000, recorded_quantiles.quantiles(1000))
+    drawn = getattr(recording, name)(*parameters, size=1000)
     assert np.array_equal(drawn, getattr(np.random.default_rng(1), name)(*parameters, size=1000))
-    assert stats.kstest(noter.noted[0].uniforms, "uniform").pvalue > 1e-3
+    assert stats.kstest(recording.records[0][0].uniforms, "uniform").pvalue > 1e-3
 
 
 @pytest.mark.parametrize(

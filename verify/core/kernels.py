@@ -34,7 +34,19 @@ class PerChain:
 
 
 def per_chain(step: Step) -> PerChain:
-    """Wrap `step(rng, x)`, or a posterior's `step(rng, theta, data)`, that moves one chain at a time."""
+    """Make a kernel of a step that moves one chain at a time.
+
+    Parameters
+    ----------
+    step : function
+        `step(rng, x)`, or for a posterior `step(rng, theta, data)`.
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> verify.invariance(verify.per_chain(lambda rng, x: rng.normal(0.6 * x, 0.8)), scipy.stats.norm()).passed
+    True
+    """
     return PerChain(step)
 
 
@@ -42,9 +54,24 @@ def per_chain(step: Step) -> PerChain:
 class Kernel:
     """A kernel whose state holds more than a position, such as a cached gradient or a momentum.
 
-    `init(rng, x)` builds the state of a batch of chains, `step(rng, state)` moves it, and
-    `position(state)` gives the positions back. Checks carry the state over several steps, so
-    that a stale cache shows. `init` must draw any auxiliary variable from its stationary law.
+    Checks carry the state over several steps, so that a stale cache shows.
+
+    Parameters
+    ----------
+    init : function
+        `init(rng, x)` builds the state of a batch. It must draw any auxiliary variable from its stationary law.
+    step : function
+        `step(rng, state)` gives the next state.
+    position : function
+        `position(state)` gives the batch back.
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> init = lambda rng, x: (x, rng.standard_normal(x.shape))
+    >>> rotate = lambda rng, s: (0.6 * s[0] + 0.8 * s[1], 0.6 * s[1] - 0.8 * s[0])
+    >>> verify.invariance(verify.Kernel(init, rotate, lambda s: s[0]), scipy.stats.norm()).passed
+    True
     """
 
     init: Callable[..., Any]
@@ -63,9 +90,22 @@ class Ensemble:
 
 
 def ensemble(step: Step | Kernel, *, walkers: int) -> Ensemble:
-    """Wrap a step on `(n, walkers, d)`: `n` independent ensembles whose walkers interact.
+    """Make a kernel of a move whose walkers interact.
 
     A valid move keeps each walker on the target, and the walkers independent of each other.
+
+    Parameters
+    ----------
+    step : function or Kernel
+        It moves `(n, walkers, d)`: `n` independent ensembles.
+    walkers : int
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> turn = lambda rng, x: [[0.6, 0.8], [-0.8, 0.6]] @ x
+    >>> verify.invariance(verify.ensemble(turn, walkers=2), scipy.stats.norm()).passed
+    True
     """
     return Ensemble(step, require_count("walkers", walkers, 2, 10_000))
 

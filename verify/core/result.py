@@ -8,44 +8,57 @@ Verdict = Literal["passed", "failed", "undecided"]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """The verdict of one check, with its evidence. Every field holds plain JSON data."""
+    """The verdict of one check, with its evidence. Every field holds plain JSON data.
+
+    Attributes
+    ----------
+    check, subject, target, example : str
+        The check's name, the sampler or claim, its law, and the arguments that `for_all` generated.
+    verdict : "passed", "failed" or "undecided"
+    summary, details : str, tuple of str
+        One sentence on what was found. Then where and by how much, or the conditions of a proof.
+    rules_out, resolution : str, float
+        For a pass, the smallest fault that would have been caught, and that shift in standard deviations.
+    hint : str
+        For a failure, its likely cause. For an undecided check, what to use instead.
+    alpha : float
+        A bound on the chance that this check fails correct code.
+    seed, replay : int, str
+        The `seed=` and the command that repeat the check.
+    draws, moves, seconds : int, int, float
+        Draws or transitions spent, how many chains moved if the check counted them, and the time taken.
+    evidence : tuple
+        (draws, log10 of the e-value) after each batch. A check fails at -log10(alpha).
+    figure, formulas : dict
+        Data for a picture, and Presentation MathML by caption.
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> verify.distribution(lambda rng, n: rng.random(n), scipy.stats.uniform()).verdict
+    'passed'
+    """
 
     __module__ = "verify"
 
     check: str
-    """The check's public name, such as "invariance"."""
     verdict: Verdict
     summary: str
-    """One sentence that says what was found."""
     details: tuple[str, ...] = ()
-    """Where and by how much, or the conditions of a proof."""
     rules_out: str = ""
-    """For a pass, the smallest fault that the check would have caught."""
     hint: str = ""
-    """For a failure, its likely cause. For an undecided check, what to use instead."""
     subject: str = ""
-    """The sampler or claim that was checked."""
     target: str = ""
-    """The law that it was checked against."""
     example: str = ""
-    """The arguments that `for_all` generated."""
     alpha: float = 0.0
-    """A bound on the chance that this check fails a correct sampler."""
     seed: int | None = None
-    """Passing this as `seed=` repeats the check."""
     draws: int = 0
-    """Sampler draws or transitions spent."""
     moves: int | None = None
-    """How many chains the kernel moved, if the check counted them."""
     resolution: float | None = None
-    """For a statistical pass, the shift that it rules out, in standard deviations."""
     seconds: float = field(default=0.0, compare=False)
     evidence: tuple[tuple[int, float], ...] = ()
-    """(draws, log10 of the e-value) after each batch. A check fails at -log10(alpha)."""
     figure: dict[str, Any] | None = None
-    """Data for a picture, from `verify.core.figures`."""
     formulas: dict[str, str] = field(default_factory=dict)
-    """Presentation MathML by caption."""
     replay: str = ""
 
     @property

@@ -5,7 +5,7 @@ import math
 import numbers
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,26 +119,78 @@ def require_exact_draws(batch: Batch, source: str) -> None:
 
 def map_arrays(function: Callable[..., Any], batch: Batch, *others: Batch) -> Batch:
     """Apply a function to each array of a batch, and to the matching arrays of the others."""
-    if type(batch) is not np.ndarray and isinstance(batch, Mapping):  # the first test is much the quicker
+    if _layout(batch) is _DICT:
         return {key: map_arrays(function, batch[key], *(other[key] for other in others)) for key in batch}
     return function(batch, *others)
 
 
-def arrays(batch: Batch, name: str = "x") -> Iterator[tuple[str, Array]]:
-    """Each array of a batch with the expression that selects it, such as `x['scale']`."""
-    if isinstance(batch, Mapping):
+class Layout(Protocol):
+    """What the checks need of one kind of batch. All that they compute comes from its features."""
+
+    def copy(self, batch: Batch) -> Batch:
+        """One that the user's code may overwrite."""
+
+    def take(self, batch: Batch, index: Any) -> Batch:
+        """Some rows, or for an integer one state."""
+
+    def features(self, batch: Batch, name: str) -> Iterator[tuple[str, Array]]:
+        """Numeric arrays with a row for each state, each with the expression that gives it."""
+
+    def describe(self, state: Batch) -> str:
+        """One state, as the user knows it."""
+
+
+class _ArrayLayout:
+    def copy(self, batch: Array) -> Array:
+        return np.array(batch)
+
+    def take(self, batch: Array, index: Any) -> Array:
+        return batch[index]
+
+    def features(self, batch: Array, name: str) -> Iterator[tuple[str, Array]]:
+        yield name, batch
+
+    def describe(self, state: Array) -> str:
+        return " ".join(np.array2string(np.asarray(state), precision=6, threshold=12, separator=", ").split())
+
+
+class _DictLayout:
+    def copy(self, batch: Batch) -> Batch:
+        return {key: copy(part) for key, part in batch.items()}
+
+    def take(self, batch: Batch, index: Any) -> Batch:
+        return {key: take(part, index) for key, part in batch.items()}
+
+    def features(self, batch: Batch, name: str) -> Iterator[tuple[str, Array]]:
         for key, part in batch.items():
             yield from arrays(part, f"{name}[{key!r}]")
-    else:
-        yield name, batch
+
+    def describe(self, state: Batch) -> str:
+        return "{" + ", ".join(f"{key!r}: {describe(part)}" for key, part in state.items()) + "}"
+
+
+_ARRAY, _DICT = _ArrayLayout(), _DictLayout()
+
+
+def _layout(batch: Batch) -> Layout:
+    # The first test is much the quicker.
+    return _DICT if type(batch) is not np.ndarray and isinstance(batch, Mapping) else _ARRAY
 
 
 def copy(batch: Batch) -> Batch:
-    return map_arrays(np.array, batch)
+    return _layout(batch).copy(batch)
 
 
 def take(batch: Batch, index: Any) -> Batch:
-    return map_arrays(lambda array: array[index], batch)
+    return _layout(batch).take(batch, index)
+
+
+def arrays(batch: Batch, name: str = "x") -> Iterator[tuple[str, Array]]:
+    return _layout(batch).features(batch, name)
+
+
+def describe(state: Batch) -> str:
+    return _layout(state).describe(state)
 
 
 def stack(states: Sequence[Batch]) -> Batch:
@@ -219,11 +271,3 @@ def coordinate_names(batch: Batch, name: str = "x") -> list[str]:
         for path, array in arrays(batch, name)
         for index in np.ndindex(array.shape[1:])
     ]
-
-
-def describe(state: Batch) -> str:
-    """One state, for a message."""
-    if isinstance(state, Mapping):
-        return "{" + ", ".join(f"{key!r}: {describe(part)}" for key, part in state.items()) + "}"
-    text = np.array2string(np.asarray(state), precision=6, threshold=12, separator=", ")
-    return " ".join(text.split())

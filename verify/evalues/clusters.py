@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from verify.evalues import mixtures
-from verify.statistical.paired.normal_scores import Floats
+from verify.core.states import Array
 
 _CLEAR_EXCESS = 1.6  # independent rows in a few dozen clusters reach this design effect once in 50 times
-_STAKES = np.array([0.98, 0.9, 0.7, *(0.5 ** np.arange(1, 12))])
+
+
+def call_totals(terms: Array, calls: int) -> Array:
+    by_call = terms.reshape(len(terms), calls, -1)
+    return by_call @ np.ones(by_call.shape[2])  # several times faster than a sum over a short axis
 
 
 class ClusterVariance:
@@ -16,7 +19,7 @@ class ClusterVariance:
         self._up, self._up_squares, self._total, self._squares = np.zeros((4, statistics))
         self.count = 0
 
-    def add(self, columns: Floats | slice, totals: Floats) -> None:
+    def add(self, columns: Array | slice, totals: Array) -> None:
         """`totals` is `(statistics, clusters)`."""
         up = np.maximum(totals, 0)
         self.count += totals.shape[1]
@@ -25,7 +28,7 @@ class ClusterVariance:
         self._total[columns] += totals.sum(axis=1)
         self._squares[columns] += np.vecdot(totals, totals)
 
-    def at_least(self, squares: Floats) -> Floats:
+    def at_least(self, squares: Array) -> Array:
         """The rows' own sum of squares, or the clusters' where that is clearly more.
 
         The heavier side is weighted down until it balances the other. So a rare branch that always errs
@@ -37,28 +40,3 @@ class ClusterVariance:
             self._up_squares / (up + 1e-300) + (self._squares - self._up_squares) / (abs(down) + 1e-300)
         )
         return np.where(balanced > _CLEAR_EXCESS * squares, balanced, squares)
-
-
-class ClusterEvidence:
-    """An e-process for the means of whole clusters, which needs no independence within them.
-
-    Each term is at least -1 and has mean at most 0, and so has a cluster's mean d. So the product of
-    1 + b d over clusters is a nonnegative supermartingale. The first statistic has half of the weight.
-    """
-
-    def __init__(self, statistics: int) -> None:
-        self._log_wealth = np.zeros((statistics, len(_STAKES)))
-        self._weights = np.full(statistics, 0.5 / statistics)
-        self._weights[0] += 0.5
-
-    def add(self, means: Floats) -> None:
-        """`means` is `(statistics, clusters)`."""
-        self._log_wealth += np.log1p(means[:, None] * _STAKES[:, None]).sum(axis=2)
-
-    def log_evidence(self) -> float:
-        return float(mixtures.log_mean_exp(mixtures.log_mean_exp(self._log_wealth), self._weights))
-
-
-def growth(mean: float, variance: float) -> float:
-    """About how much log evidence a cluster adds, if its mean has this expectation and variance."""
-    return float(np.max(_STAKES * mean - _STAKES**2 * (variance + mean**2) / 2))

@@ -7,13 +7,13 @@ evidence for a failure.
 
 import numpy as np
 
-from verify.statistical.paired.normal_scores import Floats
+from verify.core.states import Array
 
 _CONTROLS = 5
 _CLEAR = 3.5  # standard errors at which a draw counts as moving a score
 
 
-class NoiseControls:
+class ControlVariates:
     """Regresses the change in each score, and in its square, on terms built from the normal draws."""
 
     def __init__(self, quantities: int, joint: list[int], draws: int) -> None:
@@ -24,7 +24,7 @@ class NoiseControls:
         self._gram = np.zeros((quantities, _CONTROLS, _CONTROLS))
         self._cross = np.zeros((quantities, _CONTROLS, 2))
 
-    def add(self, before: Floats, after: Floats, noise: Floats) -> None:
+    def add(self, before: Array, after: Array, noise: Array) -> None:
         """Scores are `(quantities, rows)`, and the noise `(draws, rows)`."""
         if len(noise) != self._response.shape[1]:
             return
@@ -56,12 +56,12 @@ class NoiseControls:
         self._gram += np.vecdot(controls[:, :, None], controls[:, None])
         self._cross += np.vecdot(controls[:, :, None], changes[:, None])
 
-    def _slopes(self, response: Floats, variance: Floats, rows: float) -> Floats:
+    def _slopes(self, response: Array, variance: Array, rows: float) -> Array:
         """How far each draw moves each score, going by the past and some more rows. Unclear ones are 0."""
         response = response + self._response
         return response * (response**2 > _CLEAR**2 * (variance + self._variance)) / (self._rows + rows)
 
-    def explained(self) -> tuple[Floats, Floats]:
+    def explained(self) -> tuple[Array, Array]:
         """The share of the noise in the sums of the changes and of their squares: scores first, then squares."""
         ridge = 1e-3 * self._gram * np.eye(_CONTROLS) + 1e-100 * np.eye(_CONTROLS)
         fitted = np.linalg.solve(self._gram + ridge, self._cross)

@@ -7,17 +7,16 @@ Each function averages it over a fixed grid of tilts b > 0, so it bets on a mean
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
+from verify.core.states import Array
 from verify.evalues.mixtures import log_mean_exp
-
-Floats = NDArray[np.float64]
 
 _TILTS = 2.0 ** np.arange(-17, 4.6, 0.5)
 
 
-def tilted(values: Floats, counts: Floats, highest_mean: Callable[[Floats], Floats]) -> float:
+def tilted(values: Array, counts: Array, highest_mean: Callable[[Array], Array]) -> float:
     """Log evidence that a function of the cells has too high a mean.
 
     `highest_mean` bounds the expectation of any functions of the cells, given one to a row.
@@ -40,7 +39,7 @@ def poisson(count: float, expected: float) -> float:
     return float(log_mean_exp(count * _TILTS - expected * np.expm1(_TILTS)))
 
 
-def excess_score(count: ArrayLike, trials: float, chance: ArrayLike) -> Floats:
+def excess_score(count: ArrayLike, trials: float, chance: ArrayLike) -> Array:
     """The root of the binomial deviance, or 0 for a count that is not too high.
 
     Its upper tail is close to a standard normal's even for rare events.

@@ -1,4 +1,4 @@
-"""E-values from two running sums: the total of a statistic and the total of its square.
+"""The method of mixtures: e-values from two running sums: the total of a statistic and the total of its square.
 
 Each function averages a supermartingale over a fixed grid of stakes. By Ville's inequality such an
 average, and any weighted average of several, ever reaches 1/alpha with probability at most alpha.
@@ -36,17 +36,17 @@ def symmetric(total: ArrayLike, squares: ArrayLike) -> NDArray[np.float64]:
     return log_mean_exp(np.multiply.outer(total, _STAKES) - np.multiply.outer(squares, _STAKES**2 / 2))
 
 
-def bounded_reach(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
+def bounded_detectable(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
     """The mean at which `bounded` reaches `log_evidence` within `terms` terms, nearly always."""
-    return _reach(_FRACTIONS, _FRACTION_COSTS, np.asarray(variance), np.asarray(log_evidence), terms)
+    return _detectable(_FRACTIONS, _FRACTION_COSTS, np.asarray(variance), np.asarray(log_evidence), terms)
 
 
-def symmetric_reach(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
+def symmetric_detectable(variance: ArrayLike, log_evidence: ArrayLike, terms: int) -> NDArray[np.float64]:
     """The same for `symmetric`."""
-    return _reach(_STAKES, _STAKES**2 / 2, np.asarray(variance), np.asarray(log_evidence), terms)
+    return _detectable(_STAKES, _STAKES**2 / 2, np.asarray(variance), np.asarray(log_evidence), terms)
 
 
-def _reach(
+def _detectable(
     stakes: NDArray[np.float64],
     costs: NDArray[np.float64],
     variance: NDArray[np.float64],

@@ -1,6 +1,7 @@
 """The batches of a run and the calls that they are made of. A seed's run is the same on any workers."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -33,7 +34,7 @@ class Piece(NamedTuple):
     """None stands for one call."""
 
 
-def _batch_size(done: int, planned: int, limit: int) -> int:
+def _rows_until_next_look(done: int, planned: int, limit: int) -> int:
     """Rows in the batch after `done`. One batch ends at `planned` rows, and the last at `limit`.
 
     The first is small, so that misuse and gross faults cost little. Just after `planned` each adds an
@@ -50,29 +51,32 @@ def _batch_size(done: int, planned: int, limit: int) -> int:
     return max(goal - done, _SMALLEST) if goal - done - size < size // 2 else size
 
 
-def call_size(done: int, planned: int, calls: int | None) -> int:
+def call_size(done: int, planned: int, calls: int | None, most: int | None = None) -> int:
     """Rows in each call after `done`. If rows may share a choice, `planned` rows take at least `calls` calls.
 
     Otherwise calls grow with the run. The first ones differ in size from all later ones, so that a fixed
     number of draws cannot be taken for one draw a row.
     """
     size = min(max(planned // (calls or _PIECES), _SMALLEST_CALL), MODEST_CALL)
-    return size if calls or not done else max(size + 1, done // _CALLS_SO_FAR[done >= planned])
+    size = min(size, most - 1) if most else size
+    return (
+        size
+        if calls or not done
+        else min(max(size + 1, done // _CALLS_SO_FAR[done >= planned]), most or sys.maxsize)
+    )
+
+
+def slow_batch_size(planned: int) -> int:
+    """Small enough that workers can share a slow sampler."""
+    return min(max(planned // _PIECES, _SMALLEST), _FIRST)
 
 
 def pieces(
-    done: int,
-    planned: int,
-    limit: int,
-    largest: int,
-    *,
-    slow: bool,
-    call_size_after: Callable[[int], int] | None = None,
+    done: int, planned: int, limit: int, most: int, call_size_after: Callable[[int], int] | None = None
 ) -> Iterator[Piece]:
-    """The batches after `done`, cut to keep memory flat and so that workers can share a slow sampler."""
-    most = min(max(planned // _PIECES, _SMALLEST), _FIRST, largest) if slow else largest
+    """The batches after `done`, cut into pieces of at most `most` rows or of one call."""
     while done < limit:
-        rows = _batch_size(done, planned, limit)
+        rows = _rows_until_next_look(done, planned, limit)
         size = call_size_after and min(call_size_after(done), max(most, MODEST_CALL + 1))
         unit = size or 1
         units = math.ceil(rows / unit)

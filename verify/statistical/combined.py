@@ -1,12 +1,12 @@
 """Two experiments on the same draws, with half of alpha each."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from verify.core.finding import Finding
+from verify.evalues.eprocess import Average
 from verify.statistical.experiment import Experiment
 
 
@@ -18,8 +18,7 @@ class Combined(Experiment):
     ) -> None:
         self._parts = first, second
         self.default_draws, self.subject, self.target = first.default_draws, first.subject, first.target
-        self.largest_batch = min(first.largest_batch, second.largest_batch)
-        self.is_slow = first.is_slow
+        self.batch_size, self.is_slow = min(first.batch_size, second.batch_size), first.is_slow
         produce_first = first.produce
 
         def produce(rng: np.random.Generator, rows: int) -> tuple[Any, Any]:
@@ -31,21 +30,13 @@ class Combined(Experiment):
     def observe(self, batch: tuple[Any, Any]) -> None:
         for part, own in zip(self._parts, batch, strict=True):
             part.observe(own)
-
-    def log_evidence(self) -> float:
-        return float(np.logaddexp.reduce([part.log_evidence() for part in self._parts])) - math.log(2)
-
-    def is_suspicious(self, progress: float) -> bool:
-        return any(part.is_suspicious(progress) for part in self._parts)
-
-    def has_fault_in_sight(self) -> bool:
-        return any(part.has_fault_in_sight() for part in self._parts)
+        self.eprocess = Average(*((1, part.eprocess) for part in self._parts))
 
     def resolution(self, rows: int, alpha: float) -> float:
         return self._parts[0].resolution(rows, alpha / 2)
 
     def explain_failure(self, alpha: float) -> Finding:
-        return max(self._parts, key=lambda part: part.log_evidence()).explain_failure(alpha)
+        return max(self._parts, key=lambda part: part.eprocess.log_evidence()).explain_failure(alpha)
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         return self._parts[0].explain_pass(rows, alpha / 2)

@@ -1,9 +1,10 @@
 """Runs every statistical check: from its options to its `Result`."""
 
+import inspect
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -17,25 +18,50 @@ from verify.execution import batches
 from verify.execution.threads import one_thread
 from verify.execution.workers import Workers, require_workers
 from verify.statistical.experiment import Experiment
-from verify.statistical.sequential_test import MAX_DRAWS, Plan, Trial
+from verify.statistical.sequential_test import MAX_DRAWS, Plan, SequentialTest
 
 ALPHA = 1e-9
 MIN_DRAWS = 32
+_LEAST_BATCH, _MOST_BATCH = 8, 10**7
 
 
 class Options(TypedDict, total=False):
-    """The keywords that every statistical check takes."""
+    """The keywords that every statistical check takes. `OPTIONS` describes them."""
 
     alpha: float
-    """A correct sampler fails with at most this probability. Default 1e-9."""
     seed: int | None
-    """Default: derived from the run's seed under pytest, and fresh elsewhere."""
     draws: int | None
-    """A run with nothing suspicious passes after this many draws or transitions."""
     resolution: float | None
-    """In place of `draws`: the shift to rule out, in standard deviations."""
     workers: Workers
-    """Where the sampler runs: a number of processes, an Executor or a Dask client. Default: here."""
+    batch_size: int | None
+
+
+OPTIONS = """
+    alpha : float, default 1e-9
+        Correct code fails with at most this probability.
+    seed : int
+        Repeats a check. By default it comes from the run's seed under pytest, and is fresh elsewhere.
+    draws : int
+        A run with nothing suspicious passes after this many draws or transitions.
+    resolution : float
+        In place of `draws`: the shift to rule out, in standard deviations.
+    workers : int, concurrent.futures.Executor or dask.distributed.Client
+        Where the sampler runs. By default, in this process.
+    batch_size : int
+        The most rows to ask of the sampler at a time. By default it keeps memory flat.
+
+    Returns
+    -------
+    Result
+        A pass, with what it rules out. Anything else is raised as `Failure`, `Undecided` or `UsageError`.
+"""
+_Check = TypeVar("_Check", bound=Callable[..., Result])
+
+
+def documented(check: _Check) -> _Check:
+    """Puts `OPTIONS` in place of a docstring's line "{options}", so that `help` shows every argument."""
+    check.__doc__ = inspect.cleandoc(check.__doc__ or "").replace("{options}", inspect.cleandoc(OPTIONS))
+    return check
 
 
 Design = Callable[[np.random.Generator, int | None], Experiment]
@@ -57,14 +83,14 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
         with one_thread():
             experiment = design(batches.stream(plan.seed, 0), plan.draws)
         run.subject, run.target = experiment.subject, experiment.target
-        trial = Trial(experiment, partial(_under, settings, experiment.produce), plan, run)
+        test = SequentialTest(experiment, partial(_under, settings, experiment.produce), plan, run)
         try:
-            with progress.shown(check, trial.progress):
-                verdict, finding = trial.decide()
+            with progress.shown(check, test.progress):
+                verdict, finding = test.decide()
         except Conclusion as conclusion:
             verdict, finding = conclusion.verdict, conclusion.finding
         except KeyboardInterrupt:
-            scope.record(run.result(Finding(f"interrupted after {trial.spent}.")))
+            scope.record(run.result(Finding(f"interrupted after {test.spent}.")))
             raise
         if verdict != "passed":
             experiment.require_assumptions()
@@ -92,4 +118,6 @@ def _plan(check: str, options: Options) -> Plan:
     remedy = "It is the chance of a false alarm, such as 1e-9."
     alpha = require_between("alpha", options.get("alpha", ALPHA), 0, 1, remedy)
     workers = require_workers(options.get("workers"))
-    return Plan(alpha, seeds.choose_seed(options.get("seed")), draws, resolution, workers)
+    if (batch_size := options.get("batch_size")) is not None:
+        batch_size = require_count("batch_size", batch_size, _LEAST_BATCH, _MOST_BATCH)
+    return Plan(alpha, seeds.choose_seed(options.get("seed")), draws, resolution, workers, batch_size)

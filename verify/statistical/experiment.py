@@ -7,6 +7,7 @@ from typing import Any
 
 from verify.core.finding import Finding
 from verify.core.states import Array
+from verify.evalues.eprocess import EProcess
 from verify.evalues.stopping import EXTENSION
 from verify.execution.batches import Produce
 
@@ -15,7 +16,7 @@ MOST_CALLS = 2**19
 
 
 @dataclass(frozen=True)
-class Suspects:
+class LeadingStatistics:
     """The statistics that speak most against a sampler, as terms that are at least -1."""
 
     call_means: Callable[[Any], Array]
@@ -32,10 +33,12 @@ class Experiment(ABC):
     produce: Produce
     """Makes a batch. The only caller of the sampler. It may run in another process."""
     default_draws: int
-    largest_batch: int
-    """In rows. It keeps memory flat."""
+    batch_size: int
+    """The most rows to make at a time, unless the user says. It keeps memory flat."""
     is_slow = False
-    """Whether the sampler said so, by lowering its default draws. Its batches are then cut small."""
+    """Whether the sampler said so, by lowering its default draws."""
+    eprocess: EProcess
+    """Valid for independent correct rows. It need not exist before the first batch."""
     has_independent_rows = True
     """By construction, or as part of the hypothesis. If not, batches are made of many calls."""
     may_share = False
@@ -47,19 +50,7 @@ class Experiment(ABC):
 
     @abstractmethod
     def observe(self, batch: Any) -> None:
-        """Take in one batch, or raise `Defect`. Bets on it must have been fixed before it was seen."""
-
-    @abstractmethod
-    def log_evidence(self) -> float:
-        """The log of a quantity that a nonnegative supermartingale from 1 bounds, for independent correct rows."""
-
-    @abstractmethod
-    def is_suspicious(self, progress: float) -> bool:
-        """Whether to go on, after `progress` times `draws`."""
-
-    @abstractmethod
-    def has_fault_in_sight(self) -> bool:
-        """Whether the raw terms, with no noise taken out, are too far off for a pass."""
+        """Take in one batch, or raise `Defect`. Its statistics must have been fixed before it was seen."""
 
     @abstractmethod
     def resolution(self, rows: int, alpha: float) -> float:
@@ -73,13 +64,17 @@ class Experiment(ABC):
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         """What a pass rules out if `draws` is this many rows. May raise `Defect` or `Inconclusive`."""
 
-    def suspects(self) -> Suspects:
+    def leading_statistics(self) -> LeadingStatistics:
         """What to confirm call by call. Only asked without `has_independent_rows`."""
         raise NotImplementedError
 
-    def is_overdispersed(self) -> bool:
-        """Whether the calls differ, in the leading statistic, by more than their rows explain."""
-        return False
+    def set_default_draws(self, sampler: object, usual: int) -> None:
+        own = getattr(sampler, "default_draws", None)
+        self.default_draws, self.is_slow = own or usual, own is not None
+
+    def is_suspicious(self, progress: float) -> bool:
+        """Whether to go on, after `progress` times `draws`."""
+        return self.eprocess.is_suspicious(progress) or self.eprocess.has_fault_in_sight()
 
     def rows_needed(self, planned: int) -> int:
         """How many rows a meaningful pass takes, going by a run of `planned` that could pass."""

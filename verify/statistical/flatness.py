@@ -25,7 +25,7 @@ def obstacle(draws: Batch, log_density: LogDensity) -> str | None:
     names, rounding = states.coordinate_names(draws), StateRounding(draws, number_format(draws))
     values = rounding.coordinates(draws)
     is_real = (values != values.round()).any(axis=1)
-    is_real &= np.ptp(values, axis=1) > rounding.grain * abs(values).max(axis=1)
+    is_real &= np.ptp(values, axis=1) > rounding.tolerance.grain * abs(values).max(axis=1)
 
     def height(points: Array) -> Array:
         return log_density(states.from_coordinates(points, draws))
@@ -34,7 +34,7 @@ def obstacle(draws: Batch, log_density: LogDensity) -> str | None:
         if shape := _familiar_shape(array):
             return f"of {path} {shape}"
     for row in np.flatnonzero(is_real)[:_COORDINATES_TRIED]:
-        if (atom := _atom(values, row, height, rounding.grain)) is not None:
+        if (atom := _atom(values, row, height, rounding.tolerance.grain)) is not None:
             return f"have an atom at {names[row]} = {atom:.6g}, where the density is a probability"
         if period := _period(values, row, height):
             return f"of {names[row]} are angles: the density repeats every {period:.4g}"

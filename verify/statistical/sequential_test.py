@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from verify.core import scope, seeds
@@ -37,9 +36,10 @@ class Plan:
     draws: int | None
     resolution: float | None
     workers: int | Executor | None
+    batch_size: int | None
 
 
-class Trial:
+class SequentialTest:
     """One run of an experiment. Unless its rows are known to be independent, half of alpha is for confirmations."""
 
     def __init__(self, experiment: Experiment, produce: batches.Produce, plan: Plan, run: CheckRun) -> None:
@@ -68,7 +68,7 @@ class Trial:
                 return "failed", self._failure()
             needed = self._rows_needed()
             is_spent = self._rows >= experiment.limit(needed)
-            if is_spent and experiment.has_fault_in_sight():
+            if is_spent and experiment.eprocess.has_fault_in_sight():
                 return "undecided", self._unproved()
         finding = experiment.explain_pass(self._planned, self._alpha)
         resolution = experiment.resolution(self._planned, self._alpha)
@@ -118,32 +118,34 @@ class Trial:
         return max(_SHARED_STEPS // self._experiment.draws_per_row, _SHARED_CALLS)
 
     def _call_size(self, done: int) -> int:
-        return batches.call_size(
-            done, self._planned, self._shared_calls if self._experiment.may_share else None
-        )
+        calls = self._shared_calls if self._experiment.may_share else None
+        return batches.call_size(done, self._planned, calls, self._plan.batch_size)
+
+    @property
+    def _batch_size(self) -> int:
+        return self._plan.batch_size or self._experiment.batch_size
 
     def _pieces(self) -> Iterator[batches.Piece]:
-        experiment = self._experiment
-        cut = partial(batches.pieces, self._rows, self._planned, experiment.limit(self._planned))
+        experiment, most = self._experiment, self._batch_size
+        if experiment.is_slow and not self._plan.batch_size:
+            most = min(most, batches.slow_batch_size(self._planned))
         sizes = None if experiment.has_independent_rows else self._call_size
-        return cut(experiment.largest_batch, slow=experiment.is_slow, call_size_after=sizes)
+        return batches.pieces(self._rows, self._planned, experiment.limit(self._planned), most, sizes)
 
     def _may_stop(self) -> bool:
         progress = self._rows / self._planned
         # Shrinking cuts a run short and leaves its batches alone, so that a replay fails in the same way.
         if self._is_shrinking and progress >= _SHRINKING_EXTENSION:
             return True
-        return progress >= 1 and not (
-            self._experiment.is_suspicious(progress) or self._experiment.has_fault_in_sight()
-        )
+        return progress >= 1 and not self._experiment.is_suspicious(progress)
 
     def _is_proved(self) -> bool:
         __tracebackhide__ = True
         experiment = self._experiment
-        log_evidence = experiment.log_evidence()
+        log_evidence = experiment.eprocess.log_evidence()
         has_calls = self._calls >= _FEWEST_CALLS
         if experiment.has_independent_rows or (
-            has_calls and not (experiment.may_share or experiment.is_overdispersed())
+            has_calls and not (experiment.may_share or experiment.eprocess.is_overdispersed())
         ):
             return self._suffices(log_evidence)
         lead = min(_WORTH_CONFIRMING, -math.log(self._plan.alpha))
@@ -160,7 +162,9 @@ class Trial:
     def _is_confirmed(self) -> bool:
         __tracebackhide__ = True
         experiment, attempt = self._experiment, self._attempts + 1
-        confirmation = Confirmation(experiment.suspects(), attempt, self._alpha, self._call_size(self._rows))
+        confirmation = Confirmation(
+            experiment.leading_statistics(), attempt, self._alpha, self._call_size(self._rows)
+        )
         rows_left = experiment.limit(self._planned) - self._confirming_rows
         most = min(MOST_CALLS - self._confirming_calls, rows_left // confirmation.call_size)
         if confirmation.expected_calls > (min(most, _SHRINKING_CALLS) if self._is_shrinking else most):
@@ -168,7 +172,7 @@ class Trial:
             return False
         self._attempts, self._rows_at_attempt = attempt, self._rows
         seed, expected = seeds.derive_seed(self._plan.seed, attempt), confirmation.expected_calls
-        pieces = confirmation.pieces(most, experiment.largest_batch)
+        pieces = confirmation.pieces(most, self._batch_size)
         with closing(self._made(seed, pieces, int(expected * confirmation.call_size))) as made:
             for piece, batch in made:
                 self._confirming_rows += piece.rows

@@ -5,9 +5,10 @@ import numpy as np
 from verify.core.finding import Finding
 from verify.core.states import Array
 from verify.evalues import mixtures, stopping
+from verify.statistical import priors
 from verify.statistical.binned.smooth_tests import mid_quantiles, normal_scores, standardised
-from verify.statistical.binned.statistic_set import Draws, Tally, Watch
-from verify.statistical.dependence.call import DEPENDENT
+from verify.statistical.binned.statistic_set import BinnedBatch, BinnedStatistics, Histogram
+from verify.statistical.dependence.eprocess import DEPENDENT
 
 _QUANTILES = np.array([0.04, 0.14, 0.31, 0.5, 0.69, 0.86, 0.96])
 _FEATURES = ("value", "distance from the median", "place within the quantiles")
@@ -19,38 +20,37 @@ _PAIRINGS = (
     "the one half a call later",
     *(f"the one {lag} later" for lag in _LAGS),
 )
-_CORRELATION_WEIGHT = 0.005
-_LAGGED_WEIGHT = 0.0005
-_OTHER_WEIGHT = 0.00005
 
 
-class Neighbours(Watch):
-    """Products g(earlier draw) h(later draw), on up to 8 classes of cells.
+class Autocorrelation(BinnedStatistics):
+    """Products g(earlier draw) h(later draw), on up to 8 classes of bins.
 
     h has mean 0 under the law, up to the band, so given the past each product has too.
     """
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        cuts = self.cells.nearest_edges(_QUANTILES)
-        self._thresholds = self.cells.edges[cuts]
-        self._class_of_cell = np.searchsorted(cuts, np.arange(len(self.cells.masses)))
-        masses = np.bincount(self._class_of_cell, self.cells.masses)
+    def __init__(self, histogram: Histogram) -> None:
+        super().__init__(histogram)
+        cuts = self.bins.nearest_edges(_QUANTILES)
+        self._thresholds = self.bins.edges[cuts]
+        self._class_of_bin = np.searchsorted(cuts, np.arange(len(self.bins.masses)))
+        masses = np.bincount(self._class_of_bin, self.bins.masses)
         z = normal_scores(masses)
         self._features = standardised(np.array([z, z**2, np.cos(4 * np.pi * mid_quantiles(masses))]), masses)
         self._tables = np.zeros((len(_PAIRINGS), len(masses), len(masses)))
-        weights = np.full((2, len(_PAIRINGS), len(_FEATURES), len(_FEATURES)), _OTHER_WEIGHT)
-        weights[:, 0] = weights[:, :, 0, 0] = _LAGGED_WEIGHT
-        weights[:, 0, 0, 0] = _CORRELATION_WEIGHT
+        weights = np.full(
+            (2, len(_PAIRINGS), len(_FEATURES), len(_FEATURES)), priors.AUTOCORRELATION["other"]
+        )
+        weights[:, 0] = weights[:, :, 0, 0] = priors.AUTOCORRELATION["next or value"]
+        weights[:, 0, 0, 0] = priors.AUTOCORRELATION["next value"]
         self._shape = weights.shape
         self.weights = weights.ravel()
 
     def _classes(self, x: Array) -> Array:
         return (x > self._thresholds[:, None]).sum(axis=0, dtype=np.uint8)
 
-    def observe(self, draws: Draws) -> None:
+    def observe(self, draws: BinnedBatch) -> None:
         x, size = draws.in_order, len(self._thresholds) + 1
-        near = self._classes(x[: draws.closely_watched])
+        near = self._classes(x[: draws.inspected])
         half, pairs = (len(x) + 1) // 2, len(near) // 2
         far = near[half:] if len(near) == len(x) else self._classes(x[half : half + pairs])
         triples = (near[:-2] * size + near[1:-1]).astype(np.uint16) * size + near[2:]
@@ -63,10 +63,10 @@ class Neighbours(Watch):
             lagged += np.bincount(start[:-lag] * size + start[lag:], minlength=size**2).reshape(size, size)
 
     def _slack(self) -> Array:
-        by_cell = self._features[:, self._class_of_cell]
-        return np.maximum(self.cells.highest_mean(by_cell), self.cells.highest_mean(-by_cell))
+        by_bin = self._features[:, self._class_of_bin]
+        return np.maximum(self.bins.highest_mean(by_bin), self.bins.highest_mean(-by_bin))
 
-    def scores(self) -> Array:
+    def z_scores(self) -> Array:
         g, tables = self._features, self._tables
         totals = g @ tables @ g.T
         allowed = (tables.sum(axis=2) @ np.abs(g).T)[..., None] * self._slack()
@@ -84,9 +84,9 @@ class Neighbours(Watch):
 
     def detectable_correlation(self, pairs: float) -> float:
         """For a Gaussian copula: the classes keep only part of the correlation of the normal scores."""
-        masses = self.cells.masses
-        kept = (self._features[0, self._class_of_cell] * normal_scores(masses)) @ masses
-        needed = stopping.detectable(_CORRELATION_WEIGHT) / np.sqrt(pairs) + self._slack()[0]
+        masses = self.bins.masses
+        kept = (self._features[0, self._class_of_bin] * normal_scores(masses)) @ masses
+        needed = stopping.detectable(priors.AUTOCORRELATION["next value"]) / np.sqrt(pairs) + self._slack()[0]
         return float(needed / max(kept**2, 1e-9))
 
     def explain(self, index: int) -> Finding:

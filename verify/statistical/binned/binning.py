@@ -1,4 +1,4 @@
-"""Where to cut the line: about 200 cells, even in probability in the bulk and finer in both tails.
+"""Where to cut the line: about 200 bins, even in probability in the bulk and finer in both tails.
 
 Any cuts give a valid check, so a law's ppf only suggests them. Their probabilities come from the cdf.
 """
@@ -8,21 +8,21 @@ from scipy.special import ndtr, ndtri
 
 from verify.core.states import Array
 from verify.statistical.binned.quadrature import along, quietly
-from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.binned.rounding import LawRounding
 from verify.targets.univariate import Function, Law
 
 _TAIL = 5.25  # normal scores beyond this hold less mass than the tolerance
-_BULK_CELLS = 128
+_BULK_BINS = 128
 _TAIL_STEP = 0.15
-_EACH_VALUE = 512  # a discrete law with up to this many likely values gets a cell for each
+_EACH_VALUE = 512  # a discrete law with up to this many likely values gets a bin for each
 _NOISE = 5e-8  # by which a cdf may turn back, well within the tolerance
 _ROUNDS = 40
 _MOST_PIECES = 16
 
 
 def _position(below: Array) -> Array:
-    """A scale on which every cell should be about 1 wide, with the median at 0."""
-    return _BULK_CELLS * (below - 0.5) + np.clip(ndtri(below), -_TAIL, _TAIL) / _TAIL_STEP
+    """A scale on which every bin should be about 1 wide, with the median at 0."""
+    return _BULK_BINS * (below - 0.5) + np.clip(ndtri(below), -_TAIL, _TAIL) / _TAIL_STEP
 
 
 _LAST = float(_position(np.array(1.0)))
@@ -39,7 +39,7 @@ def landmarks(law: Law) -> Array:
     return np.unique(np.clip(np.floor(points) if law.is_discrete else points, law.low, law.high))
 
 
-def cut(cdf: Function, rounding: Rounding, start: Array) -> tuple[Array, Array]:
+def cut(cdf: Function, rounding: LawRounding, start: Array) -> tuple[Array, Array]:
     """Increasing edges, and the cdf at each."""
     law = rounding.law
     first, last = _limits(rounding)
@@ -59,8 +59,8 @@ def cut(cdf: Function, rounding: Rounding, start: Array) -> tuple[Array, Array]:
     return _pruned(edges, below, law)
 
 
-def _limits(rounding: Rounding) -> tuple[float, float]:
-    """The outermost edges. Draws that round to an end of the support, or overflow, stay in one cell."""
+def _limits(rounding: LawRounding) -> tuple[float, float]:
+    """The outermost edges. Draws that round to an end of the support, or overflow, stay in one bin."""
     law = rounding.law
     low, high = max(law.low, -rounding.largest), min(law.high, rounding.largest)
     if law.is_discrete:
@@ -82,23 +82,23 @@ def _increasing(edges: Array, below: Array) -> tuple[Array, Array]:
 
 
 def _likely_values(edges: Array, below: Array, law: Law) -> Array | None:
-    """Every integer that is worth a cell, if they are few."""
+    """Every integer that is worth a bin, if they are few."""
     position = _position(below)
     first = edges[max(int(np.searchsorted(position, 0.5 - _LAST)) - 1, 0)]
     last = edges[min(int(np.searchsorted(position, _LAST - 0.5)), len(edges) - 1)]
     return np.arange(first, last + 1) if law.is_discrete and last - first <= _EACH_VALUE else None
 
 
-def _between(edges: Array, below: Array, rounding: Rounding) -> Array:
-    """Points that split the cells which are too wide."""
+def _between(edges: Array, below: Array, rounding: LawRounding) -> Array:
+    """Points that split the bins which are too wide."""
     law = rounding.law
     if (values := _likely_values(edges, below, law)) is not None:
         return values
     steps = np.diff(_position(below))
     wide = (steps > 1.6) & (np.diff(edges) > rounding.error(edges[1:]) / 4)
     pieces = np.minimum(np.ceil(steps[wide] - 0.4), _MOST_PIECES)
-    cell, index = np.nonzero(np.arange(1, _MOST_PIECES) < pieces[:, None])
-    return along(law, edges[:-1][wide][cell], edges[1:][wide][cell], (index + 1) / pieces[cell])[0]
+    bin, index = np.nonzero(np.arange(1, _MOST_PIECES) < pieces[:, None])
+    return along(law, edges[:-1][wide][bin], edges[1:][wide][bin], (index + 1) / pieces[bin])[0]
 
 
 def _beyond(edges: Array, below: Array, law: Law, attempt: int) -> Array:

@@ -1,4 +1,4 @@
-"""A law as cells, with the band in which a correct sampler's cdf must lie."""
+"""A law as bins, with the band in which a correct sampler's cdf must lie."""
 
 import itertools
 import math
@@ -9,8 +9,8 @@ import numpy as np
 from verify.core.errors import UsageError
 from verify.core.states import Array
 from verify.evalues import counts
-from verify.statistical.binned import binning, quadrature, tolerance
-from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.binned import binning, quadrature
+from verify.statistical.binned.rounding import LawRounding
 from verify.targets.univariate import Function
 
 _GROSS = 1e-3  # functions that disagree by more than this, on average, do not describe one law
@@ -21,11 +21,11 @@ _TAIL_STEPS = np.r_[
 _IQR_OF_NORMAL = 1.349
 
 
-class Cells:
-    """Cell i is (edges[i - 1], edges[i]]. The first and the last are unbounded."""
+class Bins:
+    """Bin i is (edges[i - 1], edges[i]]. The first and the last are unbounded."""
 
-    def __init__(self, rounding: Rounding) -> None:
-        self.rounding = rounding
+    def __init__(self, rounding: LawRounding) -> None:
+        self.rounding, self.tolerance = rounding, rounding.tolerance
         self.law = law = rounding.law
         start = binning.landmarks(law)
         self.disagreement = ""
@@ -45,7 +45,7 @@ class Cells:
         self.blur = self.highest - self.lowest
         """The probability within rounding of each edge."""
         self._doubts = np.full(len(self.edges), error)
-        self._widen(*[tolerance.cdf_error(self.below) + error] * 2)
+        self._widen(*[self.tolerance.on_cdf(self.below) + error] * 2)
         self._stated_band = self.lowest, self.highest
 
     @property
@@ -54,7 +54,7 @@ class Cells:
         return float(self._doubts.max())
 
     def doubt_at(self, x: Array) -> Array:
-        """The most by which they leave the probability of the cell of each x uncertain."""
+        """The most by which they leave the probability of the bin of each x uncertain."""
         return (np.r_[0, self._doubts] + np.r_[self._doubts, 0])[np.searchsorted(self.edges, x)]
 
     def _integrated(self, start: Array) -> tuple[Function, float]:
@@ -98,7 +98,7 @@ class Cells:
         clear = np.abs(mass - stated) > error
         drift = np.cumsum(np.r_[0, np.where(clear, mass - stated, 0)])
         beyond = np.zeros(2)
-        if np.abs(drift).max() > tolerance.ABSOLUTE:
+        if np.abs(drift).max() > self.tolerance.absolute:
             worst = int(np.argmax(np.abs(np.diff(drift))))
             self.disagreement = (
                 f"{self.span(worst + 1, worst + 2)} has probability {stated[worst]:.4g} by its cdf "
@@ -117,7 +117,7 @@ class Cells:
         self._widen(down + unconfirmed, up + unconfirmed)
 
     def _missed_in_tails(self, missing: float) -> Array:
-        """How much of the mass that the density lacks between the edges it has in each outer cell.
+        """How much of the mass that the density lacks between the edges it has in each outer bin.
 
         A cdf that ends too soon then casts no doubt on the bulk.
         """
@@ -132,10 +132,10 @@ class Cells:
         return excess if excess.sum() < missing + _UNCONFIRMED else np.zeros(2)
 
     def _by_density(self) -> tuple[Array, Array]:
-        """The mass of each bounded cell, and a generous bound on its error."""
+        """The mass of each bounded bin, and a generous bound on its error."""
         starts, mass, error = quadrature.adaptive(self.law, self.edges[:-1], self.edges[1:], budget=256)
-        cell = np.searchsorted(self.edges, starts, side="right") - 1
-        mass, error, stated = np.bincount(cell, mass), np.bincount(cell, error), self.masses[1:-1]
+        bin = np.searchsorted(self.edges, starts, side="right") - 1
+        mass, error, stated = np.bincount(bin, mass), np.bincount(bin, error), self.masses[1:-1]
         # A density that is computed with cancellation is noisy everywhere, even where it looks smooth by luck.
         noise = np.median((error / np.maximum(mass, 1e-300))[stated >= np.median(stated)])
         # Next to a pole, mass hides between neighbouring floats. Elsewhere a jump in the cdf is an error.
@@ -166,7 +166,7 @@ class Cells:
             raise self._unusable(self.disagreement)
 
     def highest_mean(self, values: Array) -> Array:
-        """The highest mean of functions of the cells, one to a row, for any cdf in the band."""
+        """The highest mean of functions of the bins, one to a row, for any cdf in the band."""
         steps = np.diff(values)
         return values @ self.masses + self.slack(np.maximum(steps, 0), np.maximum(-steps, 0))
 
@@ -175,7 +175,7 @@ class Cells:
         return rises @ (self.below - self.lowest) + falls @ (self.highest - self.below)
 
     def bounds(self, first: Array, stop: Array) -> tuple[Array, Array]:
-        """The least and the most probability of the cells from `first` up to, but without, `stop`."""
+        """The least and the most probability of the bins from `first` up to, but without, `stop`."""
         lowest, highest = (np.concatenate([[0], side, [1]]) for side in (self.lowest, self.highest))
         return np.maximum(lowest[stop] - highest[first], 0), np.minimum(highest[stop] - lowest[first], 1)
 
@@ -204,7 +204,7 @@ class Cells:
         return np.unique(np.abs(self.below - probabilities[:, None]).argmin(axis=1))
 
     def span(self, first: int, stop: int) -> str:
-        """The cells from `first` up to, but without, `stop`, as a condition on x."""
+        """The bins from `first` up to, but without, `stop`, as a condition on x."""
         law, edges = self.law, self.edges
         if law.is_discrete:
             low = edges[first - 1] + 1 if first else law.low

@@ -8,58 +8,58 @@ long before the draws alone do. This only decides when to go on: it is never evi
 import numpy as np
 
 from verify.core.states import Array
-from verify.statistical.binned.recorded_quantiles import Noted, noted_rows
-from verify.statistical.binned.smooth_tests import Shape, mid_quantiles
+from verify.statistical.binned.recorded_quantiles import RecordedQuantiles, recorded_rows
+from verify.statistical.binned.smooth_tests import SmoothTests, mid_quantiles
 
 _CLOSE = 0.8  # correlation
 _CLEAR = 4.0  # standard errors
 _WITHIN_REACH = 0.3  # the score at `draws` below which even the longest run would not convict
 
 
-class Coupling:
-    def __init__(self, shape: Shape) -> None:
-        self._cells, self._values = shape.cells, shape.values
+class QuantileControl:
+    def __init__(self, smooth: SmoothTests) -> None:
+        self._bins, self._values = smooth.bins, smooth.values
         self._source: tuple[int, bool] | None = None
         self._started = False
         self._rows = 0
-        self._sums, self._squares = np.zeros((2, len(shape.values)))
+        self._sums, self._squares = np.zeros((2, len(smooth.values)))
         self.is_exact = False
         """Whether every draw so far is the law's quantile at one of numpy's basic draws."""
 
-    def observe(self, in_order: Array, noted: list[Noted]) -> None:
+    def observe(self, in_order: Array, recorded: list[RecordedQuantiles]) -> None:
         if self._started and self._source is None:
             return
-        cells = self._cells
-        seen = np.searchsorted(cells.edges, in_order[noted_rows(len(in_order))])
+        bins = self._bins
+        seen = np.searchsorted(bins.edges, in_order[recorded_rows(len(in_order))])
         if not self._started:
-            self._start(seen, noted)
-        if self._source is None or self._source[0] >= len(noted):
+            self._start(seen, recorded)
+        if self._source is None or self._source[0] >= len(recorded):
             self.is_exact = False
             return
         index, reverses = self._source
-        uniforms = 1 - noted[index].uniforms if reverses else noted[index].uniforms
-        lowest, highest = np.concatenate([[0], cells.lowest]), np.concatenate([cells.highest, [1]])
+        uniforms = 1 - recorded[index].uniforms if reverses else recorded[index].uniforms
+        lowest, highest = np.concatenate([[0], bins.lowest]), np.concatenate([bins.highest, [1]])
         moved = (uniforms < lowest[seen]) | (uniforms > highest[seen])
         self._rows += len(seen)
-        self.is_exact &= noted[index].is_basic and not moved.any()
+        self.is_exact &= recorded[index].is_basic and not moved.any()
         if moved.any():
             gaps = (
-                self._values[:, seen[moved]] - self._values[:, np.searchsorted(cells.below, uniforms[moved])]
+                self._values[:, seen[moved]] - self._values[:, np.searchsorted(bins.below, uniforms[moved])]
             )
             self._sums += gaps.sum(axis=1)
             self._squares += np.vecdot(gaps, gaps)
 
-    def _start(self, seen: Array, noted: list[Noted]) -> None:
+    def _start(self, seen: Array, recorded: list[RecordedQuantiles]) -> None:
         self._started = True
-        quantiles = mid_quantiles(self._cells.masses)[seen]
-        correlations = np.nan_to_num([np.corrcoef(quantiles, call.uniforms)[0, 1] for call in noted])
-        if len(noted) and np.abs(correlations).max() > _CLOSE:
+        quantiles = mid_quantiles(self._bins.masses)[seen]
+        correlations = np.nan_to_num([np.corrcoef(quantiles, call.uniforms)[0, 1] for call in recorded])
+        if len(recorded) and np.abs(correlations).max() > _CLOSE:
             index = int(np.abs(correlations).argmax())
             self._source, self.is_exact = (index, bool(correlations[index] < 0)), True
 
     def shows_fault(self, planned: float) -> bool:
         if not self._rows:
             return False
-        drifts = self._sums / self._rows - self._cells.highest_mean(self._values)
+        drifts = self._sums / self._rows - self._bins.highest_mean(self._values)
         clear = drifts * self._rows > _CLEAR * np.sqrt(self._squares)
         return bool((clear & (drifts * np.sqrt(planned) > _WITHIN_REACH)).any())

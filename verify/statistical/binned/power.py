@@ -6,46 +6,46 @@ import numpy as np
 
 from verify.core.states import Array
 from verify.evalues import stopping
+from verify.statistical import priors
 from verify.statistical.binned import ties
-from verify.statistical.binned.autocorrelation import Neighbours
-from verify.statistical.binned.intervals import TAIL_WEIGHT
-from verify.statistical.binned.smooth_tests import LOCATION, SCALE, Shape, own_scores, standardised
-from verify.statistical.binned.statistic_set import share, watched_closely
+from verify.statistical.binned.autocorrelation import Autocorrelation
+from verify.statistical.binned.smooth_tests import LOCATION, SCALE, SmoothTests, own_scores, standardised
+from verify.statistical.binned.statistic_set import inspected_draws, share
 
 _SIZES = np.geomspace(1e-6, 1e3, 28)
 _ATOM_DRAWS = 10  # the expected number of draws at an atom that gets it noticed and followed
-_SELECTION = 12.0  # the log evidence that a statistic pays for its weight and for the grid of bets
+_SELECTION = 12.0  # the log evidence that a statistic pays for its weight and for the grid of stakes
 
 
-class Reach:
-    """Moves the law's cells by each of `_SIZES`, and finds where some statistic is expected to stand out."""
+class Power:
+    """Moves the law's bins by each of `_SIZES`, and finds where some statistic is expected to stand out."""
 
-    def __init__(self, shape: Shape, neighbours: Neighbours) -> None:
-        self._cells = cells = shape.cells
-        self._neighbours = neighbours
-        watched = [kind in (LOCATION, SCALE) for kind in shape.kinds]
-        self._values, self._weights = shape.values[watched], shape.weights[watched]
-        self._spread, self._is_deviation = cells.spread()
+    def __init__(self, smooth: SmoothTests, autocorrelation: Autocorrelation) -> None:
+        self._bins = bins = smooth.bins
+        self._autocorrelation = autocorrelation
+        chosen = [wording in (LOCATION, SCALE) for wording in smooth.wordings]
+        self._values, self._weights = smooth.values[chosen], smooth.weights[chosen]
+        self._spread, self._is_deviation = bins.spread()
         sizes = np.outer([1, -1], _SIZES)[..., None]
-        if cells.law.is_discrete:
+        if bins.law.is_discrete:
             self._shifts = self._drifts(self._tilted(sizes))
         else:
-            self._shifts = self._drifts(self._moved(cells.edges - sizes * self._spread))
+            self._shifts = self._drifts(self._moved(bins.edges - sizes * self._spread))
             # A change of scale can mean either, and the claim must hold for both.
-            pivots, factors = (cells.quantile(0.5), cells.law.loc), (1 + sizes).clip(1e-9)
-            stretched = np.concatenate([pivot + (cells.edges - pivot) / factors for pivot in pivots])
+            pivots, factors = (bins.quantile(0.5), bins.law.loc), (1 + sizes).clip(1e-9)
+            stretched = np.concatenate([pivot + (bins.edges - pivot) / factors for pivot in pivots])
             self._stretches = self._drifts(self._moved(stretched))
 
     def _moved(self, edges: Array) -> Array:
-        return np.diff(np.interp(edges, self._cells.edges, self._cells.below), prepend=0, append=1)
+        return np.diff(np.interp(edges, self._bins.edges, self._bins.below), prepend=0, append=1)
 
     def _tilted(self, sizes: Array) -> Array:
         """A discrete law cannot slide, so its mean is moved as a change of parameter would move it."""
-        masses = self._cells.masses
+        masses = self._bins.masses
         x = (
-            standardised(self._cells.middles / self._spread, masses)
+            standardised(self._bins.middles / self._spread, masses)
             if self._is_deviation
-            else own_scores(self._cells)[0]
+            else own_scores(self._bins)[0]
         )
         tilted = masses * np.maximum(1 + sizes * x, 0)
         change = tilted / tilted.sum(axis=-1, keepdims=True) - masses
@@ -56,7 +56,7 @@ class Reach:
         """By sign, size and statistic: the mean beyond what the band allows, and the deviation."""
         means = masses @ self._values.T
         deviations = np.sqrt(np.abs(masses @ self._values.T**2 - means**2))
-        return means - self._cells.highest_mean(self._values), np.maximum(deviations, 1)
+        return means - self._bins.highest_mean(self._values), np.maximum(deviations, 1)
 
     def _smallest(self, drifts: tuple[Array, Array], draws: int, alpha: float) -> float:
         means, deviations = drifts
@@ -72,31 +72,31 @@ class Reach:
 
     def _tail(self, draws: int, alpha: float) -> float:
         """No draws where m are expected gives a score of sqrt(2 m), and log evidence m."""
-        cells = self._cells
-        noticed = (float(stopping.first_line(TAIL_WEIGHT)) + 0.1) ** 2 / 2
+        bins = self._bins
+        noticed = (float(stopping.first_line(priors.INTERVALS["tail"])) + 0.1) ** 2 / 2
         needed = max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) / draws
-        lower, upper = cells.highest[cells.lowest >= needed], 1 - cells.lowest[1 - cells.highest >= needed]
+        lower, upper = bins.highest[bins.lowest >= needed], 1 - bins.lowest[1 - bins.highest >= needed]
         return float(max(lower.min(initial=1), upper.min(initial=1)))
 
     def sentence(self, draws: int, alpha: float) -> str:
-        cells, faults = self._cells, []
+        bins, faults = self._bins, []
         if not self._spread:
             return "Would have caught any other value."
         if (shift := self.shift(draws, alpha)) < math.inf:
             deviations = f" ({_up(shift):g} standard deviations)" if self._is_deviation else ""
-            moved = "a shift of the mean by" if cells.law.is_discrete else "a shift of"
+            moved = "a shift of the mean by" if bins.law.is_discrete else "a shift of"
             size = f"{_up(shift * self._spread):g}{deviations}"
             faults.append(
-                f"{moved} {size if cells.law.values is None else f'{_up(shift):g} standard deviations'}"
+                f"{moved} {size if bins.law.values is None else f'{_up(shift):g} standard deviations'}"
             )
-        if not cells.law.is_discrete:
+        if not bins.law.is_discrete:
             if (stretch := self._smallest(self._stretches, draws, alpha)) < 1:
                 faults.append(f"a change of scale by {100 * _up(stretch):g}%")
             if (tail := self._tail(draws, alpha)) < 0.5:
                 faults.append(f"a tail of mass {share(_up(tail))} cut off")
-            if (atom := _ATOM_DRAWS / min(draws, ties.POOL)) > 10 * (cells.highest - cells.lowest).max():
+            if (atom := _ATOM_DRAWS / min(draws, ties.POOL)) > 10 * (bins.highest - bins.lowest).max():
                 faults.append(f"an atom of mass {share(_up(atom))}")
-        if (correlation := self._neighbours.detectable_correlation(watched_closely(draws))) < 0.5:
+        if (correlation := self._autocorrelation.detectable_correlation(inspected_draws(draws))) < 0.5:
             faults.append(f"a correlation of {_up(correlation):g} between neighbours")
         if not faults:
             return "At this number of draws and this precision, only gross faults would have been caught."

@@ -1,16 +1,18 @@
-"""A generator that notes where some of its draws fell in their own laws, and changes none of them."""
+"""Where some of a sampler's own draws fell in their laws, for control variates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from verify.core.states import Array
+from verify.statistical.recording import Recipe
 
-_NOTED_ROWS = 1024
-_NOTED_CALLS = 4
+_RECORDED_ROWS = 1024
+_RECORDED_CALLS = 4
 _GOLDEN = (5**0.5 - 1) / 2
 
 # The cdf of each method's draws, under numpy's names for its parameters.
@@ -25,7 +27,7 @@ _BASIC: dict[str, Callable[..., Array]] = {
 _DERIVED: dict[str, Callable[..., Array]] = {
     "beta": lambda x, a, b, *_, **__: special.betainc(a, b, x),
     "chisquare": lambda x, df, *_, **__: special.chdtr(df, x),
-    "gamma": lambda x, shape, scale=1, *_, **__: special.gammainc(shape, x / scale),
+    "gamma": lambda x, smooth, scale=1, *_, **__: special.gammainc(smooth, x / scale),
     "gumbel": lambda x, loc=0, scale=1, *_, **__: np.exp(-np.exp((loc - x) / scale)),
     "laplace": lambda x, loc=0, scale=1, *_, **__: (
         (1 - np.sign(x - loc) * np.expm1(-abs(x - loc) / scale)) / 2
@@ -34,7 +36,7 @@ _DERIVED: dict[str, Callable[..., Array]] = {
     "lognormal": lambda x, mean=0, sigma=1, *_, **__: special.ndtr((np.log(x) - mean) / sigma),
     "pareto": lambda x, a, *_, **__: -np.expm1(-a * np.log1p(x)),
     "standard_cauchy": lambda x, *_, **__: 0.5 + np.arctan(x) / np.pi,
-    "standard_gamma": lambda x, shape, *_, **__: special.gammainc(shape, x),
+    "standard_gamma": lambda x, smooth, *_, **__: special.gammainc(smooth, x),
     "standard_t": lambda x, df, *_, **__: special.stdtr(df, x),
     "weibull": lambda x, a, *_, **__: -np.expm1(-(x**a)),
 }
@@ -43,47 +45,38 @@ _COUNTS: dict[str, Callable[..., Array]] = {
     "geometric": lambda x, p, *_, **__: -np.expm1(x * np.log1p(-p)),
     "poisson": lambda x, lam=1, *_, **__: special.gammaincc(x + 1, lam),
 }
+_CDFS = _BASIC | _DERIVED | _COUNTS
 
 
 @dataclass(frozen=True)
-class Noted:
+class RecordedQuantiles:
     uniforms: Array
-    """For the rows that `noted_rows` selects."""
+    """For the rows that `recorded_rows` selects."""
     is_basic: bool
     """Whether it came from a method that everything else rests on, and that is taken to be right."""
 
 
-def noted_rows(rows: int) -> slice:
+def recorded_rows(rows: int) -> slice:
     # An odd stride sees both members of pairs.
-    return slice(None, None, (rows - 1) // _NOTED_ROWS | 1)
+    return slice(None, None, (rows - 1) // _RECORDED_ROWS | 1)
 
 
-class QuantileNoter(np.random.Generator):
-    """Notes the first few calls that draw one number for each row."""
-
-    def __init__(self, bit_generator: np.random.BitGenerator, rows: int = 0) -> None:
-        super().__init__(bit_generator)
-        self._rows = rows
-        self.noted: list[Noted] = []
+def quantiles(rows: int) -> Recipe:
+    """Records the first few calls that draw one number for each row."""
+    return Recipe({name: partial(_record, name, rows) for name in _CDFS}, _RECORDED_CALLS)
 
 
-def _noting(name: str, cdf: Callable[..., Array]) -> Callable[..., Any]:
-    draw = getattr(np.random.Generator, name)
-
-    def method(self: QuantileNoter, *arguments: Any, **keywords: Any) -> Any:
-        __tracebackhide__ = True
-        drawn = draw(self, *arguments, **keywords)
-        is_column = isinstance(drawn, np.ndarray) and drawn.shape[:1] == (drawn.size,) == (self._rows,)
-        if not is_column or len(self.noted) == _NOTED_CALLS:
-            return drawn
-        if all(_is_plain(value, drawn.shape) for value in (*arguments, *keywords.values())):
-            x = drawn.ravel()[noted_rows(self._rows)].astype(float)
-            self.noted.append(
-                Noted(_uniforms(name, lambda x: cdf(x, *arguments, **keywords), x), name in _BASIC)
-            )
-        return drawn
-
-    return method
+def _record(name: str, rows: int, drawn: Any, *arguments: Any, **keywords: Any) -> RecordedQuantiles | None:
+    is_column = isinstance(drawn, np.ndarray) and drawn.shape[:1] == (drawn.size,) == (rows,)
+    if not (is_column and all(_is_plain(value, drawn.shape) for value in (*arguments, *keywords.values()))):
+        return None
+    x = drawn.ravel()[recorded_rows(rows)].astype(float)
+    with np.errstate(all="ignore"):
+        uniforms = _CDFS[name](x, *arguments, **keywords)
+        if name in _COUNTS:  # spread each value evenly over its own step of the cdf
+            step = uniforms - _CDFS[name](x - 1, *arguments, **keywords)
+            uniforms -= step * (np.arange(len(x)) * _GOLDEN % 1)
+    return RecordedQuantiles(uniforms, name in _BASIC)
 
 
 def _is_plain(value: object, shape: tuple[int, ...]) -> bool:
@@ -93,15 +86,3 @@ def _is_plain(value: object, shape: tuple[int, ...]) -> bool:
         if isinstance(value, tuple)
         else isinstance(value, int | float | np.number | str | type)
     )
-
-
-@np.errstate(all="ignore")
-def _uniforms(name: str, cdf: Callable[[Array], Array], x: Array) -> Array:
-    uniforms = cdf(x)
-    if name in _COUNTS:  # spread each value evenly over its own step of the cdf
-        uniforms -= (uniforms - cdf(x - 1)) * (np.arange(len(x)) * _GOLDEN % 1)
-    return uniforms
-
-
-for _name, _cdf in (_BASIC | _DERIVED | _COUNTS).items():
-    setattr(QuantileNoter, _name, _noting(_name, _cdf))

@@ -1,12 +1,18 @@
-"""The low digits of integers, where cells hold too many values to show them."""
+"""The low digits of integers, where bins hold too many values to show them."""
 
 import numpy as np
 
 from verify.core.finding import Finding
 from verify.core.states import Array
 from verify.evalues import counts
-from verify.statistical.binned import tolerance
-from verify.statistical.binned.statistic_set import WRONG_LAW, Draws, Tally, Watch, share_against
+from verify.statistical import priors
+from verify.statistical.binned.statistic_set import (
+    WRONG_LAW,
+    BinnedBatch,
+    BinnedStatistics,
+    Histogram,
+    share_against,
+)
 
 _MODULI = (2, 3, 4, 5, 7, 8, 10, 16)
 _PERIOD = int(np.lcm.reduce(_MODULI))
@@ -14,36 +20,36 @@ _MODULUS, _RESIDUE = np.array([(modulus, residue) for modulus in _MODULI for res
 _MEMBERS = (np.arange(_PERIOD) % _MODULUS[:, None] == _RESIDUE[:, None]).astype(float)
 
 
-class Residues(Watch):
+class Residues(BinnedStatistics):
     """Each residue modulo m has chance 1/m, give or take half the total variation of the pmf.
 
-    That variation is read from the cells, so this is only for scipy's own laws, whose pmfs are smooth.
+    That variation is read from the bins, so this is only for scipy's own laws, whose pmfs are smooth.
     """
 
-    weights = np.tile(0.002 / _MODULUS**2, 2)
+    weights = np.tile(priors.RESIDUES / _MODULUS**2, 2)
     is_specific = True
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        masses, edges = self.cells.masses, self.cells.edges
+    def __init__(self, histogram: Histogram) -> None:
+        super().__init__(histogram)
+        masses, edges = self.bins.masses, self.bins.edges
         heights = np.r_[0, masses[0], masses[1:-1] / np.diff(edges), masses[-1], 0]
         # Floats that are too large to hold every integer have no residues to speak of.
-        blurred = self.cells.rounding.error(self.cells.middles) * (self.cells.rounding.dtype.kind == "f") > 0
-        self._slack = np.abs(np.diff(heights)).sum() + masses[blurred].sum() + tolerance.RESIDUE
+        blurred = self.bins.rounding.error(self.bins.middles) * (self.bins.tolerance.dtype.kind == "f") > 0
+        self._slack = np.abs(np.diff(heights)).sum() + masses[blurred].sum() + self.bins.tolerance.residue
         self._counts = np.zeros(_PERIOD)
 
-    def observe(self, draws: Draws) -> None:
-        integers = draws.exact[: draws.closely_watched]
+    def observe(self, draws: BinnedBatch) -> None:
+        integers = draws.exact[: draws.inspected]
         if integers.dtype.kind == "f":
             integers = np.nan_to_num(integers)
         self._counts += np.bincount((integers % _PERIOD).astype(int), minlength=_PERIOD)
 
     def _events(self) -> tuple[Array, Array]:
         inside = _MEMBERS @ self._counts
-        chances = np.concatenate([1 / _MODULUS, 1 - 1 / _MODULUS]) + self._slack + self.cells.doubt
+        chances = np.concatenate([1 / _MODULUS, 1 - 1 / _MODULUS]) + self._slack + self.bins.doubt
         return np.concatenate([inside, self._counts.sum() - inside]), np.minimum(chances, 1)
 
-    def scores(self) -> Array:
+    def z_scores(self) -> Array:
         seen, chances = self._events()
         return counts.excess_score(seen, self._counts.sum(), chances)
 
@@ -54,7 +60,7 @@ class Residues(Watch):
     def explain(self, index: int) -> Finding:
         index %= len(_MODULUS)
         modulus = _MODULUS[index]
-        residue = (_RESIDUE[index] + self.cells.law.loc) % modulus
+        residue = (_RESIDUE[index] + self.bins.law.loc) % modulus
         which = (
             ("Even", "Odd")[int(residue)] + " values"
             if modulus == 2

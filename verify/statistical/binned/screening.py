@@ -6,16 +6,16 @@ from scipy.special import bdtrc
 from verify.core.finding import Defect, Finding
 from verify.core.precision import ULPS
 from verify.core.states import Array
-from verify.statistical.binned.bins import Cells
-from verify.statistical.binned.tolerance import Rounding
+from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.rounding import LawRounding
 from verify.statistical.nonfinite import require_finite
 
 _IMPOSSIBLE = 1e-30
 _END_ERROR = 2.0**-32  # relative: an inverse cdf at a uniform of exactly 0 misses the end by many ulps
 
 
-def on_scale(x: Array, rounding: Rounding) -> tuple[Array, Array]:
-    """The draws as the cells see them, and those of the draws that are between a discrete law's values."""
+def on_scale(x: Array, rounding: LawRounding) -> tuple[Array, Array]:
+    """The draws as the bins see them, and those of the draws that are between a discrete law's values."""
     law = rounding.law
     if law.is_circular:
         x = x.astype(float)
@@ -33,22 +33,22 @@ def on_scale(x: Array, rounding: Rounding) -> tuple[Array, Array]:
     else:
         index = np.searchsorted(law.values[:-1] / 2 + law.values[1:] / 2, real)
         nearest = law.values[index]
-    allowed = ULPS * float(rounding.format.eps) * np.maximum(np.abs(real), abs(law.loc)) * (nearest % 1 != 0)
+    allowed = ULPS * rounding.tolerance.eps * np.maximum(np.abs(real), abs(law.loc)) * (nearest % 1 != 0)
     return np.where(np.isfinite(real), index, real), x[np.abs(real - nearest) > allowed]
 
 
-def screen(x: Array, ascending: Array, between: Array, cells: Cells) -> None:
-    """Raise `Defect` if a draw is wrong on sight. `ascending` is on the scale of the cells, with NaN last."""
-    law = cells.law
+def screen(x: Array, ascending: Array, between: Array, bins: Bins) -> None:
+    """Raise `Defect` if a draw is wrong on sight. `ascending` is on the scale of the bins, with NaN last."""
+    law = bins.law
     if not np.isfinite(ascending[[0, -1]]).all() and (
-        np.isnan(ascending[-1]) or _overflows_too_often(x, cells)
+        np.isnan(ascending[-1]) or _overflows_too_often(x, bins)
     ):
         require_finite(x, "the sampler")
     if len(between):
         where = f"not among the law's values, such as {between[0].item()!r}"
         raise _outside(between, x, where, "a missing floor, or a wrong table of values")
     ends = np.array([law.low, law.high])
-    margins = cells.rounding.error(ends) + np.abs(ends) * (0 if law.is_discrete else _END_ERROR)
+    margins = bins.rounding.error(ends) + np.abs(ends) * (0 if law.is_discrete else _END_ERROR)
     low, high = law.low - margins[0], law.high + margins[1]
     if ascending[0] < low or ascending[-1] > high:
         wrong = ascending[(ascending < low) | (ascending > high)]
@@ -57,17 +57,17 @@ def screen(x: Array, ascending: Array, between: Array, cells: Cells) -> None:
         raise _outside(wrong, x, where, "an error of one at an end, a missing truncation, or cancellation")
 
 
-def _overflows_too_often(x: Array, cells: Cells) -> bool:
+def _overflows_too_often(x: Array, bins: Bins) -> bool:
     for end in (-np.inf, np.inf):
         if count := int((x == end).sum()):
             # 1 - cdf rounds to 0 below 1e-16. A power tail at x is the square of that at the root of x.
-            halfway = cells.cdf(np.sign([end]) * cells.rounding.largest**0.5)[0]
+            halfway = bins.cdf(np.sign([end]) * bins.rounding.largest**0.5)[0]
             unseen = min((halfway - (end > 0)) ** 2, 1e-16)
-            chance = min(cells.rounding_mass(np.array([end]))[0], cells.masses[-1 if end > 0 else 0]) + unseen
+            chance = min(bins.rounding_mass(np.array([end]))[0], bins.masses[-1 if end > 0 else 0]) + unseen
             if not bdtrc(count - 1, len(x), chance) > _IMPOSSIBLE:
-                cells.cross_check()
-                # If the cdf is in doubt, so is this. The outer cell counts the infinities all the same.
-                return not cells.disagreement
+                bins.cross_check()
+                # If the cdf is in doubt, so is this. The outer bin counts the infinities all the same.
+                return not bins.disagreement
     return False
 
 

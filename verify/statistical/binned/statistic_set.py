@@ -1,4 +1,4 @@
-"""What the families of statistics have in common."""
+"""The counts of draws in bins, and what every set of statistics on them provides."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 
 from verify.core.finding import Finding
 from verify.core.states import Array
-from verify.statistical.binned.bins import Cells
+from verify.statistical import priors
+from verify.statistical.binned.bins import Bins
 
 WRONG_LAW = "the draws do not follow the law."
 
@@ -15,8 +16,8 @@ _IN_FULL = 2**18
 
 
 @dataclass(frozen=True)
-class Draws:
-    """One batch, on the scale of the cells."""
+class BinnedBatch:
+    """One batch, on the scale of the bins."""
 
     exact: Array
     """In the order drawn. Integers keep all their digits."""
@@ -27,21 +28,21 @@ class Draws:
     """How many draws came before."""
 
     @property
-    def closely_watched(self) -> int:
+    def inspected(self) -> int:
         """How many of these to look at one by one: all at first and then an eighth, which keeps long runs fast."""
         return len(self.in_order) // (1 if self.earlier < _IN_FULL else 8)
 
 
-class Tally:
-    """All draws so far, by cell."""
+class Histogram:
+    """All draws so far, by bin."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells = cells
-        self.counts = np.zeros(len(cells.masses))
+    def __init__(self, bins: Bins) -> None:
+        self.bins = bins
+        self.counts = np.zeros(len(bins.masses))
         self.total = 0
 
     def count(self, ascending: Array) -> Array:
-        below = np.searchsorted(ascending, self.cells.edges, side="right")
+        below = np.searchsorted(ascending, self.bins.edges, side="right")
         return np.diff(np.concatenate([[0], below, [len(ascending)]]))
 
     def add(self, counts: Array) -> None:
@@ -49,25 +50,27 @@ class Tally:
         self.total += int(counts.sum())
 
 
-class Watch(ABC):
+class BinnedStatistics(ABC):
     """One-sided statistics, each with a score that says when to go on and an e-value that says when to fail."""
 
     weights: Array
     """For each statistic, about how often it may prolong a correct run."""
-    stake = 0.025
-    """Its share of the stake, which its statistics divide by weight. The shares add up to at most 1."""
+    share_of_alpha = priors.SHARE_OF_ALPHA["each other set"]
+    """Its statistics divide this by weight. The shares of all sets add up to at most 1."""
+    needs_location = False
+    """Whether its account of a failure does not say where the draws are too many or too few."""
     is_specific = False
     """Whether its account of a failure comes before those with more evidence."""
 
-    def __init__(self, tally: Tally) -> None:
-        self.tally = tally
-        self.cells = tally.cells
+    def __init__(self, histogram: Histogram) -> None:
+        self.histogram = histogram
+        self.bins = histogram.bins
 
-    def observe(self, draws: Draws) -> None:  # noqa: B027
-        """Take in a batch that is not yet in the tally."""
+    def observe(self, draws: BinnedBatch) -> None:  # noqa: B027
+        """Take in a batch that is not yet in the histogram."""
 
     @abstractmethod
-    def scores(self) -> Array:
+    def z_scores(self) -> Array:
         """For each statistic, a number that is at most about standard normal for a correct sampler."""
 
     @abstractmethod
@@ -92,6 +95,6 @@ def share_against(count: float, total: float, expected: float) -> str:
     return f"{count:,.0f} of {total:,.0f} draws ({share(seen, digits)}), where the law has {share(expected, digits)}"
 
 
-def watched_closely(draws: int) -> float:
+def inspected_draws(draws: int) -> float:
     """At least this many of a run's draws are looked at one by one."""
     return min(draws, _IN_FULL) + max(draws - _IN_FULL, 0) / 8

@@ -9,8 +9,8 @@ from verify.core.result import Result
 from verify.statistical import driver
 from verify.statistical.checks.invariance import INVARIANT
 from verify.statistical.paired.kernel_experiment import KernelExperiment
-from verify.statistical.paired.readings import Probe, Statistics
-from verify.statistical.paired.reversal import reversal_families
+from verify.statistical.paired.observables import Observables, Statistics
+from verify.statistical.paired.reversal import reversal_statistics
 from verify.statistical.paired.transitions import ShortAndLong, Transitions
 from verify.targets.laws import as_target
 
@@ -18,7 +18,7 @@ REVERSIBLE = replace(
     INVARIANT,
     holds="the kernel satisfies detailed balance",
     fails="the kernel does not satisfy detailed balance, and seems not to leave its target invariant",
-    further=reversal_families,
+    further=reversal_statistics,
     further_fails="the kernel does not satisfy detailed balance",
     further_hint="This is normal for a sweep that updates coordinates in a fixed order, and for other kernels "
     "that are not reversible by design: check those with verify.invariance. Otherwise, often caused by: "
@@ -28,6 +28,7 @@ REVERSIBLE = replace(
 )
 
 
+@driver.documented
 def detailed_balance(
     kernel: AnyKernel,
     target: Any,
@@ -38,12 +39,30 @@ def detailed_balance(
 ) -> Result:
     """Check that (x, x') and (x', x) have one law when x is drawn from `target`.
 
-    Then every g with g(x, x') = -g(x', x) is symmetric about 0, and the check bets on its sign. The
-    assumptions and arguments are those of `invariance`, which detailed balance implies. For a `Kernel`,
-    half of the chains take one step and half take 7, unless `steps` is given.
+    Then every g with g(x, x') = -g(x', x) is symmetric about 0, which is the null hypothesis. The
+    assumptions are those of `invariance`, which detailed balance implies.
+
+    Parameters
+    ----------
+    kernel : function, Kernel or ensemble
+        `kernel(rng, x)` moves a batch of independent chains, one a row.
+    target : Target, or a scipy law
+        It must give exact draws.
+    steps : int
+        By default 1. For a `Kernel`, half of the chains take 1 and half take 7.
+    statistics : function, or a list or dict of them
+        Functions of a batch, to test beside the default features.
+    {options}
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> step = lambda rng, x: 0.6 * x + 0.8 * rng.standard_normal(x.shape)
+    >>> verify.detailed_balance(step, scipy.stats.norm()).passed
+    True
     """
     __tracebackhide__ = True
     law = as_target(target)
     transitions = ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps)
-    design = partial(KernelExperiment, REVERSIBLE, transitions, Probe(law.log_density, statistics))
+    design = partial(KernelExperiment, REVERSIBLE, transitions, Observables(law.log_density, statistics))
     return driver.run("detailed_balance", design, **options)

@@ -10,25 +10,28 @@ from verify.core.arguments import name_of, require_function
 from verify.core.errors import UsageError
 from verify.core.result import Result
 from verify.core.states import Batch
-from verify.statistical import binned, driver
+from verify.statistical import driver
+from verify.statistical.binned.experiment import BinnedExperiment
 from verify.statistical.combined import Combined
 from verify.statistical.experiment import Experiment
 from verify.statistical.paired.direct_experiment import DirectExperiment
-from verify.statistical.paired.experiment import Claim, PairedExperiment
-from verify.statistical.paired.independence import independence_families
-from verify.statistical.paired.readings import Probe, Statistics
+from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
+from verify.statistical.paired.independence import independence_statistics
+from verify.statistical.paired.observables import Observables, Statistics
+from verify.statistical.paired.recorded_normals import NORMALS
 from verify.statistical.paired.transitions import Pairs, Transitions
-from verify.statistical.recording import NotingGenerator
+from verify.statistical.recording import RecordingGenerator
 from verify.targets.laws import as_target, is_univariate
 from verify.targets.target import Target
+from verify.targets.univariate import as_law
 
 Sampler = Callable[[np.random.Generator, int], Any]
 
-_FOLLOWS = Claim(
+_FOLLOWS = NullHypothesis(
     holds="the draws are independent and follow the law",
     fails="the draws do not follow the law",
     hint="Often caused by: a variance used as a scale, a transposed factor, or parameters in another order.",
-    further=independence_families,
+    further=independence_statistics,
     further_fails="the draws are not independent",
     further_hint="Often caused by: a fixed seed in place of rng, one Markov chain, an atom, or coarse rounding.",
     further_sides=("in the sampler's draws", "in the target's"),
@@ -36,14 +39,30 @@ _FOLLOWS = Claim(
 )
 
 
+@driver.documented
 def distribution(
     sample: Sampler, law: Any, *, statistics: Statistics = None, **options: Unpack[driver.Options]
 ) -> Result:
     """Check that `sample(rng, n)` gives `n` independent draws from `law`.
 
-    Draws from a one-dimensional scipy law are counted in cells of known probability. Any other draw is
+    Draws from a one-dimensional scipy law are counted in bins of known probability. Any other draw is
     paired with an exact one: the two are exchangeable, so the difference of any statistic between them
-    is symmetric about 0. `statistics` are functions of a batch to watch beside the default ones.
+    is symmetric about 0.
+
+    Parameters
+    ----------
+    sample : function
+        It returns an array, or a dict of arrays, with `n` rows.
+    law : Target, or a scipy law
+    statistics : function, or a list or dict of them
+        Functions of a batch, to test beside the default features.
+    {options}
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> verify.distribution(lambda rng, n: rng.gamma(3, size=n), scipy.stats.gamma(3)).passed
+    True
     """
     __tracebackhide__ = True
     require_function("sample", sample, "rng", "n")
@@ -55,19 +74,19 @@ def design_for(sample: Sampler, law: Any, statistics: Statistics) -> driver.Desi
 
     def design(rng: np.random.Generator, draws: int | None) -> Experiment:
         if not is_univariate(law):
-            probe = Probe(target.log_density, statistics)
-            return DirectExperiment(_FOLLOWS, _Draws(sample, target), probe, rng, draws)
-        counted = binned.design(sample, law)(rng, draws)
+            observables = Observables(target.log_density, statistics)
+            return DirectExperiment(_FOLLOWS, _DirectDraws(sample, target), observables, rng, draws)
+        counted = BinnedExperiment(sample, as_law(law))
         if statistics is None:
             return counted
-        numbers = _Draws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
-        paired = PairedExperiment(_FOLLOWS, numbers, Probe(None, statistics), rng, draws)
+        numbers = _DirectDraws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
+        paired = PairedExperiment(_FOLLOWS, numbers, Observables(None, statistics), rng, draws)
         return Combined(counted, paired, lambda rng, batch: numbers.beside(rng, batch.draws))
 
     return design
 
 
-class _Draws(Transitions):
+class _DirectDraws(Transitions):
     """A sampler seen as a kernel that ignores where it starts."""
 
     def __init__(self, sample: Sampler, target: Target) -> None:
@@ -75,15 +94,17 @@ class _Draws(Transitions):
         self._sample = sample
 
     def __call__(self, rng: np.random.Generator, rows: int, call_size: int | None = None) -> Pairs:
-        noting = NotingGenerator(rng.bit_generator, rows)
+        recording = RecordingGenerator(rng.bit_generator, rows, NORMALS)
         return self.beside(
-            rng, states.as_batch(self.by_name(self._sample(noting, rows)), rows, "sample"), noting
+            rng, states.as_batch(self.by_name(self._sample(recording, rows)), rows, "sample"), recording
         )
 
-    def beside(self, rng: np.random.Generator, drawn: Batch, noting: NotingGenerator | None = None) -> Pairs:
+    def beside(
+        self, rng: np.random.Generator, drawn: Batch, recording: RecordingGenerator | None = None
+    ) -> Pairs:
         exact = self.exact_draws(rng, states.length(drawn))
         try:
-            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"), noting=noting)
+            return Pairs.of(exact, states.as_batch_like(drawn, exact, "sample"), recording=recording)
         except UsageError:
             shapes = [states.map_arrays(np.shape, batch) for batch in (drawn, exact)]
             raise UsageError(

@@ -15,22 +15,20 @@ from verify.core.finding import Defect, Finding
 from verify.core.precision import number_format
 from verify.core.result import Result
 from verify.core.states import Array
-from verify.evalues import mixtures, stopping
-from verify.evalues.clusters import ClusterVariance
+from verify.evalues.clusters import call_totals
+from verify.evalues.eprocess import Average
 from verify.statistical import driver
-from verify.statistical.experiment import Experiment, Suspects
+from verify.statistical.bias import VARIANCE_GRACE, Bias, ExcessVariance
+from verify.statistical.experiment import Experiment, LeadingStatistics
 from verify.statistical.nonfinite import require_finite
-from verify.statistical.paired.statistic_set import call_totals
 from verify.statistical.recording import in_calls
+from verify.statistical.tolerance import Tolerance
 
-_ULPS = 16
+_DEFAULT_DRAWS = 50_000
 _HUGE = 1e140  # squares of anything larger overflow
-_VARIANCE_GRACE = 2  # a variance understated by less than this is allowed for, not reported
-_VARIANCE_STAKES = np.array([0.5, 0.1, 0.02, 0.004])
-_WILD = 3.0  # a log e-value that a correct run seldom reaches
-_WEIGHT = 0.1  # as if one statistic among five, so that few correct runs go past `draws`
 
 
+@driver.documented
 def estimator(
     estimate: Callable[[np.random.Generator, int], Any],
     *,
@@ -41,8 +39,25 @@ def estimator(
 ) -> Result:
     """Check that `estimate(rng, n)` gives `n` independent estimates whose expectation is `mean`.
 
-    No finite sample can test a mean without a limit on the tails. Give `variance`, which is at least
-    that of one estimate, or `bounds`, which every estimate lies within, or both.
+    No finite sample can test a mean without a limit on the tails, so give `variance`, `bounds` or both.
+
+    Parameters
+    ----------
+    estimate : function
+        It returns shape `(n,)`.
+    mean : float
+        The true value.
+    variance : float
+        At least the variance of one estimate.
+    bounds : (float, float)
+        Every estimate lies within these.
+    {options}
+
+    Examples
+    --------
+    >>> import verify
+    >>> verify.estimator(lambda rng, n: rng.random(n) ** 2, mean=1 / 3, bounds=(0, 1)).passed
+    True
     """
     __tracebackhide__ = True
     require_function("estimate", estimate, "rng", "n")
@@ -58,7 +73,9 @@ def estimator(
         )
     if bounds is not None:
         bounds = _require_bounds(bounds, mean)
-    return driver.run("estimator", lambda rng, draws: _Bias(estimate, mean, variance, bounds), **options)
+    return driver.run(
+        "estimator", lambda rng, draws: _EstimatorExperiment(estimate, mean, variance, bounds), **options
+    )
 
 
 def _require_bounds(bounds: Any, mean: float) -> tuple[float, float]:
@@ -82,18 +99,10 @@ class Estimates(NamedTuple):
     may_share: bool
 
 
-class _Bias(Experiment):
-    """Bets on the errors e = estimate - mean, upwards and downwards.
-
-    With bounds, an error scaled by its worst loss is at least -1, and `mixtures.bounded` applies. With a
-    variance v, exp(b e - b^2 (e^2 + 2 v) / 6) has expectation at most 1 (Delyon, 2009). That is the
-    form of `mixtures.symmetric`, with (e^2 + 2 v) / 3 for the square. Wild estimates would drown that bet, so
-    another is placed on e^2 / v being large: 1 + b (e^2 / v - 1) has expectation at most 1 too.
-    """
-
+class _EstimatorExperiment(Experiment):
     unit = "estimates"
     has_independent_rows = False
-    largest_batch = 4096  # an estimate often stands for many draws
+    batch_size = 4096  # an estimate often stands for many draws
 
     def __init__(
         self,
@@ -103,31 +112,40 @@ class _Bias(Experiment):
         bounds: tuple[float, float] | None,
     ) -> None:
         self.produce = partial(_estimates, estimate)
-        self.default_draws = getattr(estimate, "default_draws", 50_000)
-        self.is_slow = hasattr(estimate, "default_draws")
+        self.set_default_draws(estimate, _DEFAULT_DRAWS)
         self.subject, self.target = name_of(estimate), f"mean {mean:g}"
         # All is in units of the problem's own size, so that the squares of tiny likelihoods do not underflow.
         size = max(abs(mean), math.sqrt(variance or 0), min(map(abs, bounds or [0.0])))
         unit = self._unit = math.ldexp(1, math.frexp(size or float(np.ptp(bounds or [0])))[1] - 1)
         self._mean, self._variance = mean / unit, variance and max(variance / unit / unit, _HUGE**-2)
         self._bounds = bounds and (max(bounds[0] / unit, -(_HUGE**2)), min(bounds[1] / unit, _HUGE**2))
-        self._rows, self._total, self._squares = 0, 0.0, 0.0
-        self._cubes = self._rounding = self._margin = 0.0
-        self._clusters = ClusterVariance(2)
-        self._excess_squares = 0.0
-        self._wildness = np.zeros(len(_VARIANCE_STAKES))
-        self._history: list[tuple[int, float]] = []
+        self._cubes = 0.0
+        self._history: list[tuple[float, float]] = []
+        """The rows and the mean error after each batch."""
 
-    def _errors(self, batch: Estimates) -> Array:
+    def _start(self, first: Array) -> None:
+        tolerance, reach = Tolerance(number_format(first).dtype), max(map(abs, self._bounds or [0.0]))
+        self._margin = tolerance.on_estimate(max(abs(self._mean), reach))
+        # An estimate of 0 may be what is left of numbers as large as it is allowed to be.
+        scale = abs(self._mean) or reach or math.sqrt(self._variance or 0)
+        rounding = tolerance.on_estimate(max(scale, float(np.median(abs(first.astype(float) / self._unit)))))
+        floors = (
+            None
+            if self._bounds is None
+            else abs(np.subtract(self._bounds, self._mean)) + self._margin + 1e-300
+        )
+        self.eprocess = self._errors = Bias(floors, self._variance, rounding)
+        self._excess = None
+        if self._variance is not None:
+            self._excess = ExcessVariance(VARIANCE_GRACE * (self._variance + rounding**2))
+            self.eprocess = Average((4 if self._bounds else 2, self._errors), (1, self._excess))
+
+    def _read(self, batch: Estimates) -> Array:
+        """The errors, or a `Defect`."""
         require_finite(batch.values, "the estimator", "the estimate")
+        if not self._history:
+            self._start(batch.values)
         values = batch.values.astype(float) / self._unit
-        if not self._rows:
-            error = _ULPS * float(number_format(batch.values).eps)
-            reach = max(map(abs, self._bounds or [0.0]))
-            self._margin = error * max(abs(self._mean), reach)
-            # An estimate of 0 may be what is left of numbers as large as it is allowed to be.
-            scale = abs(self._mean) or reach or math.sqrt(self._variance or 0)
-            self._rounding = error * max(scale, float(np.median(abs(values))))
         if self._bounds is not None:
             low, high = self._bounds
             outside = (values < low - self._margin) | (values > high + self._margin)
@@ -137,123 +155,51 @@ class _Bias(Experiment):
                 raise Defect(Finding(summary, (detail,)))
         return (values - self._mean).clip(-_HUGE, _HUGE)
 
-    def _excess(self, errors: Array, variance: float) -> Array:
-        return errors**2 / (_VARIANCE_GRACE * (variance + self._rounding**2)) - 1
-
     def observe(self, batch: Estimates) -> None:
         self.may_share |= batch.may_share
-        errors = self._errors(batch)
-        self._rows += len(errors)
-        self._total += float(errors.sum())
-        self._squares += float(errors @ errors)
+        errors = self._read(batch)
+        totals = call_totals(np.stack([errors, -errors]), batch.calls)
+        self._errors.add(slice(None), len(errors), 0, totals, errors @ errors, by_call=True)
+        if self._excess:
+            self._excess.add(errors, batch.calls)
         self._cubes += float(abs(errors) @ errors**2)
-        excess = np.zeros(len(errors)) if self._variance is None else self._excess(errors, self._variance)
-        self._wildness += np.log1p(np.outer(_VARIANCE_STAKES, excess)).sum(axis=1)
-        self._excess_squares += float(excess @ excess)
-        self._clusters.add(slice(None), call_totals(np.stack([errors, excess]), batch.calls))
-        self._history.append((self._rows, self._total / self._rows))
+        self._history.append((self._errors.rows[0], self._errors.total[0] / self._errors.rows[0]))
+
+    @property
+    def _square(self) -> float:
+        return self._errors.row_squares[0] / self._errors.rows[0]
 
     @property
     def _deviation(self) -> float:
-        return math.sqrt(max(self._squares / self._rows - (self._total / self._rows) ** 2, 0))
+        return math.sqrt(max(self._square - self._history[-1][1] ** 2, 0))
 
-    @property
-    def _design_effects(self) -> Array:
-        """How many times more the calls vary than their rows explain: in the errors, and in their size."""
-        squares = np.array([self._squares, self._excess_squares]) + 1e-300
-        return np.fmax(self._clusters.at_least(squares) / squares, 1)
-
-    @property
-    def _gains(self) -> Array:
-        """The total error upwards and downwards, less what rounding can explain."""
-        return np.array([self._total, -self._total]) - self._rows * self._rounding
-
-    def _floors(self, bounds: tuple[float, float]) -> Array:
-        return (
-            np.array([self._mean - bounds[0], bounds[1] - self._mean])
-            + self._margin
-            + self._rounding
-            + 1e-300
-        )
-
-    def _padded_square(self, variance: float) -> float:
-        # The observed square stands in when it is larger, which only lowers the evidence.
-        square = self._squares / self._rows
-        return (square + 2 * max(variance, square)) / 3 + self._rounding**2
-
-    def log_evidence(self) -> float:
-        # A supermartingale to a power below 1 is one too.
-        gains, terms, (effect, size_effect) = self._gains, [], self._design_effects
-        if self._bounds is not None:
-            floors = self._floors(self._bounds)
-            squares = self._squares - self._rounding * (2 * gains + self._rows * self._rounding)
-            terms.append(mixtures.bounded(gains / floors, squares / floors**2) / effect)
-        if self._variance is not None:
-            squares = self._rows * self._padded_square(self._variance) / self._variance
-            terms.append(mixtures.symmetric(gains / math.sqrt(self._variance), np.full(2, squares)) / effect)
-            terms.append(mixtures.log_mean_exp(self._wildness[None]) / size_effect)
-        return float(mixtures.log_mean_exp(np.concatenate(terms)))
-
-    def is_overdispersed(self) -> bool:
-        return bool(self._design_effects[int(self._is_wild)] > 1)
-
-    @property
-    def _is_wild(self) -> bool:
-        return bool(self._wildness.max() > _WILD * self._design_effects[1])
-
-    def suspects(self) -> Suspects:
+    def leading_statistics(self) -> LeadingStatistics:
         """With a variance v, (1 + b e / 2)^2 has mean at most 1 + b^2 v / 4, and gains about b e from a bias."""
-        side = int(self._total < 0)
-        gain, square = self._gains[side] / self._rows, self._squares / self._rows
-        bets_on: list[tuple[float, float, Callable[[Array], Array]]] = []
+        bias, square, rounding = self._history[-1][1], self._square, self._errors.slack[0]
+        side, gain = int(bias < 0), abs(bias) - rounding
+        candidates: list[tuple[float, float, Callable[[Array], Array]]] = []
         if self._bounds is not None:
-            floor = self._floors(self._bounds)[side]
-            bets_on.append(
-                (gain / floor, self._deviation**2 / floor**2, lambda e: (e - self._rounding) / floor)
-            )
-        if (variance := self._variance) is not None:
-            allowed = _VARIANCE_GRACE * variance + self._rounding**2
-            stake = max(gain, 0) / max(variance, square) / 1.5
-            most = 1 + stake * self._rounding + stake**2 * allowed / 4
-            mean = (1 + stake * (gain + self._rounding) + stake**2 * square / 4) / most - 1
-            bets_on.append((mean, 0, lambda e: (1 + stake * e / 2) ** 2 / most - 1))
-            excess = min(square / allowed - 1, 1) if self._is_wild else 0
-            bets_on.append((excess, 0, lambda e: self._excess(e, variance)))
-        bets_on.sort(key=lambda bet: -bet[0])
+            floor = self._errors.spans[side] + rounding
+            candidates.append((gain / floor, self._deviation**2 / floor**2, lambda e: (e - rounding) / floor))
+        if self._excess and (variance := self._variance):
+            allowed = VARIANCE_GRACE * variance + rounding**2
+            stake = max(gain, 0) / max(variance, square) / (1 + VARIANCE_GRACE / 4)
+            most = 1 + stake * rounding + stake**2 * allowed / 4
+            mean = (1 + stake * abs(bias) + stake**2 * square / 4) / most - 1
+            candidates.append((mean, 0, lambda e: (1 + stake * e / 2) ** 2 / most - 1))
+            excess = min(square / allowed - 1, 1) if self._excess.has_fault_in_sight() else 0
+            candidates.append((excess, 0, self._excess.terms))
+        candidates.sort(key=lambda candidate: -candidate[0])
 
         def call_means(batch: Estimates) -> Array:
-            errors = (1 - 2 * side) * self._errors(batch)
-            return np.stack([term(errors).reshape(batch.calls, -1).mean(axis=1) for *_, term in bets_on])
+            errors = (1 - 2 * side) * self._read(batch)
+            return np.stack([term(errors).reshape(batch.calls, -1).mean(axis=1) for *_, term in candidates])
 
-        return Suspects(call_means, len(bets_on), *bets_on[0][:2])
-
-    @property
-    def _scores(self) -> Array:
-        return self._gains / math.sqrt(self._squares * self._design_effects[0] + 1e-300)
-
-    def is_suspicious(self, progress: float) -> bool:
-        return stopping.suspicious(self._scores, _WEIGHT, progress) or self._is_wild
-
-    def has_fault_in_sight(self) -> bool:
-        return stopping.in_plain_sight(self._scores, _WEIGHT) or self._is_wild
+        return LeadingStatistics(call_means, len(candidates), *candidates[0][:2])
 
     def _detectable(self, rows: int, alpha: float) -> float:
-        # Where a few large estimates make the variance, it is known only roughly, and a bias adds to it.
-        jump = self._cubes / self._squares if 0 < self._cubes < math.inf else 0
-        variance = self._deviation**2 + jump * (2 * math.sqrt(self._squares) + jump) / self._rows
-        noticed = stopping.noticed(_WEIGHT, variance * self._design_effects[0], rows, jump)
-        needed, calls, proved = math.log(5 / alpha), self.most_calls(rows), []
-        if self._bounds is not None:
-            floors = self._floors(self._bounds)
-            reach = mixtures.bounded_reach((variance + noticed * jump) / floors**2, needed, self.limit(rows))
-            proved.append((floors * np.maximum(reach, 2 * needed / (calls or np.inf))).max())
-        if self._variance is not None:
-            square = self._padded_square(self._variance) / self._variance * (_VARIANCE_GRACE if calls else 1)
-            proved.append(
-                math.sqrt(self._variance)
-                * mixtures.symmetric_reach(square, needed, calls or self.limit(rows))
-            )
-        return float(max(noticed, min(proved))) + self._rounding
+        jump = self._cubes / self._errors.row_squares[0] if 0 < self._cubes < math.inf else 0
+        return self._errors.detectable(rows, self.limit(rows), alpha, self.most_calls(rows), jump)
 
     def resolution(self, rows: int, alpha: float) -> float:
         # Estimates that never varied are measured against the spread that they were allowed.
@@ -271,8 +217,8 @@ class _Bias(Experiment):
         )  # fmt: skip
 
     def explain_failure(self, alpha: float) -> Finding:
-        unit, bias = self._unit, self._total / self._rows
-        error = 2 * self._deviation * math.sqrt(self._design_effects[0] / self._rows)
+        unit, (rows, bias), errors = self._unit, self._history[-1], self._errors
+        error = 2 * self._deviation * math.sqrt(errors.squares[0] / (errors.row_squares[0] + 1e-300) / rows)
         average = self._mean + bias if abs(self._mean + bias) > 1e-9 * abs(self._mean) else 0
         details = [
             f"They average {average * unit:.6g}, which is {abs(bias) * unit:.3g} ± {error * unit:.2g} "
@@ -299,10 +245,10 @@ def _estimates(
     estimate: Callable[..., Any], rng: np.random.Generator, rows: int, call_size: int
 ) -> Estimates:
     __tracebackhide__ = True
-    made, noting = in_calls(
-        lambda noting, _: _one_each(estimate(noting, call_size), call_size), rng, rows, call_size
+    made, recording = in_calls(
+        lambda recording, _: _one_each(estimate(recording, call_size), call_size), rng, rows, call_size
     )
-    return Estimates(np.concatenate(made), len(made), noting.may_share)
+    return Estimates(np.concatenate(made), len(made), recording.may_share)
 
 
 def _one_each(returned: object, rows: int) -> Array:

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 from verify.core.kernels import AnyKernel
 from verify.core.result import Result
 from verify.statistical import driver
-from verify.statistical.paired.experiment import Claim
+from verify.statistical.paired.experiment import NullHypothesis
 from verify.statistical.paired.kernel_experiment import KernelExperiment
-from verify.statistical.paired.readings import Probe, Statistics
+from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.transitions import Transitions
 from verify.targets.laws import as_target
 
-INVARIANT = Claim(
+INVARIANT = NullHypothesis(
     holds="the kernel leaves its target invariant",
     fails="the kernel does not leave its target invariant",
     hint="Often caused by: a missing Jacobian or Hastings term, a wrong conditional, or a stale cache. "
@@ -20,6 +20,7 @@ INVARIANT = Claim(
 )
 
 
+@driver.documented
 def invariance(
     kernel: AnyKernel,
     target: Any,
@@ -30,13 +31,31 @@ def invariance(
 ) -> Result:
     """Check that chains which start on `target` are still on it after `steps` steps of `kernel`.
 
-    Then E[f(x') - f(x)] = 0 for every bounded f, and the check bets against that. It assumes that the
-    target's draws are exact and that rows do not affect each other. `steps` defaults to 1, or 7 for a `Kernel`.
-    `statistics` are functions of a batch to watch beside the default ones.
+    Then E[f(x') - f(x)] = 0 for every bounded f, which is the null hypothesis. It assumes that the target's
+    draws are exact and that rows do not affect each other.
+
+    Parameters
+    ----------
+    kernel : function, Kernel or ensemble
+        `kernel(rng, x)` moves a batch of independent chains, one a row.
+    target : Target, or a scipy law
+        It must give exact draws.
+    steps : int
+        By default 1, or 7 for a `Kernel`.
+    statistics : function, or a list or dict of them
+        Functions of a batch, to test beside the default features.
+    {options}
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> step = lambda rng, x: 0.6 * x + 0.8 * rng.standard_normal(x.shape)
+    >>> verify.invariance(step, scipy.stats.norm()).passed
+    True
     """
     __tracebackhide__ = True
     law = as_target(target)
     design = partial(
-        KernelExperiment, INVARIANT, Transitions(kernel, law, steps), Probe(law.log_density, statistics)
+        KernelExperiment, INVARIANT, Transitions(kernel, law, steps), Observables(law.log_density, statistics)
     )
     return driver.run("invariance", design, **options)

@@ -16,10 +16,10 @@ from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.statistical import driver
 from verify.statistical.paired.displacements import Displacements
-from verify.statistical.paired.experiment import Claim
+from verify.statistical.paired.experiment import NullHypothesis
 from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.long_run import listed
-from verify.statistical.paired.readings import Probe, Statistics
+from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.rounding import collapsed_share
 from verify.statistical.paired.transitions import Pairs, Transitions
 from verify.targets.laws import as_target
@@ -30,7 +30,7 @@ _HINT = (
     "Often caused by: a wrong conjugate update, a rate used as a scale, a dropped prior or likelihood "
     "term, or `prior` and `simulate` that describe another model than the step does."
 )
-_KEEPS_POSTERIOR = Claim(
+_KEEPS_POSTERIOR = NullHypothesis(
     holds="the step keeps the posterior",
     fails=_FAILS,
     hint=_HINT,
@@ -47,6 +47,7 @@ _MOVES = 5  # enough for a wrong law to change how chains move, and odd, since s
 _SHARP = 0.3  # a fit whose draws are this close, beside the forecast's error, knows much more than it
 
 
+@driver.documented
 def posterior(
     step: Any,
     *,
@@ -58,15 +59,36 @@ def posterior(
     statistics: Statistics = None,
     **options: Unpack[driver.Options],
 ) -> Result:
-    """Check that `step(rng, theta, data)` leaves the posterior of a model invariant.
+    """Check that `step(rng, theta, data)` leaves the posterior of a model invariant: a Geweke test.
 
-    If theta comes from `prior(rng, n)` and data from `simulate(rng, theta)`, theta is an exact draw
-    from the posterior given those data. So f(theta', data) - f(theta, data) has mean 0 for every bounded
-    f. The step may ignore theta and run a whole fit. `log_likelihood` and `statistics` take
-    `(theta, data)` and are watched beside the defaults. A `Kernel`'s `init` takes `(rng, theta, data)`.
-    `updates` lists the keys or columns of theta that the step is meant to move. By default it is all.
+    If theta comes from the prior and data are simulated from it, theta is an exact draw from the posterior
+    given those data. So f(theta', data) - f(theta, data) has mean 0 for every bounded f.
 
-    `step` may instead be a PyMC or NumPyro model, bare or from `verify.adapters`, which brings the rest.
+    Parameters
+    ----------
+    step : function or Kernel, or a PyMC or NumPyro model
+        It may ignore theta and run a whole fit. A `Kernel`'s `init` takes `(rng, theta, data)`.
+        A model, bare or from `verify.adapters`, brings the next three arguments with it.
+    prior : function, Target or scipy law
+        `prior(rng, n)` gives `n` rows of theta.
+    simulate : function
+        `simulate(rng, theta)` gives one data set for each row.
+    log_likelihood : function
+        Of `(theta, data)`. It is optional, and makes the check stronger.
+    steps : int
+        By default 1, or 7 for a `Kernel`.
+    updates : list
+        The keys or columns of theta that the step is meant to move. By default all.
+    statistics : function, or a list or dict of them
+        Functions of `(theta, data)`, to test beside the default features.
+    {options}
+
+    Examples
+    --------
+    >>> import scipy.stats, verify
+    >>> step = lambda rng, theta, data: rng.normal(data / 2, 0.5**0.5)
+    >>> verify.posterior(step, prior=scipy.stats.norm(), simulate=lambda rng, theta: rng.normal(theta)).passed
+    True
     """
     __tracebackhide__ = True
     if prior is None and simulate is None:
@@ -86,11 +108,11 @@ def posterior(
     if callable(prior) and not hasattr(prior, "rvs"):
         require_function("prior", prior, "rng", "n")
         prior = Target(prior)
-    model = _Model(step, as_target(prior), simulate, steps)
-    probe = Probe(log_likelihood, statistics, "theta")
+    model = _ModelTransitions(step, as_target(prior), simulate, steps)
+    observables = Observables(log_likelihood, statistics, "theta")
 
-    def design(rng: np.random.Generator, draws: int | None) -> _Posterior:
-        experiment = _Posterior(_KEEPS_POSTERIOR, model, probe, updates, rng, draws)
+    def design(rng: np.random.Generator, draws: int | None) -> _PosteriorExperiment:
+        experiment = _PosteriorExperiment(_KEEPS_POSTERIOR, model, observables, updates, rng, draws)
         if log_likelihood is not None:
             return experiment
         seed = int(rng.integers(2**63))
@@ -99,10 +121,12 @@ def posterior(
             return experiment
         if model.ignores_theta(seed, trial):
             guided = _GuidedModel(step, model.target, simulate, steps)
-            return _Posterior(_KEEPS_POSTERIOR, guided, guided.probe(probe), updates, rng, draws)
-        claim = replace(_KEEPS_POSTERIOR, further=lambda view: [Displacements(experiment.pilot.names)])
-        several = _Posterior(
-            claim, _SeveralMoves(step, model.target, simulate, steps), probe, updates, rng, draws
+            return _PosteriorExperiment(
+                _KEEPS_POSTERIOR, guided, guided.observables(observables), updates, rng, draws
+            )
+        null = replace(_KEEPS_POSTERIOR, further=lambda feature_map: [Displacements(experiment.pilot.names)])
+        several = _PosteriorExperiment(
+            null, _SeveralMoves(step, model.target, simulate, steps), observables, updates, rng, draws
         )
         several.default_draws *= _MOVES  # as many chains as with one move each
         return several
@@ -110,7 +134,7 @@ def posterior(
     return driver.run("posterior", design, **options)
 
 
-class _Posterior(KernelExperiment):
+class _PosteriorExperiment(KernelExperiment):
     """Scores are in units of the prior, or of the forecast's error, and a posterior may be far narrower."""
 
     culprit = "the step"
@@ -118,33 +142,35 @@ class _Posterior(KernelExperiment):
 
     def __init__(
         self,
-        claim: Claim,
-        model: "_Model",
-        probe: Probe,
+        null: NullHypothesis,
+        model: "_ModelTransitions",
+        observables: Observables,
         updates: Any,
         rng: np.random.Generator,
         draws: int | None,
     ) -> None:
-        super().__init__(claim, model, probe, rng, draws)
+        super().__init__(null, model, observables, rng, draws)
         self._model, self._rng, self._has_measured = model, rng, False
         self.required = _updated(model.exact_draws(rng, 2), updates)
 
     def typical_move(self, batch: Pairs) -> float:
-        """How far the least of the view's joint scores moved, when it did. It places no bet."""
-        before, after = map(self.pilot.view_for(batch).scores, self.pilot.readings(batch))
-        steps = abs(after - before)[self.pilot.view.joint]
+        """How far the least of the joint scores moved, when it did. It adds no evidence."""
+        before, after = map(self.pilot.feature_map_for(batch).scores, self.pilot.observations(batch))
+        steps = abs(after - before)[self.pilot.feature_map.joint]
         return float(min((np.median(each[each > 0]) for each in steps if (each > 0).any()), default=0))
 
     def observe(self, batch: Pairs) -> None:
         try:
-            self.pilot.view_for(batch)
+            self.pilot.feature_map_for(batch)
         except UsageError:  # an extreme prior also gives draws at which the likelihood is 0
             self.require_assumptions()
             raise
         super().observe(batch)
 
     def rows_needed(self, planned: int) -> int:
-        slow = self.pilot.view.varies & ~self.unmoved & (self.long_run.shifts(planned)[:-1] > self.goal)
+        slow = (
+            self.pilot.feature_map.varies & ~self.unmoved & (self.long_run.shifts(planned)[:-1] > self.goal)
+        )
         if slow.any() and not self._has_measured:
             self._has_measured = True
             self.long_run.least_forgotten = self._model.forgetting(self._rng, slow, planned)
@@ -165,7 +191,7 @@ class _Posterior(KernelExperiment):
         super().require_movement()
 
     def require_assumptions(self) -> None:
-        has_statistic = self.rows and self.log_evidence() > 0
+        has_statistic = self.rows and self.eprocess.log_evidence() > 0
         rows = min(self.rows if has_statistic else _MOST_INSPECTED, _INSPECTED // self.pilot.width)
         share = collapsed_share(*self._model.start(self._rng, rows))
         if share and (not has_statistic or self.comparison.could_be_due_to(share)):
@@ -200,7 +226,7 @@ def _updated(theta: Batch, updates: Any) -> Array:
     return states.coordinates(marks)[:, 0] > 0
 
 
-class _Model(Transitions):
+class _ModelTransitions(Transitions):
     source = "prior"
 
     def __init__(
@@ -246,7 +272,7 @@ class _Model(Transitions):
         return bool((states.coordinates(self.refit(seed, first.end, first.data).end) == ends).all())
 
 
-class _SeveralMoves(_Model):
+class _SeveralMoves(_ModelTransitions):
     """For moves that are so small beside the forecast's error that it could hide a fault."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -261,7 +287,7 @@ class _SeveralMoves(_Model):
         return replace(first, end=last.end, between=(first.end, last.start), may_share=may_share)
 
 
-class _GuidedModel(_Model):
+class _GuidedModel(_ModelTransitions):
     """Adds a second fit to the data, where summaries say far less about theta than a fit does.
 
     That fit starts from a new draw of the prior, so it knows nothing of theta beyond the data.
@@ -281,12 +307,12 @@ class _GuidedModel(_Model):
         return super()._move(rng, start, data["data"])
 
     @staticmethod
-    def probe(plain: Probe) -> Probe:
+    def observables(plain: Observables) -> Observables:
         statistics = {
             name: lambda theta, both, function=function: function(theta, both["data"])
             for name, function in plain.statistics.items()
         }
-        return Probe(None, statistics | {"(theta less a second fit)": _error_of_fit}, "theta")
+        return Observables(None, statistics | {"(theta less a second fit)": _error_of_fit}, "theta")
 
 
 def _error_of_fit(theta: Batch, both: Batch) -> Batch:

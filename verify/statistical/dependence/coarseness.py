@@ -9,7 +9,7 @@ from verify.core.finding import Finding
 from verify.core.precision import fits_single
 from verify.core.states import Array
 from verify.evalues import counts, mixtures
-from verify.statistical.dependence.call import COARSE, Call, Evidence
+from verify.statistical.dependence.eprocess import COARSE, COARSE_HINT, Call, CallEProcess
 
 _SINGLE = float(np.finfo(np.float32).eps)
 _AMPLIFIED = 8  # units of rounding in a single above 1, such as exp(x) for x up to 16 has
@@ -73,10 +73,10 @@ def _ties(ascending: Array) -> Array:
     return (ascending[..., 1:] == ascending[..., :-1]).sum(axis=-1)
 
 
-class Coarseness(Evidence):
+class Coarseness(CallEProcess):
     """A `Pool` is slow, so a coordinate gets one only after its calls have held too many ties.
 
-    Each coordinate has an equal share of the stake and at most one pool, which sees only later calls.
+    Each coordinate has an equal weight and at most one pool, which sees only later calls.
     `precision` is the relative rounding error of the draws' dtype.
     """
 
@@ -144,7 +144,4 @@ class Coarseness(Evidence):
             f"Values repeat: in {self._names[self._row]}, {self._pool.collisions:,} of {self._pool.draws:,} draws "
             f"equal an earlier one, where the law and rounding explain about {self._pool.allowed:,.0f}."
         )
-        hint = (
-            "Often caused by: too few random bits, cancellation that leaves a coarse grid, or reused draws."
-        )
-        return Finding(COARSE, (line,), hint)
+        return Finding(COARSE, (line,), COARSE_HINT)

@@ -7,8 +7,8 @@ import numpy as np
 
 from verify.core.finding import Finding
 from verify.core.states import Array
-from verify.evalues.mixtures import log_mean_exp
-from verify.statistical.dependence.call import DEPENDENT, Call, Evidence, suspicion_level
+from verify.evalues.products import Products
+from verify.statistical.dependence.eprocess import DEPENDENT, Call, CallEProcess, suspicion_level
 
 _STAKES = np.array([0.999, 0.5, 0.1])  # for a sampler that never repeats a value, and for ones that seldom do
 _MOST_READ = 2**14  # of the draws of two calls, which bounds the time
@@ -35,7 +35,7 @@ def collisions(first: Array, second: Array) -> tuple[Array, Array, float]:
     return twice.sum(axis=1), apart, hidden / (2 * (hidden - 1))
 
 
-class Replacement(Evidence):
+class Replacement(CallEProcess):
     """Two equal draws are no more likely to be in different calls than in the same one.
 
     Each such collision multiplies the evidence by 1 + b (apart / chance - 1), whose mean is at most 1.
@@ -43,25 +43,24 @@ class Replacement(Evidence):
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._gains = np.zeros((len(names), len(_STAKES)))
+        self._products = Products(_STAKES, len(names))
         self._twice, self._apart = np.zeros((2, len(names)))
 
     def observe(self, call: Call, partner: Call | None) -> None:
         if partner:
             twice, apart, chance = collisions(partner.ascending, call.ascending)
-            self._gains += np.outer(apart, np.log1p(_STAKES * (1 / chance - 1)))
-            self._gains += np.outer(twice - apart, np.log1p(-_STAKES))
+            self._products.add([1 / chance - 1, -1], np.c_[apart, twice - apart])
             self._twice += twice
             self._apart += apart
 
     def log_evidence(self) -> float:
-        return float(log_mean_exp(self._gains.ravel()))
+        return self._products.log_evidence()
 
     def is_suspicious(self, progress: float) -> bool:
         return self.log_evidence() > -math.log(suspicion_level(progress))
 
     def explain(self) -> Finding:
-        row = int(self._gains.max(axis=1).argmax())
+        row = int(self._products.logs.max(axis=1).argmax())
         twice, within = self._twice[row], self._twice[row] - self._apart[row]
         line = (
             f"Values repeat too seldom within a call: of {twice:,.0f} collisions in {self._names[row]} among the "

@@ -9,8 +9,8 @@ from scipy.special import chdtr, ndtri
 
 from verify.core.finding import Finding
 from verify.core.states import Array
-from verify.evalues.mixtures import log_mean_exp
-from verify.statistical.dependence.call import DEPENDENT, Call, Evidence, suspicion_level
+from verify.evalues.products import Products
+from verify.statistical.dependence.eprocess import DEPENDENT, Call, CallEProcess, suspicion_level
 
 _STATISTICS = (
     "mean",
@@ -55,7 +55,7 @@ def e_values(first: Array, second: Array) -> Array:
     )
 
 
-class Underdispersion(Evidence):
+class Underdispersion(CallEProcess):
     """Earlier calls choose the statistic whose means vary least, and the next two calls test it.
 
     The choice is by a chi-square approximation, which affects power only. The evidence is the product
@@ -65,7 +65,7 @@ class Underdispersion(Evidence):
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._calls: deque[tuple[Array, Array]] = deque(maxlen=_REMEMBERED)
-        self._gains = np.zeros(len(_WIDTHS))
+        self._products = Products([_STAKE], len(_WIDTHS))
         self._choice: tuple[int, int] | None = None
         self._tested = ""
 
@@ -120,12 +120,12 @@ class Underdispersion(Evidence):
 
     def _test(self, statistic: int, row: int, call: Call) -> None:
         second = self._read(statistic, row, call)
-        self._gains += np.log1p(_STAKE * (e_values(self._first, second) - 1))
+        self._products.add(e_values(self._first, second)[:, None] - 1)
         amount = "less than 0.001" if self._ratio < 1e-6 else f"{self._ratio**0.5:.2g}"
         self._tested = f"the {_STATISTICS[statistic]} of {self._names[row]} varies {amount} times as much"
 
     def log_evidence(self) -> float:
-        return float(log_mean_exp(self._gains))
+        return self._products.log_evidence()
 
     def is_suspicious(self, progress: float) -> bool:
         return len(self._calls) > 1 and self._is_low(self._ratios()[0], suspicion_level(progress))

@@ -1,1 +1,1 @@
-"""What the paired checks watch: quantities read from a state, and statistics of a move."""
+"""Exact draws beside what a sampler makes of them: features of a state, and statistics of a pair."""

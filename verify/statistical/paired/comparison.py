@@ -1,19 +1,20 @@
-"""All the families of one check on one ledger, and what they show in words and pictures."""
+"""All the statistics of a paired experiment as one e-process, and what they show in words and pictures."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from verify.core import figures
+from verify.core.states import Array
 from verify.evalues import stopping
-from verify.evalues.control_variates import NoiseControls
-from verify.evalues.means import Ledger
-from verify.statistical.paired.drift import Moments, drift_families, edge_text
-from verify.statistical.paired.features import View
-from verify.statistical.paired.normal_scores import LIMIT, Floats
-from verify.statistical.paired.statistic_set import BINS, EDGES, Description, Family, Move
+from verify.evalues.control_variates import ControlVariates
+from verify.evalues.means import MeanEProcess
+from verify.statistical import priors
+from verify.statistical.paired.drift import Moments, PairProducts, drift_statistics, edge_text
+from verify.statistical.paired.features import FeatureMap
+from verify.statistical.paired.normal_scores import LIMIT
+from verify.statistical.paired.statistic_set import BINS, EDGES, Description, Move, StatisticSet
 
-_DIFFUSE_WEIGHT = 0.015
 _CLEAR_EVIDENCE = 2.5  # a log e-value that a correct run seldom reaches
 
 
@@ -43,145 +44,162 @@ class Discrepancy:
         )
 
 
-class Comparison:
+class Comparison(MeanEProcess):
     """Compares scores before and after a move."""
 
-    def __init__(self, view: View, pilot: Floats, further: list[Family], *, symmetric: bool) -> None:
-        self.view = view
-        drift = drift_families(view)
-        self._families = drift + further
-        self._starts = np.cumsum([0, *(len(family.weights) for family in self._families)])
+    def __init__(
+        self, feature_map: FeatureMap, pilot: Array, further: list[StatisticSet], *, symmetric: bool
+    ) -> None:
+        self.feature_map = feature_map
+        drift = drift_statistics(feature_map)
+        self._sets = drift + further
+        self._starts = np.cumsum([0, *(len(each.weights) for each in self._sets)])
+        self._moments_end = len(drift[0].weights)
+        self._products = [
+            slice(*self._starts[index : index + 2])
+            for index, each in enumerate(drift)
+            if isinstance(each, PairProducts)
+        ]
         self._drift_end = int(self._starts[len(drift)])
-        weights, spans = zip(*((family.weights, family.spans) for family in self._families), strict=True)
-        self.ledger = Ledger(np.concatenate(weights), np.concatenate(spans), symmetric=symmetric)
-        self._sensitivities = np.concatenate([each.spans * each.steepness / LIMIT for each in self._families])
-        moments = zip(*(family.moments(pilot) for family in self._families), strict=True)
-        self.ledger.set_pilot(pilot.shape[1], *map(np.concatenate, moments))
-        self._flows = np.zeros((len(view.quantities), BINS, BINS))
-        self._controls: NoiseControls | None = None
+        weights, spans = zip(*((each.weights, each.spans) for each in self._sets), strict=True)
+        super().__init__(np.concatenate(weights), np.concatenate(spans), symmetric=symmetric)
+        self._sensitivities = np.concatenate([each.spans * each.steepness / LIMIT for each in self._sets])
+        moments = zip(*(each.moments(pilot) for each in self._sets), strict=True)
+        self.set_pilot(pilot.shape[1], *map(np.concatenate, moments))
+        self._transition_counts = np.zeros((len(feature_map.features), BINS, BINS))
+        self._controls: ControlVariates | None = None
 
     def allow_for(self, rounding: float) -> None:
         """Ignore what rounding that moves a score this far can do."""
-        self.ledger.slack = rounding * self._sensitivities
+        self.slack = rounding * self._sensitivities
 
-    def observe(self, move: Move, noise: Floats | None, *, by_call: bool, may_share: bool) -> None:
+    def observe(self, move: Move, normals: Array | None, *, by_call: bool, may_share: bool) -> None:
         before, after = move.before, move.after
         # Where rows share a choice, a few calls can make any statistic look clearly wrong.
         if not may_share and (pursued := self._pursued()) is not None:
             part = Move(before[pursued], after[pursued], [], calls=move.calls)
             columns = np.add.outer(len(before) * np.arange(Moments.KINDS), pursued).ravel()
-            self.ledger.add(columns, before.shape[1], *self._families[0].sums(part), by_call=by_call)
-            self._flows[pursued] += part.flows
+            self.add(columns, before.shape[1], *self._sets[0].sums(part), by_call=by_call)
+            self._transition_counts[pursued] += part.transition_counts
             return
-        sums = zip(*(family.sums(move) for family in self._families), strict=True)
-        self.ledger.add(slice(None), before.shape[1], *map(np.concatenate, sums), by_call=by_call)
-        for family in self._families:
-            family.learn(move)
-        self._flows += move.flows
-        if noise is not None:
-            self._controls = self._controls or NoiseControls(len(before), self.view.joint, len(noise))
-            self._controls.add(before, after, noise)
-            self.ledger.set_explained(*self._controls.explained())
+        sums = zip(*(each.sums(move) for each in self._sets), strict=True)
+        self.add(slice(None), before.shape[1], *map(np.concatenate, sums), by_call=by_call)
+        for each in self._sets:
+            each.learn(move)
+        self._transition_counts += move.transition_counts
+        if normals is not None:
+            self._controls = self._controls or ControlVariates(
+                len(before), self.feature_map.joint, len(normals)
+            )
+            self._controls.add(before, after, normals)
+            self.set_explained(*self._controls.explained())
 
-    def call_means(self, columns: Floats, move: Move) -> Floats:
-        """The mean term of some statistics in each call. It places no bet."""
+    def call_means(self, columns: Array, move: Move) -> Array:
+        """The mean term of some statistics in each call. It adds no evidence."""
         owners = np.searchsorted(self._starts, columns, side="right") - 1
-        totals = {owner: self._families[owner].sums(move)[1] for owner in set(owners)}
+        totals = {owner: self._sets[owner].sums(move)[1] for owner in set(owners)}
         chosen = [
             totals[owner][column - self._starts[owner]] for owner, column in zip(owners, columns, strict=True)
         ]
         return np.array(chosen) * move.calls / move.before.shape[1]
 
-    def _pursued(self) -> Floats | None:
-        """Once a mean or a spread looks clearly wrong, time goes only to the quantities that show it best."""
-        columns, evidence = self.ledger.leaders
-        if evidence[0] < _CLEAR_EVIDENCE or columns[0] >= self._starts[1]:
+    def _pursued(self) -> Array | None:
+        """Once a mean or a spread looks clearly wrong, time goes only to the features that show it best."""
+        columns, evidence = self.leaders
+        if evidence[0] < _CLEAR_EVIDENCE or columns[0] >= self._moments_end:
             return None
-        best = [*columns[columns < self._starts[1]][:3], self._worst_coordinate()[0]]
-        return np.unique(np.remainder(best, len(self.view.quantities)))
+        best = [*columns[columns < self._moments_end][:3], self._worst_coordinate()[0]]
+        return np.unique(np.remainder(best, len(self.feature_map.features)))
 
     def _worst_coordinate(self) -> tuple[int, float]:
         """The mean or spread of one coordinate that is furthest off, and its z-score."""
-        columns = np.add.outer([0, len(self.view.quantities)], np.arange(self.view.dimension)).ravel()
-        scores = abs(self.ledger.total[columns]) / np.sqrt(self.ledger.squares[columns] + 1e-300)
+        columns = np.add.outer(
+            [0, len(self.feature_map.features)], np.arange(self.feature_map.dimension)
+        ).ravel()
+        scores = abs(self.total[columns]) / np.sqrt(self.squares[columns] + 1e-300)
         return int(columns[scores.argmax()]), float(scores.max())
 
     def has_fault_in_sight(self) -> bool:
-        ledger = self.ledger
-        return ledger.leaders[1][0] >= _CLEAR_EVIDENCE or stopping.in_plain_sight(
-            ledger.raw_scores(), ledger.weights
-        )
+        return self.leaders[1][0] >= _CLEAR_EVIDENCE or super().has_fault_in_sight()
 
     def is_suspicious(self, progress: float) -> bool:
-        scores, information = self.ledger.scores(), self.ledger.information(progress)
-        if stopping.suspicious(scores, self.ledger.weights, information):
+        scores, information = self.controlled_z_scores(), self.information(progress)
+        if stopping.suspicious(scores, self.weights, information):
             return True
-        count, joint = len(self.view.quantities), self.view.joint
+        count, joint = len(self.feature_map.features), self.feature_map.joint
         if len(joint) < 4:
             return False
         # Many small scores together: go on, so that the learned witnesses get their chance.
         groups = [scores[kind * count :][joint] for kind in (Moments.MEAN, Moments.SQUARE)]
-        groups.append(scores[self._starts[2] : self._starts[3]])
+        groups += [scores[columns] for columns in self._products]
         pooled = [np.sqrt(2 * group @ group) - np.sqrt(2 * len(group) - 1) for group in groups]
-        return stopping.suspicious(pooled, _DIFFUSE_WEIGHT, information[joint].mean())
+        return stopping.suspicious(pooled, priors.DIFFUSE, information[joint].mean())
 
-    def detectable(self, kind: int, rows: int, limit: int, alpha: float, most_calls: int | None) -> Floats:
+    def detectable(self, kind: int, rows: int, limit: int, alpha: float, most_calls: int | None) -> Array:
         """For each coordinate, the change in its mean score or square that fails 9 runs in 10."""
-        columns = kind * len(self.view.quantities) + np.arange(self.view.dimension)
-        noticed = self.ledger.noticed(columns, rows, self.view.jumps)
-        return np.maximum(noticed, self.ledger.provable(columns, limit, alpha, most_calls))
+        columns = kind * len(self.feature_map.features) + np.arange(self.feature_map.dimension)
+        noticed = self.noticed(columns, rows, self.feature_map.jumps)
+        return np.maximum(noticed, self.provable(columns, limit, alpha, most_calls))
 
     def could_be_due_to(self, share: float) -> bool:
         """Whether this share of rows, if they went wholly wrong, could give every leading statistic its mean."""
-        ledger, columns = self.ledger, self.ledger.leaders[0]
-        return bool((abs(ledger.total / ledger.rows)[columns] <= 2 * share * ledger.spans[columns]).all())
+        columns = self.leaders[0]
+        return bool((abs(self.total / self.rows)[columns] <= 2 * share * self.spans[columns]).all())
 
     def discrepancies(self) -> list[Discrepancy]:
         """The strongest, then the coordinate that stands out most if that says more about where to look."""
         (columns, evidence), (drifts, drift_evidence) = (
-            self.ledger.leaders,
-            self.ledger.rank(slice(self._drift_end)),
+            self.leaders,
+            self.rank(slice(self._drift_end)),
         )
         # A change of law is the graver fault, so it is named whenever it is clear too.
         leader = drifts[0] if drift_evidence[0] > min(evidence[0] / 2, 8) else columns[0]
-        found = self._discrepancy(int(leader if evidence[0] > 0 else self.ledger.promise().argmax()))
+        found = self._discrepancy(int(leader if evidence[0] > 0 else self.promise().argmax()))
         column, score = self._worst_coordinate()
-        stands_out = score > 1.5 + np.sqrt(2 * np.log(2 * self.view.dimension))
-        if found.is_drift and stands_out and found.description.quantity not in range(self.view.dimension):
+        stands_out = score > 1.5 + np.sqrt(2 * np.log(2 * self.feature_map.dimension))
+        if (
+            found.is_drift
+            and stands_out
+            and found.description.feature not in range(self.feature_map.dimension)
+        ):
             return [found, self._discrepancy(column)]
         return [found]
 
     def _discrepancy(self, column: int) -> Discrepancy:
-        ledger = self.ledger
-        family = int(np.searchsorted(self._starts, column, side="right")) - 1
+        each = int(np.searchsorted(self._starts, column, side="right")) - 1
         before, change, square = (
-            sums[column] / ledger.rows[column] for sums in (ledger.before, ledger.total, ledger.squares)
+            sums[column] / self.rows[column] for sums in (self.before, self.total, self.squares)
         )
-        said = self._families[family].describe(column - int(self._starts[family]))
-        if said.quantity is not None and not (quantity := self.view.quantities[said.quantity]).has_order:
+        said = self._sets[each].describe(column - int(self._starts[each]))
+        if said.feature is not None and not (feature := self.feature_map.features[said.feature]).has_order:
             said = replace(
-                said, what=quantity.name, faults=("wrong", "wrong"), measure="a statistic of it is "
+                said, what=feature.name, faults=("wrong", "wrong"), measure="a statistic of it is "
             )
         return Discrepancy(
             said,
             column < self._drift_end,
             before,
             before + change,
-            np.sqrt(max(square - change**2, 0) / ledger.rows[column]),
+            np.sqrt(max(square - change**2, 0) / self.rows[column]),
         )
 
     def histogram(self, row: int, y_label: str) -> figures.Figure:
-        """How each bin of one quantity gains or loses, with the band that noise stays in."""
-        flows, quantity = self._flows[row], self.view.quantities[row]
-        before, after = flows.sum(axis=1), flows.sum(axis=0)
+        """How each bin of one feature gains or loses, with the band that noise stays in."""
+        transition_counts, feature = self._transition_counts[row], self.feature_map.features[row]
+        before, after = transition_counts.sum(axis=1), transition_counts.sum(axis=0)
         seen = np.flatnonzero(before + after)
-        noise = 3 * np.sqrt(before + after - 2 * flows.diagonal())[seen] * 100 / flows.sum()
-        change = (after - before)[seen] * 100 / flows.sum()
+        noise = (
+            3
+            * np.sqrt(before + after - 2 * transition_counts.diagonal())[seen]
+            * 100
+            / transition_counts.sum()
+        )
+        change = (after - before)[seen] * 100 / transition_counts.sum()
         centres = (EDGES[1:] + EDGES[:-1])[seen] / 2
-        if quantity.value is None:
-            labels, axis = [f"{centre:.1f}" for centre in centres], f"score of {quantity.name}"
+        if feature.value is None:
+            labels, axis = [f"{centre:.1f}" for centre in centres], f"score of {feature.name}"
         else:
-            labels, axis = [f"{value:.3g}" for value in quantity.value(centres)], quantity.name
+            labels, axis = [f"{value:.3g}" for value in feature.value(centres)], feature.name
             if len(set(labels)) < len(labels):
-                labels = [edge_text(quantity, centre) for centre in centres]
+                labels = [edge_text(feature, centre) for centre in centres]
         return figures.band(labels, change, 0 * change, -noise, noise, x_label=axis, y_label=y_label)

@@ -4,26 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verify.statistical.paired.normal_scores import Floats
-from verify.statistical.paired.statistic_set import Description, Family, Move, Sums, sums_of
+from verify.core.states import Array
+from verify.statistical import priors
+from verify.statistical.paired.statistic_set import Description, Move, StatisticSet, Sums, sums_of
 
 _SINGLE = 2e-6  # a step may work in single precision and not show it
 
 
-class Displacements(Family):
+class Displacements(StatisticSet):
     """They measure on the scale of the moves themselves, however narrow the target is beside its scores."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self.weights = np.repeat([0.15, 0.2, 0.05], len(names)) / len(names)
+        self.weights = np.repeat(priors.DISPLACEMENTS, len(names)) / len(names)
         self.spans = np.repeat([1.0, 1.0, 2.0], len(names))
         self._log_moves, self._counts, self._sizes = np.zeros((3, len(names), 1))
 
-    def _displacements(self, start: Floats, end: Floats, grain: float) -> Floats:
+    def _displacements(self, start: Array, end: Array, grain: float) -> Array:
         """Only the first move rounds an exact draw, so what rounding can do counts as no move."""
         return np.where(abs(end - start) > max(grain, _SINGLE) * (abs(start) + self._sizes), end - start, 0)
 
-    def _values(self, start: Floats, end: Floats, grain: float) -> Floats:
+    def _values(self, start: Array, end: Array, grain: float) -> Array:
         # Until a coordinate has moved, its moves have no scale and count as 0.
         usual = np.where(self._counts > 0, np.exp(self._log_moves / np.maximum(self._counts, 1)), np.inf)
         displacements = self._displacements(start, end, grain)

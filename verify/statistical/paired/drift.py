@@ -7,15 +7,17 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtr
 
-from verify.statistical.paired.features import Quantity, View
-from verify.statistical.paired.normal_scores import LIMIT, Floats, clipped
+from verify.core.states import Array
+from verify.statistical import priors
+from verify.statistical.paired.features import Feature, FeatureMap
+from verify.statistical.paired.normal_scores import LIMIT, clipped
 from verify.statistical.paired.statistic_set import (
     BINS,
     EDGES,
     FACTOR_LIMIT,
     Description,
-    Family,
     Move,
+    StatisticSet,
     Sums,
     factor_names,
     factors,
@@ -23,40 +25,40 @@ from verify.statistical.paired.statistic_set import (
 )
 
 
-def drift_families(view: View) -> list[Family]:
-    families: list[Family] = [Moments(view), Shapes(view)]
-    if len(view.joint) > 1:
-        families.append(Products(view))
-    if len(view.joint) > 2:
-        families.append(Witnesses(view))
-    return families
+def drift_statistics(feature_map: FeatureMap) -> list[StatisticSet]:
+    statistic_sets: list[StatisticSet] = [Moments(feature_map), Shapes(feature_map)]
+    if len(feature_map.joint) > 1:
+        statistic_sets.append(PairProducts(feature_map))
+    if len(feature_map.joint) > 2:
+        statistic_sets.append(Witnesses(feature_map))
+    return statistic_sets
 
 
-def quantity_weights(view: View) -> Floats:
-    weights = np.array([quantity.weight for quantity in view.quantities])
+def feature_weights(feature_map: FeatureMap) -> Array:
+    weights = np.array([feature.prior.weight for feature in feature_map.features])
     return weights / weights.sum()
 
 
-def edge_text(quantity: Quantity, score: float) -> str:
-    if quantity.value is None:
+def edge_text(feature: Feature, score: float) -> str:
+    if feature.value is None:
         return f"its {100 * ndtr(score):.3g}% point"
-    return f"{quantity.value(np.array([score]))[0]:.6g}"
+    return f"{feature.value(np.array([score]))[0]:.6g}"
 
 
-class Moments(Family):
-    """Each score and its square. Copies with a tight range allow larger bets when steps are short."""
+class Moments(StatisticSet):
+    """Each score and its square. Copies with a tight range allow larger stakes when steps are short."""
 
     MEAN, SQUARE, KINDS = 0, 1, 4
 
-    def __init__(self, view: View) -> None:
-        self._quantities = view.quantities
-        spread = np.array([quantity.spread_share for quantity in view.quantities])
-        shares = np.stack([0.9 * (1 - spread), 0.92 * spread, 0.1 * (1 - spread), 0.08 * spread])
-        self.weights = (0.8 * shares * quantity_weights(view)).ravel()
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._features = feature_map.features
+        spread = np.array([feature.prior.spread for feature in feature_map.features])
+        shares = np.stack([1 - spread, spread] * 2) * np.array(priors.MOMENT_KINDS)[:, None]
+        self.weights = (priors.MOMENTS * shares * feature_weights(feature_map)).ravel()
         self.spans = np.repeat([2 * LIMIT, LIMIT**2, 2, 2], len(spread))
 
     @staticmethod
-    def _values(scores: Floats) -> Iterator[Floats]:
+    def _values(scores: Array) -> Iterator[Array]:
         yield scores
         yield (squares := scores * scores)
         yield scores.clip(-1, 1)
@@ -67,14 +69,14 @@ class Moments(Family):
         before, total, squares = map(np.concatenate, zip(*parts, strict=True))
         return before, total, squares
 
-    def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
+    def moments(self, pilot: Array) -> tuple[Array, Array]:
         pairs = [(v.sum(axis=1), np.vecdot(v, v)) for v in self._values(pilot)]
         mean, square = (np.concatenate(part) / pilot.shape[1] for part in zip(*pairs, strict=True))
         return mean, square - mean**2
 
     def describe(self, index: int) -> Description:
-        kind, row = divmod(index, len(self._quantities))
-        name = self._quantities[row].name
+        kind, row = divmod(index, len(self._features))
+        name = self._features[row].name
         score = "normal score" if kind < 2 else "clipped normal score"
         if kind % 2 == self.MEAN:
             return Description(name, row, measure=f"its mean {score} is ")
@@ -82,66 +84,84 @@ class Moments(Family):
         return Description(name, row, faults=faults, measure=f"its mean squared {score} is ")
 
 
-def _shapes() -> list[tuple[str, float, Floats, tuple[float, ...]]]:
+def _shapes() -> list[tuple[str, float, Array, tuple[float, ...]]]:
     """Wording, prior share, value in each bin, and the edges that the wording mentions."""
-    z = (EDGES[1:] + EDGES[:-1]) / 2
-    shapes: list[tuple[str, float, Floats, tuple[float, ...]]] = [
-        ("the skew of {}", 0.14, z**3 - 2.7 * z, ()),
-        ("the weight of the tails of {}", 0.12, z**4 - 5.2 * z**2, ()),
+    z, weight = (EDGES[1:] + EDGES[:-1]) / 2, priors.SHAPE_KINDS
+    shapes: list[tuple[str, float, Array, tuple[float, ...]]] = [
+        ("the skew of {}", weight["skew"], z**3 - 2.7 * z, ()),
+        ("the weight of the tails of {}", weight["tails"], z**4 - 5.2 * z**2, ()),
     ]
     for turns in range(1, 4):
         for wave in (np.sin, np.cos):
             shapes.append(
-                ("a ripple in the density of {}", 0.05 / turns, wave(2 * np.pi * turns * ndtr(z)), ())
+                (
+                    "a ripple in the density of {}",
+                    weight["ripple"] / turns,
+                    wave(2 * np.pi * turns * ndtr(z)),
+                    (),
+                )
             )
     for edge in EDGES[1:-1]:
         side, inside = ("below", z < edge) if edge < 0 else ("above", z > edge)
         shapes.append(
-            (f"the share with {{}} {side} {{}}", 0.04 if abs(edge) > 1.5 else 0.015, inside, (edge,))
+            (
+                f"the share with {{}} {side} {{}}",
+                weight["tail" if abs(edge) > 1.5 else "cut"],
+                inside,
+                (edge,),
+            )
         )
     for edge in EDGES[-4:-1]:
-        shapes.append(("the share with {} outside {} to {}", 0.02, abs(z) > edge, (-edge, edge)))
+        shapes.append(
+            ("the share with {} outside {} to {}", weight["both tails"], abs(z) > edge, (-edge, edge))
+        )
     for low, high in pairwise(EDGES[1:-1]):
-        shapes.append(("the share with {} between {} and {}", 0.005, (low < z) & (z < high), (low, high)))
+        shapes.append(
+            ("the share with {} between {} and {}", weight["bin"], (low < z) & (z < high), (low, high))
+        )
     return shapes
 
 
-class Shapes(Family):
-    """Functions of a score's bin: tails, skew and local bumps. One table of flows serves them all."""
+class Shapes(StatisticSet):
+    """Functions of a score's bin: tails, skew and local bumps. One table of counts serves them all."""
 
     _SHAPES = _shapes()
     _VALUES = np.array([values / np.ptp(values.astype(float)) for _, _, values, _ in _SHAPES]).T
     _CHANGES = (_VALUES[None] - _VALUES[:, None]).reshape(BINS**2, -1)
 
-    def __init__(self, view: View) -> None:
-        self._quantities = view.quantities
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._features = feature_map.features
         shares = np.array([share for _, share, _, _ in self._SHAPES])
-        rows = quantity_weights(view) * [quantity.spread_share + 0.05 for quantity in view.quantities]
-        self.weights = 0.13 * np.outer(rows / rows.sum(), shares / shares.sum()).ravel()
+        rows = feature_weights(feature_map) * [
+            feature.prior.spread + priors.LEAST_SHAPE for feature in feature_map.features
+        ]
+        self.weights = priors.SHAPES * np.outer(rows / rows.sum(), shares / shares.sum()).ravel()
         self.spans = np.ones(len(self.weights))
 
     def sums(self, move: Move) -> Sums:
-        flows = move.flows.reshape(-1, BINS**2)
-        before = move.flows.sum(axis=2) @ self._VALUES
+        transition_counts = move.transition_counts.reshape(-1, BINS**2)
+        before = move.transition_counts.sum(axis=2) @ self._VALUES
         totals = (self._VALUES.T @ move.gains()).reshape(-1, move.calls)
-        return before.ravel(), totals, (flows @ self._CHANGES**2).ravel()
+        return before.ravel(), totals, (transition_counts @ self._CHANGES**2).ravel()
 
     def describe(self, index: int) -> Description:
         row, shape = divmod(index, len(self._SHAPES))
-        quantity, (wording, _, _, edges) = self._quantities[row], self._SHAPES[shape]
-        what = wording.format(quantity.name, *(edge_text(quantity, edge) for edge in edges))
+        feature, (wording, _, _, edges) = self._features[row], self._SHAPES[shape]
+        what = wording.format(feature.name, *(edge_text(feature, edge) for edge in edges))
         return Description(what, row, is_share=bool(edges))
 
 
-class PairFamily(Family):
+class PairStatistics(StatisticSet):
     """A statistic for each pair of factors. Matrix products give the sums of all at once."""
 
-    def __init__(self, view: View, share: float) -> None:
-        self._joint = view.joint
-        self._names = factor_names([view.quantities[row].name for row in view.joint])
+    def __init__(self, feature_map: FeatureMap, share: float) -> None:
+        self._joint = feature_map.joint
+        self._names = factor_names([feature_map.features[row].name for row in feature_map.joint])
         first, second = self._pairs = np.triu_indices(len(self._names), 1)
-        count = len(view.joint)
-        weights = np.where(second < count, 1.0, 0.1) * np.where(second == first + 1, 1 + count / 4, 1)
+        count = len(feature_map.joint)
+        weights = np.where(second < count, 1.0, priors.PAIR_WITH_SIZE) * np.where(
+            second == first + 1, 1 + priors.ADJACENT_PAIR * count, 1
+        )
         self.weights = share * weights / weights.sum()
         self.spans = np.full(len(first), 2 * FACTOR_LIMIT**2)
 
@@ -149,11 +169,11 @@ class PairFamily(Family):
         return self._names[self._pairs[0][index]], self._names[self._pairs[1][index]]
 
 
-class Products(PairFamily):
+class PairProducts(PairStatistics):
     """Dependence between coordinates."""
 
-    def __init__(self, view: View) -> None:
-        super().__init__(view, share=0.06)
+    def __init__(self, feature_map: FeatureMap) -> None:
+        super().__init__(feature_map, priors.PRODUCTS)
 
     def sums(self, move: Move) -> Sums:
         old, new = move.factors
@@ -162,7 +182,7 @@ class Products(PairFamily):
         totals = (move.products(new, new) - before)[:, *self._pairs].T
         return before.sum(axis=0)[self._pairs], totals, squares[self._pairs]
 
-    def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
+    def moments(self, pilot: Array) -> tuple[Array, Array]:
         values = factors(pilot, self._joint)
         squares = values * values
         mean = (values @ values.T)[self._pairs] / pilot.shape[1]
@@ -172,20 +192,20 @@ class Products(PairFamily):
         return Description("the correlation of {} with {}".format(*self._pair(index)))
 
 
-class Witnesses(Family):
+class Witnesses(StatisticSet):
     """A fault spread thinly over many coordinates: its direction is learned from earlier batches."""
 
     _KINDS = ("mean", "spread", "correlations")
 
-    def __init__(self, view: View) -> None:
-        self._joint = view.joint
-        self._names = [view.quantities[row].name for row in view.joint]
-        self.weights = np.array([0.015, 0.01, 0.01])
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._joint = feature_map.joint
+        self._names = [feature_map.features[row].name for row in feature_map.joint]
+        self.weights = np.array(priors.WITNESSES)
         self.spans = np.full(3, 2 * LIMIT)
-        self._means = np.zeros(len(view.joint))
-        self._products = np.zeros((len(view.joint),) * 2)
+        self._means = np.zeros(len(feature_map.joint))
+        self._products = np.zeros((len(feature_map.joint),) * 2)
 
-    def _values(self, scores: Floats) -> Floats:
+    def _values(self, scores: Array) -> Array:
         spreads = self._products.diagonal()
         mixed = self._products - np.diag(spreads)
         values = [
@@ -212,5 +232,5 @@ class Witnesses(Family):
         return Description(f"a pattern in the {self._KINDS[index]} of many coordinates, led by {leaders},")
 
 
-def _unit(values: Floats) -> Floats:
+def _unit(values: Array) -> Array:
     return values / (np.linalg.norm(values) + 1e-300)

@@ -1,40 +1,44 @@
-"""The quantities watched in an ensemble of walkers."""
+"""The features of an ensemble of walkers."""
+
+import math
 
 import numpy as np
 
-from verify.statistical.paired.features import Quantity, StateView, View
-from verify.statistical.paired.normal_scores import LIMIT, Floats, Standardised
-from verify.statistical.paired.readings import Readings
+from verify.core.states import Array
+from verify.statistical.paired.features import Feature, FeatureMap, StateFeatures
+from verify.statistical.paired.normal_scores import LIMIT, Standardised
+from verify.statistical.paired.observables import Observations
+from verify.statistical.priors import ENSEMBLE
 
 
-class EnsembleView(View):
+class EnsembleFeatures(FeatureMap):
     """Sums over walkers. Their means pool the walkers, and their spreads show walkers moving together.
 
-    Readings hold the walkers of each ensemble in consecutive columns.
+    Observations hold the walkers of each ensemble in consecutive columns.
     """
 
-    def __init__(self, pilot: Readings, walkers: int) -> None:
-        self._walker = walker = StateView(pilot)
+    def __init__(self, pilot: Observations, walkers: int) -> None:
+        self._walker = walker = StateFeatures(pilot)
         self._walkers = walkers
         self.dimension, self.joint = walker.dimension, walker.joint
         self.magnification, self.varies = walker.magnification * walkers**0.5, walker.varies
-        self.quantities = [
+        single = ENSEMBLE["single walkers"].times(1 / walkers)
+        self.features = [
             *(
-                Quantity(f"the walkers' average of {each.name}", each.weight, 0.3)
-                for each in walker.quantities
+                Feature(f"the walkers' average of {each.name}", ENSEMBLE["average"].times(each.prior.weight))
+                for each in walker.features
             ),
             *(
-                Quantity(f"the walkers' spread in {each.name}", each.weight * each.spread_share, 0.1)
-                for each in walker.quantities
+                Feature(
+                    f"the walkers' spread in {each.name}", ENSEMBLE["spread"].times(math.prod(each.prior))
+                )
+                for each in walker.features
             ),
-            Quantity("the likeness of different walkers", 0.2, 0.05),
-            Quantity("the likeness of neighbouring walkers", 0.03, 0.05),
-            Quantity("the likeness of matching walkers in the two halves", 0.02, 0.05),
-            *(
-                Quantity(f"the distance of walker {index} from the centre", 0.04 / walkers)
-                for index in range(walkers)
-            ),
-            *(Quantity(f"the position of walker {index}", 0.04 / walkers) for index in range(walkers)),
+            Feature("the likeness of different walkers", ENSEMBLE["likeness"]),
+            Feature("the likeness of neighbouring walkers", ENSEMBLE["likeness of neighbours"]),
+            Feature("the likeness of matching walkers in the two halves", ENSEMBLE["likeness of halves"]),
+            *(Feature(f"the distance of walker {index} from the centre", single) for index in range(walkers)),
+            *(Feature(f"the position of walker {index}", single) for index in range(walkers)),
         ]
         self._standardised = Standardised(self._pool(pilot))
         scale = self._standardised.scale
@@ -43,8 +47,8 @@ class EnsembleView(View):
         if walker.common:
             self.common = walker.common[0], walker.common[1] * walkers**0.5
 
-    def _pool(self, readings: Readings) -> Floats:
-        scores = self._walker.scores(readings)
+    def _pool(self, observations: Observations) -> Array:
+        scores = self._walker.scores(observations)
         scores = scores.reshape(len(scores), -1, self._walkers)
         white, half = scores[self.joint], self._walkers // 2
         totals, radii = scores.sum(axis=2), (white**2).sum(axis=0)
@@ -60,5 +64,5 @@ class EnsembleView(View):
             ]
         )
 
-    def scores(self, readings: Readings) -> Floats:
-        return self._standardised(self._pool(readings))
+    def scores(self, observations: Observations) -> Array:
+        return self._standardised(self._pool(observations))

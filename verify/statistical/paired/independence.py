@@ -2,29 +2,37 @@
 
 import numpy as np
 
-from verify.statistical.paired.drift import quantity_weights
-from verify.statistical.paired.features import View
-from verify.statistical.paired.normal_scores import Floats
-from verify.statistical.paired.statistic_set import FACTOR_LIMIT, Description, Family, Move, Sums, sums_of
+from verify.core.states import Array
+from verify.statistical import priors
+from verify.statistical.paired.drift import feature_weights
+from verify.statistical.paired.features import FeatureMap
+from verify.statistical.paired.statistic_set import (
+    FACTOR_LIMIT,
+    Description,
+    Move,
+    StatisticSet,
+    Sums,
+    sums_of,
+)
 
 _REMEMBERED = 2048
 _GRID = 2.0**-20  # in scores: several steps of a single-precision uniform, whose own ties are no fault
 
 
-def independence_families(view: View) -> list[Family]:
-    return [Neighbours(view), Repeats(view)]
+def independence_statistics(feature_map: FeatureMap) -> list[StatisticSet]:
+    return [NeighbourProducts(feature_map), RepeatedDraws(feature_map)]
 
 
-class Neighbours(Family):
-    """Products over disjoint pairs of rows: next to each other, or half a batch apart."""
+class NeighbourProducts(StatisticSet):
+    """PairProducts over disjoint pairs of rows: next to each other, or half a batch apart."""
 
-    def __init__(self, view: View) -> None:
-        self._names = [quantity.name for quantity in view.quantities]
-        self.weights = np.outer([0.05, 0.01], quantity_weights(view)).ravel()
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._names = [feature.name for feature in feature_map.features]
+        self.weights = np.outer(priors.NEIGHBOUR_PRODUCTS, feature_weights(feature_map)).ravel()
         self.spans = np.full(len(self.weights), 2 * FACTOR_LIMIT**2)
 
     @staticmethod
-    def _values(scores: Floats) -> Floats:
+    def _values(scores: Array) -> Array:
         half, values = scores.shape[1] // 2, scores.clip(-FACTOR_LIMIT, FACTOR_LIMIT)
         beside = values[:, 0 : 2 * half : 2] * values[:, 1 : 2 * half : 2]
         return np.vstack([beside, values[:, :half] * values[:, half : 2 * half]])
@@ -40,12 +48,12 @@ class Neighbours(Family):
         return Description(f"the correlation in {self._names[row]} of draws {which}")
 
 
-class Repeats(Family):
+class RepeatedDraws(StatisticSet):
     """Whether the odd rows repeat the even rows or the previous batch, both of which are known first."""
 
-    def __init__(self, view: View) -> None:
-        self._dimension = view.dimension
-        self.weights, self.spans = np.array([0.01]), np.ones(1)
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._dimension = feature_map.dimension
+        self.weights, self.spans = np.array([priors.REPEATED_DRAWS]), np.ones(1)
         self._previous = np.empty(0)
 
     def sums(self, move: Move) -> Sums:

@@ -9,9 +9,9 @@ import numpy as np
 from verify.core.finding import Defect, Finding, Inconclusive
 from verify.core.states import Array
 from verify.evalues.stopping import EXTENSION
-from verify.statistical.paired.experiment import Claim, PairedExperiment
+from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
 from verify.statistical.paired.long_run import LongRun, listed
-from verify.statistical.paired.readings import Probe
+from verify.statistical.paired.observables import Observables
 from verify.statistical.paired.transitions import Pairs, Transitions
 
 PATIENCE = 16
@@ -33,13 +33,13 @@ class KernelExperiment(PairedExperiment):
 
     def __init__(
         self,
-        claim: Claim,
+        null: NullHypothesis,
         transitions: Transitions,
-        probe: Probe,
+        observables: Observables,
         rng: np.random.Generator,
         draws: int | None,
     ) -> None:
-        super().__init__(claim, transitions, probe, rng, draws)
+        super().__init__(null, transitions, observables, rng, draws)
         self.has_independent_rows, self.sides = transitions.has_independent_rows, transitions.sides
         self.required = np.zeros(self.pilot.dimension, dtype=bool)
         self._within, self._dilution = transitions.within, transitions.dilution
@@ -50,7 +50,7 @@ class KernelExperiment(PairedExperiment):
 
     @cached_property
     def long_run(self) -> LongRun:
-        return LongRun(self.pilot.view, self.comparison.ledger, self.limit)
+        return LongRun(self.pilot.feature_map, self.comparison, self.limit)
 
     def observe(self, batch: Pairs) -> None:
         start, end = self.pilot.read(batch, self.culprit)
@@ -59,20 +59,22 @@ class KernelExperiment(PairedExperiment):
         self.moves += int(np.count_nonzero(steps.max(axis=0) > _MOVED * move.rounding))
         if len(still := np.flatnonzero(~self._has_moved)):
             old, new = start.coordinates[still], end.coordinates[still]
-            moved = (abs(new - old) > _MOVED * start.rounding.eps * abs(old)).any(axis=1)
+            moved = (abs(new - old) > _MOVED * self.pilot.tolerance.eps * abs(old)).any(axis=1)
             moved |= steps[still].max(axis=1) > _MOVED * move.rounding
             self._has_moved[still] = moved
             self._rows_at_last_first_move = self.rows if moved.any() else self._rows_at_last_first_move
 
     @property
     def unmoved(self) -> Array:
-        return self.pilot.view.varies & ~self._has_moved
+        return self.pilot.feature_map.varies & ~self._has_moved
 
     def _may_yet_move(self, progress: float) -> bool:
         unmoved = self.unmoved
         # A random scan that has lately reached new coordinates has more to reach.
         is_exploring = unmoved.any() and self._rows_at_last_first_move > max(self.rows / 4, self._first_rows)
-        has_hardly_moved = self.pilot.view.varies.any() and self.moves < min(64, self.rows / progress / 16)
+        has_hardly_moved = self.pilot.feature_map.varies.any() and self.moves < min(
+            64, self.rows / progress / 16
+        )
         return bool(is_exploring or has_hardly_moved or (unmoved & self.required).any())
 
     def is_suspicious(self, progress: float) -> bool:
@@ -90,7 +92,7 @@ class KernelExperiment(PairedExperiment):
     def resolution(self, rows: int, alpha: float) -> float:
         # A kernel that has hardly moved shows no noise, which is no reason to stop before the usual time.
         is_early = max(rows, self.rows) * self.draws_per_row < self.default_draws
-        if is_early and self.moves < 16 and self.pilot.view.varies.any():
+        if is_early and self.moves < 16 and self.pilot.feature_map.varies.any():
             return math.inf
         return super().resolution(rows, alpha)
 
@@ -106,9 +108,9 @@ class KernelExperiment(PairedExperiment):
             )
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
-        view, names = self.pilot.view, self.pilot.names
+        feature_map, names = self.pilot.feature_map, self.pilot.names
         passed = super().explain_pass(rows, alpha)
-        if not view.varies.any():
+        if not feature_map.varies.any():
             return passed
         self.require_movement()
         details = [f"{self.moves / self.rows:.2%} of chains moved."]
@@ -123,7 +125,7 @@ class KernelExperiment(PairedExperiment):
                     moves=self.moves,
                 )
             )  # fmt: skip
-        slow = view.varies & self._has_moved & ~meaningful[:-1]
+        slow = feature_map.varies & self._has_moved & ~meaningful[:-1]
         for chosen, reason in ((self.unmoved, "never moved"), (slow, "moved too little")):
             if chosen.any():
                 details.append(

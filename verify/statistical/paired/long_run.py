@@ -1,15 +1,15 @@
 """What a run rules out about the law that a kernel settles on.
 
-A shift of e in each step, in a quantity whose autocorrelation is r, moves that law by about e / (1 - r).
+A shift of e in each step, in a feature whose autocorrelation is r, moves that law by about e / (1 - r).
 """
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from verify.evalues.means import Ledger
-from verify.statistical.paired.features import View
-from verify.statistical.paired.normal_scores import Floats
+from verify.core.states import Array
+from verify.evalues.means import MeanEProcess
+from verify.statistical.paired.features import FeatureMap
 
 _MEANINGFUL = 1.0  # standard deviations: a run that cannot rule out this much says nothing of a coordinate
 _SIZES_TRIED = 30
@@ -18,33 +18,33 @@ _SIZES_TRIED = 30
 class LongRun:
     """In standard deviations. One figure for each coordinate, and a last one for a shift of all together."""
 
-    def __init__(self, view: View, ledger: Ledger, limit: Callable[[int], int]) -> None:
+    def __init__(self, feature_map: FeatureMap, eprocess: MeanEProcess, limit: Callable[[int], int]) -> None:
         self._limit = limit
-        self._ledger, self._dimension = ledger, view.dimension
-        common, response = view.common or (view.relaxing, view.shift_response[0])
-        self._columns = np.append(view.relaxing + np.arange(view.dimension), common)
-        self._responses = np.append(view.shift_response, response)
-        self._jumps = np.append(view.jumps, 0 if view.common else view.jumps[0])
-        self.least_forgotten = np.zeros(view.dimension)
+        self._eprocess, self._dimension = eprocess, feature_map.dimension
+        common, response = feature_map.common or (feature_map.relaxing, feature_map.shift_response[0])
+        self._columns = np.append(feature_map.relaxing + np.arange(feature_map.dimension), common)
+        self._responses = np.append(feature_map.shift_response, response)
+        self._jumps = np.append(feature_map.jumps, 0 if feature_map.common else feature_map.jumps[0])
+        self.least_forgotten = np.zeros(feature_map.dimension)
         """What is known of each coordinate's 1 - r from elsewhere."""
 
-    def _pace(self) -> Floats:
+    def _pace(self) -> Array:
         """How far a mean score moves in a step, for each standard deviation by which the long-run law is off."""
-        seen = self._ledger.forgotten(self._columns)
+        seen = self._eprocess.forgotten(self._columns)
         known = np.maximum(np.append(self.least_forgotten, 0), seen)
         # Where more is forgotten than the scores show, the law is that much narrower than their unit.
         return np.sqrt(np.minimum(seen, 1) * np.minimum(known, 1)) * self._responses
 
-    def shifts(self, rows: int) -> Floats:
+    def shifts(self, rows: int) -> Array:
         """Those that keep 9 runs in 10 from passing when `draws` is `rows`."""
-        noticed, pace = self._ledger.noticed(self._columns, rows, self._jumps), self._pace()
+        noticed, pace = self._eprocess.noticed(self._columns, rows, self._jumps), self._pace()
         return np.where(
             pace > 0,
-            np.maximum(noticed, self._ledger.visible(self._columns, self._limit(rows))) / pace,
+            np.maximum(noticed, self._eprocess.visible(self._columns, self._limit(rows))) / pace,
             np.inf,
         )
 
-    def are_meaningful(self, rows: int) -> Floats:
+    def are_meaningful(self, rows: int) -> Array:
         return self.shifts(rows) <= _MEANINGFUL
 
     def rows_for(self, goal: float, planned: int, most: int) -> int:
@@ -59,7 +59,7 @@ class LongRun:
     def sentence(self, rows: int, alpha: float, most_calls: int | None, *, of_all: bool) -> str:
         """It states a shift that would be proved, as far as that is meaningful."""
         shifts, meaningful = self.shifts(rows), self.are_meaningful(rows)[:-1]
-        proved = self._ledger.provable(self._columns, self._limit(rows), alpha, most_calls) / self._pace()
+        proved = self._eprocess.provable(self._columns, self._limit(rows), alpha, most_calls) / self._pace()
         shifts = np.maximum(shifts, np.fmin(proved, _MEANINGFUL))
         if not meaningful.any():
             return (
@@ -69,7 +69,7 @@ class LongRun:
         return f"In the long run it rules out a shift of {which} by about {shifts[:-1][meaningful].max():.2g}"
 
 
-def listed(names: Sequence[str], chosen: Floats) -> str:
+def listed(names: Sequence[str], chosen: Array) -> str:
     """Such as "x[0], x[3] and 12 more"."""
     shown = [names[index] for index in np.flatnonzero(chosen).tolist()]
     if len(shown) > 6:

@@ -1,26 +1,23 @@
-"""Maps, fitted on a pilot sample, that put quantities on a common bounded scale.
+"""Maps, fitted on a pilot sample, that put features on a common bounded scale.
 
-Arrays are `(quantities, rows)`. A poor fit costs power only: any fixed bounded function gives a valid test.
+Arrays are `(features, rows)`. A poor fit costs power only: any fixed bounded function gives a valid test.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
-Floats = NDArray[Any]
+from verify.core.states import Array
+from verify.statistical.tolerance import COARSEST
 
 LIMIT = 3.2
-"""Scores are clipped here, because a bet is limited by the worst case."""
+"""Scores are clipped here, because a stake is limited by the worst case."""
 
 _LEVELS = np.linspace(-3.0, 3.0, 25)
 _MASSES = np.exp(-(_LEVELS**2) / 2) / np.exp(-(_LEVELS**2) / 2).sum()
 _ROUNDING = 1e-13
-_MOST_BLUR = 0.01  # of a quantity's spread: a format that is coarser than this must not hide a fault
 
 
-def clipped(values: Floats, limit: float = LIMIT) -> Floats:
+def clipped(values: Array, limit: float = LIMIT) -> Array:
     """Clip in place, and send NaN to an end."""
     values.clip(-limit, limit, out=values)
     if np.isnan(values.max()):
@@ -28,33 +25,33 @@ def clipped(values: Floats, limit: float = LIMIT) -> Floats:
     return values
 
 
-def _knots(pilot: Floats) -> Floats:
+def _knots(pilot: Array) -> Array:
     ordered = np.sort(pilot, axis=1)
     return ordered[:, (ndtr(_LEVELS) * ordered.shape[1]).astype(int)]
 
 
 class Standardised:
-    """Linear scores, for quantities with light tails such as log densities and sums of scores."""
+    """Linear scores, for features with light tails such as log densities and sums of scores."""
 
-    def __init__(self, pilot: Floats, least_scale: float = 1e-3) -> None:
+    def __init__(self, pilot: Array, least_scale: float = 1e-3) -> None:
         knots = _knots(np.nan_to_num(pilot, posinf=0, neginf=0))
         self.centre = knots @ _MASSES
         self.scale = np.maximum(np.sqrt((knots - self.centre[:, None]) ** 2 @ _MASSES), least_scale)
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Array) -> Array:
         return clipped((values - self.centre[:, None]) / self.scale[:, None])
 
 
 class NormalScores:
-    """Each quantity's quantile, as the standard normal value that has the same quantile.
+    """Each feature's quantile, as the standard normal value that has the same quantile.
 
     Rounding error must not be magnified into a signal. So a spread below `noise` counts as none, and
     the score is flat where mass piles up within a relative distance of `grain`, as at an atom or a pole.
-    That is relative to the quantity itself, or to the `sizes` of the numbers that it is a sum of.
+    That is relative to the feature itself, or to the `sizes` of the numbers that it is a sum of.
     """
 
     def __init__(
-        self, pilot: Floats, noise: float = 0.0, grain: float = 0.0, sizes: Floats | float = 0.0
+        self, pilot: Array, noise: float = 0.0, grain: float = 0.0, sizes: Array | float = 0.0
     ) -> None:
         knots = self._knots = _knots(pilot)
         self.centre = knots[:, len(_LEVELS) // 2]
@@ -62,16 +59,16 @@ class NormalScores:
         least = np.maximum(_ROUNDING * abs(self.centre), noise)
         constant = self.scale <= least
         self.scale[constant] = np.maximum(abs(self.centre[constant]), 1)
-        # A search costs ten times a subtraction, so quantities that look normal skip it.
+        # A search costs ten times a subtraction, so features that look normal skip it.
         misfit = ((knots - self.centre[:, None]) / self.scale[:, None] - _LEVELS) ** 2 @ _MASSES
         curved = (misfit > 0.004) & ~constant
         sizes = np.maximum(abs(knots).T, sizes).T
-        gaps = np.maximum(np.minimum(grain * sizes, _MOST_BLUR * self.scale[:, None]), _ROUNDING * sizes)
+        gaps = np.maximum(np.minimum(grain * sizes, COARSEST * self.scale[:, None]), _ROUNDING * sizes)
         self._tables = {int(row): _table(knots[row], gaps[row]) for row in np.flatnonzero(curved)}
         self.varies = np.ptp(pilot, axis=1) > least
         self.has_atoms = (np.diff(knots) <= gaps[:, 1:]).any(axis=1) & self.varies
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
             scores = values - self.centre[:, None]
             scores /= self.scale[:, None]
@@ -79,16 +76,16 @@ class NormalScores:
             scores[row] = np.interp(values[row], *table)
         return clipped(scores)
 
-    def value(self, row: int, scores: Floats) -> Floats:
-        """The values of one quantity that have these scores."""
+    def value(self, row: int, scores: Array) -> Array:
+        """The values of one feature that have these scores."""
         if row in self._tables:
             return np.interp(scores, *self._tables[row][::-1])
         return self.centre[row] + self.scale[row] * scores
 
-    def shift_response(self, pilot: Floats) -> tuple[Floats, Floats]:
+    def shift_response(self, pilot: Array) -> tuple[Array, Array]:
         """How far each mean score moves when the mean moves by a standard deviation, and by what jumps.
 
-        A quantity with atoms cannot slide, so its mean is moved as a change of parameter would move it.
+        A feature with atoms cannot slide, so its mean is moved as a change of parameter would move it.
         """
         response, jumps = np.ones(len(pilot)), np.zeros(len(pilot))
         if self.has_atoms.any():
@@ -99,13 +96,13 @@ class NormalScores:
             jumps[self.has_atoms] = np.ptp(scores, axis=1)
         return response, jumps
 
-    def stretch_response(self) -> Floats:
+    def stretch_response(self) -> Array:
         """How fast each mean squared score grows with the log of the spread. It is 2 for a normal law."""
         stretched = self.centre[:, None] + 1.02 * (self._knots - self.centre[:, None])
         return (self(stretched) ** 2 - self(self._knots) ** 2) @ _MASSES / 0.02
 
 
-def _table(knots: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+def _table(knots: Array, gaps: Array) -> tuple[Array, Array]:
     """Points to interpolate between. Knots within `gaps` of each other share their mean score."""
     starts = np.flatnonzero(np.diff(knots, prepend=-np.inf) > gaps + 1e-300)
     ends = np.append(starts[1:], len(knots)) - 1
@@ -120,7 +117,7 @@ def _table(knots: Floats, gaps: Floats) -> tuple[Floats, Floats]:
     return tuple(points[:, np.diff(values, prepend=-np.inf) > 0])
 
 
-def decorrelating(pilot: Floats, scores: NormalScores, noise: float) -> Floats | None:
+def decorrelating(pilot: Array, scores: NormalScores, noise: float) -> Array | None:
     """Directions that undo the pilot's correlation, then its widest and narrowest axes: `(d + 2, d)`.
 
     They apply to values less `scores.centre`. None if there is no correlation to speak of. An axis
@@ -138,7 +135,7 @@ def decorrelating(pilot: Floats, scores: NormalScores, noise: float) -> Floats |
         return None
     variances, axes = np.linalg.eigh(correlation)
     # A constraint, such as a sum of 1, leaves an axis that holds only rounding error.
-    kept = variances > np.clip(noise, 1e-6, _MOST_BLUR) ** 2 * variances[-1]
+    kept = variances > np.clip(noise, 1e-6, COARSEST) ** 2 * variances[-1]
     axes = axes[:, kept]
     whitening = (axes / np.sqrt(variances[kept])).T
     return np.vstack([axes @ whitening, whitening[-1], whitening[0]]) / (spread * scores.scale)

@@ -1,30 +1,32 @@
-"""Quantities for faults that smooth, clipped scores cannot show."""
+"""Features for faults that smooth, clipped scores cannot show."""
 
 import numpy as np
 
-from verify.statistical.paired.normal_scores import LIMIT, Floats
+from verify.core.states import Array
+from verify.statistical.paired.normal_scores import LIMIT
+from verify.statistical.priors import VECTOR
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-class Oddities:
+class OutliersAndParity:
     """Far outliers and, among whole numbers, parity and the weight of single states."""
 
-    def __init__(self, pilot: Floats, whole: str) -> None:
+    def __init__(self, pilot: Array, whole: str) -> None:
         low, high = pilot.min(axis=1, keepdims=True), pilot.max(axis=1, keepdims=True)
         margin = 0.1 * (high - low) + 1e-4 * (abs(low) + abs(high))
         self._low, self._high = low - margin, high + margin
         self._counts = np.flatnonzero((pilot == pilot.round()).all(axis=1) & (abs(pilot).max(axis=1) < 2**31))
         # Irrational multiples scatter neighbouring states over all the bins.
         self._scatter = _GOLDEN * np.sqrt(np.arange(1, len(self._counts) + 1) ** 3) % 1
-        self.weights = {f"the rate of far outliers in {whole}": 0.02}
+        self.priors = {f"the rate of far outliers in {whole}": VECTOR["outliers"]}
         if len(self._counts):
-            self.weights |= {
-                f"the parity of {whole}": 0.01,
-                f"the probability of some single values of {whole}": 0.06,
+            self.priors |= {
+                f"the parity of {whole}": VECTOR["parity"],
+                f"the probability of some single values of {whole}": VECTOR["single values"],
             }
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Array) -> Array:
         outlier = LIMIT * ((values < self._low) | (values > self._high)).any(axis=0)
         if not len(self._counts):
             return outlier[None]

@@ -1,4 +1,4 @@
-"""What rounding may do to a correct sampler's numbers, for one-dimensional laws, vectors and estimates alike.
+"""What rounding may do to the coordinates of a correct sampler's states.
 
 A number may be off by a few units in the last place of the format that it was made in, which its dtype may
 not show, and may underflow. The unit is taken at the number's own size, unless it is a difference of
@@ -10,9 +10,8 @@ import numpy as np
 from verify.core import states
 from verify.core.precision import ULPS, number_format
 from verify.core.states import Array, Batch
+from verify.statistical.tolerance import COARSEST, MARGIN, Tolerance
 
-_MARGIN = 16 * ULPS  # scores resolve nothing finer than this many units, so that ULPS of them hardly move one
-_COARSEST = 0.01  # of a coordinate's size: a format that is coarser than this must not hide a fault
 _MOST_INWARD = 1e-3
 _COMPARED = 256  # numbers of a row
 _VAST = 1e30
@@ -24,16 +23,14 @@ class StateRounding:
 
     def __init__(self, pilot: Batch, made_in: "np.finfo[np.floating]") -> None:
         own = number_format(pilot)
-        self.dtype = max(own, made_in, key=lambda each: each.eps).dtype
-        self.eps = float(np.finfo(self.dtype).eps)
-        self.grain = min(_MARGIN * self.eps, _COARSEST)
-        """The relative distance within which numbers may be taken for one."""
+        self.tolerance = Tolerance(max(own, made_in, key=lambda each: each.eps).dtype)
+        self._grain = self.tolerance.grain
         self._pilot_error = ULPS * float(own.eps)
         values = states.coordinates(pilot)
         is_constant = np.ptp(values, axis=1) <= max(2 * self._pilot_error, _RESIDUES[1]) * abs(values[:, 0])
         centres = values[:, 0] * is_constant
         floors = np.maximum(self._share_floors(pilot), self._zero_floors(abs(values)))
-        floors = np.maximum(floors, max(self.grain, _RESIDUES[1]) * abs(centres))
+        floors = np.maximum(floors, max(self._grain, _RESIDUES[1]) * abs(centres))
         self._floored = np.flatnonzero(floors)
         self._floors, self._centres = floors[self._floored, None], centres[self._floored, None]
         self._pulls = states.map_arrays(self._pull, pilot)
@@ -43,11 +40,11 @@ class StateRounding:
         floors = []
         for _, array in states.arrays(pilot):
             floor = 0.0
-            if array.dtype.kind == "f" and array.min() >= -self.grain:
+            if array.dtype.kind == "f" and array.min() >= -self._grain:
                 for axes in (*range(1, array.ndim), tuple(range(1, array.ndim))):
                     totals = array.sum(axis=axes, dtype=float)
                     if totals.size < array.size and np.ptp(totals) <= 1e-5 * totals.max():
-                        floor = self.grain * totals.max()
+                        floor = self._grain * totals.max()
             floors.append(np.full(array[0].size, floor))
         return np.concatenate(floors)
 
@@ -56,16 +53,16 @@ class StateRounding:
         floors, whole = np.zeros(len(sizes)), float(np.median(sizes.max(axis=0)))
         least, most = (whole * share for share in _RESIDUES)
         error = max(most, self._pilot_error * whole)
-        underflow = _MARGIN * float(np.finfo(self.dtype).tiny) * max(whole, 1)
+        underflow = MARGIN * float(self.tolerance.format.tiny) * max(whole, 1)
         for row in np.flatnonzero(sizes.min(axis=1) <= max(error, 1e10 * underflow)):
             small, large = sizes[row, sizes[row] <= error], sizes[row, sizes[row] > error]
             is_zero = len(small) > 0 and (not small.all() or least < np.median(small) < most)
             # An atom at 0 stands apart. A density that piles up there does not.
             if is_zero and not len(large):
-                floors[row] = max(self.grain * whole, most)
+                floors[row] = max(self._grain * whole, most)
             elif is_zero and large.min() > 10 * error:
-                floors[row] = min(max(self.grain * whole, most), _COARSEST * np.median(large))
-            elif underflow < _COARSEST * sizes[row].max():
+                floors[row] = min(max(self._grain * whole, most), COARSEST * np.median(large))
+            elif underflow < COARSEST * sizes[row].max():
                 floors[row] = underflow
         return floors
 
@@ -86,7 +83,7 @@ class StateRounding:
         inside, spread = central.mean(axis=0), central.std(axis=0)
         is_real = (pilot != pilot.round()).any(axis=0) & (spread > self._pilot_error * abs(inside))
         reach = np.max((1 + abs(inside) / spread), where=is_real, initial=1)
-        return inside, (min(self.grain * reach, _MOST_INWARD) * is_real).astype(pilot.dtype)
+        return inside, (min(self._grain * reach, _MOST_INWARD) * is_real).astype(pilot.dtype)
 
     def perturbed(self, state: Batch) -> Batch:
         """Exact draws as they might come from a sampler that works in this format."""
@@ -95,7 +92,7 @@ class StateRounding:
         def perturb(array: Array, pull: tuple[Array, Array] | None) -> Array:
             if pull is None:
                 return array
-            errors = self.grain / ULPS * (pull[1] > 0) * rng.uniform(-1, 1, array.shape)
+            errors = self._grain / ULPS * (pull[1] > 0) * rng.uniform(-1, 1, array.shape)
             return (array * (1 + errors)).astype(array.dtype)
 
         return states.map_arrays(perturb, state, self._pulls)

@@ -1,4 +1,4 @@
-"""A family of paired statistics: functions of the scores before and after a move."""
+"""A set of paired statistics: functions of the scores before and after a move."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from verify.statistical.paired.normal_scores import LIMIT, Floats, clipped
+from verify.core.states import Array
+from verify.evalues.clusters import call_totals
+from verify.statistical.paired.normal_scores import LIMIT, clipped
 
 BINS = 16
 EDGES = np.linspace(-LIMIT, LIMIT, BINS + 1)
@@ -17,12 +19,12 @@ FACTOR_LIMIT = 2.2
 _MAX_CURVED = 12
 
 
-def _bins(scores: Floats) -> Floats:
+def _bins(scores: Array) -> Array:
     # Slightly wide bins keep the top score inside, and keep an edge away from exactly 0.
     return ((scores + LIMIT) * (BINS / (2 * LIMIT) * 0.99999)).astype(np.int16)
 
 
-def factors(scores: Floats, joint: list[int]) -> Floats:
+def factors(scores: Array, joint: list[int]) -> Array:
     """Terms for products: the joint scores and, if there are few, their sizes too."""
     own = scores[joint]
     return clipped(
@@ -36,10 +38,10 @@ def factor_names(names: list[str]) -> list[str]:
 
 @dataclass
 class Move:
-    """Scores `(quantities, rows)` before and after, with what several families derive from them."""
+    """Scores `(features, rows)` before and after, with what several sets derive from them."""
 
-    before: Floats
-    after: Floats
+    before: Array
+    after: Array
     joint: list[int]
     rounding: float = 0.0
     calls: int = 1
@@ -47,20 +49,20 @@ class Move:
     """After several moves: coordinates around the first and around the last, and their grain of rounding."""
 
     @cached_property
-    def _binned(self) -> tuple[Floats, Floats]:
+    def _binned(self) -> tuple[Array, Array]:
         return _bins(self.before), _bins(self.after)
 
     @cached_property
-    def flows(self) -> Floats:
-        """For each quantity, how many rows went from each bin to each bin."""
+    def transition_counts(self) -> Array:
+        """For each feature, how many rows went from each bin to each bin."""
         count, (old, new) = len(self.before), self._binned
         cells = np.arange(count)[:, None] * BINS**2 + (old * BINS + new)
         return np.bincount(cells.ravel(), minlength=count * BINS**2).reshape(count, BINS, BINS).astype(float)
 
-    def gains(self) -> Floats:
-        """How many rows each bin gained: `(quantities, bins, calls)`."""
+    def gains(self) -> Array:
+        """How many rows each bin gained: `(features, bins, calls)`."""
         if self.calls == 1:
-            return (self.flows.sum(axis=1) - self.flows.sum(axis=2))[..., None]
+            return (self.transition_counts.sum(axis=1) - self.transition_counts.sum(axis=2))[..., None]
         size = len(self.before) * self.calls
         first = np.arange(size)[:, None] * BINS
         old, new = (
@@ -70,27 +72,22 @@ class Move:
         return (new - old).astype(float).reshape(-1, self.calls, BINS).mT
 
     @cached_property
-    def factors(self) -> tuple[Floats, Floats]:
+    def factors(self) -> tuple[Array, Array]:
         return factors(self.before, self.joint), factors(self.after, self.joint)
 
-    def products(self, first: Floats, second: Floats) -> Floats:
+    def products(self, first: Array, second: Array) -> Array:
         """Sums over each call's rows of every product: `(calls, len(first), len(second))`."""
         left, right = (each.reshape(len(each), self.calls, -1).swapaxes(0, 1) for each in (first, second))
         return left @ right.mT
 
 
-Sums = tuple[Floats, Floats, Floats]
+Sums = tuple[Array, Array, Array]
 """For each statistic: the sum of `before`, that of `after - before` in each call, and that of its square."""
 
 
-def sums_of(before: Floats, after: Floats, calls: int = 1) -> Sums:
+def sums_of(before: Array, after: Array, calls: int = 1) -> Sums:
     change = after - before
     return before.sum(axis=-1), call_totals(change, calls), np.vecdot(change, change)
-
-
-def call_totals(terms: Floats, calls: int) -> Floats:
-    by_call = terms.reshape(len(terms), calls, -1)
-    return by_call @ np.ones(by_call.shape[2])  # several times faster than a sum over a short axis
 
 
 @dataclass(frozen=True)
@@ -98,20 +95,20 @@ class Description:
     """How a message speaks of one statistic."""
 
     what: str
-    quantity: int | None = None
-    """The quantity whose histogram shows the fault."""
+    feature: int | None = None
+    """The feature whose histogram shows the fault."""
     is_share: bool = False
     faults: tuple[str, str] = ("too low", "too high")
     measure: str = ""
     """Introduces the numbers, if `what` does not say what they are."""
 
 
-class Family(ABC):
-    weights: Floats
+class StatisticSet(ABC):
+    weights: Array
     """The prior share of each statistic."""
-    spans: Floats
+    spans: Array
     """No `after - before` is larger in size."""
-    steepness: Floats | float = 1.0
+    steepness: Array | float = 1.0
     """How much faster than a score the terms cross their span, and so how much more rounding moves them."""
 
     @abstractmethod
@@ -121,8 +118,8 @@ class Family(ABC):
     def describe(self, index: int) -> Description: ...
 
     def learn(self, move: Move) -> None:  # noqa: B027
-        """Adapt to a batch whose bets are settled: a batch must not choose its own statistic."""
+        """Adapt to a batch that is already in the evidence: a batch must not choose its own statistic."""
 
-    def moments(self, pilot: Floats) -> tuple[Floats, Floats]:
+    def moments(self, pilot: Array) -> tuple[Array, Array]:
         """The mean and variance of `before` in a pilot's scores. Zeros mean that they are not known."""
         return np.zeros(len(self.weights)), np.zeros(len(self.weights))

@@ -10,7 +10,8 @@ from verify.core import states
 from verify.core.arguments import name_of, require_count, require_function
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain
 from verify.core.states import Array, Batch
-from verify.statistical.recording import NotingGenerator, in_calls
+from verify.statistical.paired.recorded_normals import NORMALS, normals_by_row
+from verify.statistical.recording import RecordingGenerator, in_calls
 from verify.targets.target import Target
 
 MAX_STEPS = 10**6
@@ -25,7 +26,7 @@ class Pairs:
     start: Batch
     end: Batch
     data: Batch | None = None
-    noise: Array | None = None
+    normals: Array | None = None
     """The normal draws that the sampler took for each row."""
     calls: int | None = None
     """How many calls of one size made the rows, unless they are known to be independent."""
@@ -36,9 +37,14 @@ class Pairs:
     @classmethod
     @np.errstate(all="ignore")
     def of(
-        cls, start: Batch, end: Batch, data: Batch | None = None, noting: NotingGenerator | None = None
+        cls, start: Batch, end: Batch, data: Batch | None = None, recording: RecordingGenerator | None = None
     ) -> "Pairs":
-        return cls(states.map_arrays(_rounded_as, start, end), end, data, noting.noise() if noting else None)
+        return cls(
+            states.map_arrays(_rounded_as, start, end),
+            end,
+            data,
+            normals_by_row(recording) if recording else None,
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
@@ -74,7 +80,7 @@ class Transitions:
         self._count_steps(self.steps)
         step = inner.step if isinstance(inner, Kernel) else inner
         self.name = name_of(step)
-        self.default_draws: int | None = getattr(step, "default_draws", None)
+        self.step = step
         # The `init` of a user's Kernel sees the whole batch, whatever its step does.
         wraps_per_chain = isinstance(inner, Kernel) and isinstance(step, PerChain)
         self.has_independent_rows = getattr(step, "has_independent_rows", False) and not wraps_per_chain
@@ -117,16 +123,16 @@ class Transitions:
                 lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start
             )
 
-        def move(noting: NotingGenerator, part: slice) -> Batch:
+        def move(recording: RecordingGenerator, part: slice) -> Batch:
             __tracebackhide__ = True
             return self._move(
-                noting, states.take(grouped, part), None if data is None else states.take(data, part)
+                recording, states.take(grouped, part), None if data is None else states.take(data, part)
             )
 
-        ends, noting = in_calls(move, rng, rows, call_size or rows)
+        ends, recording = in_calls(move, rng, rows, call_size or rows, NORMALS)
         end = states.map_arrays(lambda new, old: new.reshape(old.shape), states.concatenate(ends), start)
-        pairs = Pairs.of(start, end, data, noting)
-        return replace(pairs, calls=rows // call_size, may_share=noting.may_share) if call_size else pairs
+        pairs = Pairs.of(start, end, data, recording)
+        return replace(pairs, calls=rows // call_size, may_share=recording.may_share) if call_size else pairs
 
     def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
         # The kernel gets copies, since it may write to them.

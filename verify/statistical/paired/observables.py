@@ -8,14 +8,13 @@ from verify.core import states
 from verify.core.arguments import name_of, require_function, show
 from verify.core.errors import UsageError
 from verify.core.states import Array, Batch
-from verify.statistical.paired.rounding import StateRounding
 
 Statistic: TypeAlias = Callable[..., Any]
 Statistics: TypeAlias = Statistic | Sequence[Statistic] | Mapping[str, Statistic] | None
 
 
 @dataclass(frozen=True)
-class Readings:
+class Observations:
     """Each array has one column for each row of the batch."""
 
     state: Batch
@@ -23,10 +22,11 @@ class Readings:
     coordinates: Array
     log_density: Array | None
     statistics: dict[str, Array]
-    rounding: StateRounding
+    grain: float
+    """The relative distance within which coordinates may be taken for one."""
 
 
-class Probe:
+class Observables:
     """Reads states, or with `name="theta"` the parameters of a model beside their data."""
 
     def __init__(self, log_density: Statistic | None, statistics: Statistics, name: str = "x") -> None:
