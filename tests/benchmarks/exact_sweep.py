@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 
 from tests.exact import cases
-from verify.exact.balance import PAIRS
+from verify.exact.detailed_balance import PAIRS
 
 VERDICTS = ("passed", "undecided", "failed")
 

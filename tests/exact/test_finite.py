@@ -241,7 +241,7 @@ def test_bad_weights(weights):
         exact.finite_chain(METROPOLIS, range(4), weights)
 
 
-@pytest.mark.parametrize(("reversible", "message"), [(True, "flow from 2 to 3"), (False, "flow into it")])
+@pytest.mark.parametrize(("reversible", "message"), [(True, "flux from 2 to 3"), (False, "flux into it")])
 @pytest.mark.parametrize(("error", "rtol"), [(1e-6, None), (1e-9, 1e-12)])
 def test_one_part_in_a_million_or_a_billion(reversible, message, error, rtol):
     assert exact.finite_chain(METROPOLIS, range(4), WEIGHTS, reversible=reversible, rtol=rtol).passed

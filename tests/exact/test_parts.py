@@ -5,7 +5,7 @@ from scipy import special, stats
 import verify
 from tests.exact.kernels import Gaussian, logistic
 from verify import exact
-from verify.exact import derivatives
+from verify.exact import calculus
 
 LAPLACE = verify.Target(
     lambda rng, n: rng.laplace(size=(n, 2)), lambda x: -abs(x).sum(axis=1), lambda x: -np.sign(x)
@@ -151,9 +151,9 @@ def test_integrator_with_a_force_that_is_clipped_beyond_all_the_draws():
 
 
 def test_jacobians_are_taken_a_few_rows_at_a_time(monkeypatch):
-    monkeypatch.setattr(derivatives, "_MOST_ENTRIES", 20)
+    monkeypatch.setattr(calculus, "_MOST_ENTRIES", 20)
     points, sizes = np.random.default_rng(0).normal(size=(10, 2)), set()
-    values, _ = derivatives.log_determinants(
+    values, _ = calculus.log_determinants(
         lambda x: sizes.add(len(x)) or np.exp(x), points, 0 * points + 1e-15, 8
     )
     assert values == pytest.approx(points.sum(axis=1))

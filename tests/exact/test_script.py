@@ -11,8 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from verify.exact.script import ScriptedGenerator
-from verify.exact.tape import Fork, Tape
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.tape import Fork, Tape
 
 
 def _arrays(elements):
@@ -87,7 +87,7 @@ CALLS = st.one_of(
 
 
 def _play(step, rng):
-    tape = Tape({}, partial(Fork.at_random, rng=rng, is_weighted=True), watch=False)
+    tape = Tape({}, partial(Fork.at_random, rng=rng, is_weighted=True), traced=False)
     return tape.play(lambda rng, state: step(rng), ScriptedGenerator(), None)
 
 

@@ -1,14 +1,14 @@
 """Checks that find an error of one part in a million, by scripting the generator or by calculus."""
 
-from verify.exact.balance import detailed_balance
-from verify.exact.chains import finite_chain
-from verify.exact.conditionals import conditional
-from verify.exact.distributions import distribution
-from verify.exact.envelopes import envelope
-from verify.exact.finite import transition_matrix
-from verify.exact.gradients import gradient
-from verify.exact.integrators import integrator
-from verify.exact.transforms import transform
+from verify.exact.conditional import conditional
+from verify.exact.detailed_balance import detailed_balance
+from verify.exact.distribution import distribution
+from verify.exact.envelope import envelope
+from verify.exact.finite_chain import finite_chain
+from verify.exact.gradient import gradient
+from verify.exact.integrator import integrator
+from verify.exact.transform import transform
+from verify.exact.transition_matrix import transition_matrix
 
 __all__ = [
     "conditional",

@@ -47,7 +47,7 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
     The kernel runs twice on each seed. The second time, whatever such a number gives is changed.
     """
 
-    class Traced(np.ndarray[Any, Any]):
+    class PerturbedArray(np.ndarray[Any, Any]):
         def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
             return call(getattr(ufunc, method), *operands, **options)
 
@@ -55,9 +55,9 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
             return call(function, *operands, **options)
 
         def __getitem__(self, index: Any) -> Any:
-            return np.asarray(super().__getitem__(index)).view(Traced)
+            return np.asarray(super().__getitem__(index)).view(PerturbedArray)
 
-    class Generator(np.random.Generator):
+    class PerturbingGenerator(np.random.Generator):
         def __getattribute__(self, name: str) -> Any:
             value = getattr(rng, name)
             return partial(call, value) if callable(value) and not name.startswith("_") else value
@@ -65,7 +65,7 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
     def plain(value: Any) -> Any:
         if type(value) in (list, tuple):
             return type(value)(map(plain, value))
-        return np.asarray(value) if type(value) is Traced else value
+        return np.asarray(value) if type(value) is PerturbedArray else value
 
     def call(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
         options = {name: plain(option) for name, option in options.items()}
@@ -77,7 +77,7 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
         ]
         if "out" not in options and any(map(is_single, given)):
             result, met[:] = result * factor, [True]
-        return np.asarray(result).view(Traced)
+        return np.asarray(result).view(PerturbedArray)
 
     for seed in range(_CALLS):
         ends: set[bytes] = set()
@@ -86,11 +86,11 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
             if factor > 1 and not met:
                 break
             rng, step = np.random.default_rng(seed), kernel
-            start = states.map_arrays(lambda array: array.copy().view(Traced), batch)
+            start = states.map_arrays(lambda array: array.copy().view(PerturbedArray), batch)
             if isinstance(kernel, PerChain):
                 step, start = kernel.step, states.take(start, seed % states.length(batch))
             try:
-                end = step(Generator(rng.bit_generator), start)
+                end = step(PerturbingGenerator(rng.bit_generator), start)
                 ends.add(b"".join(np.asarray(array).tobytes() for _, array in states.arrays(end)))
             except Exception as error:
                 ends.add(repr(type(error)).encode())

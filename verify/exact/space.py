@@ -10,10 +10,10 @@ import numpy as np
 from verify.core import seeds, states
 from verify.core.arguments import name_of
 from verify.core.errors import UsageError
+from verify.core.precision import fits_single
 from verify.core.states import Array, Batch
 from verify.exact.precision import DOUBLE, SINGLE
-from verify.exact.script import own_generator
-from verify.exact.verdicts import Inquiry
+from verify.exact.verdicts import ExactCheck, own_generator
 from verify.targets.laws import as_target
 
 POOL = 512
@@ -60,19 +60,19 @@ class Space:
         """A relative error in the flux that the user allows."""
         self.names = states.coordinate_names(self.draws)
         points = self.flatten(self.draws)
-        heights = self.log_density(points)
+        log_densities = self.log_density(points)
         # A draw can round onto the edge of the support.
-        usable = np.isfinite(points).all(axis=1) & np.isfinite(heights)
+        usable = np.isfinite(points).all(axis=1) & np.isfinite(log_densities)
         if usable.sum() < POOL // 2:
             raise UsageError(
-                f"the target's log density is {heights[~usable][0]} at its own draw "
+                f"the target's log density is {log_densities[~usable][0]} at its own draw "
                 f"{self.describe(points[~usable][0])}. Check the target with verify.self_consistency."
             )
-        self.points, self.heights = points[usable], heights[usable]
+        self.points, self.log_densities = points[usable], log_densities[usable]
         low, high = np.quantile(self.points, [0.16, 0.84], axis=0)
         self.scale: Array = np.where(high > low, (high - low) / 2, 1.0)
         # Float32 arithmetic can hide behind float64 arrays.
-        if np.ptp(self.heights) and (np.float32(self.heights) == self.heights).all() and not self.is_discrete:
+        if np.ptp(self.log_densities) and fits_single(self.log_densities).all() and not self.is_discrete:
             self.rounding = max(self.rounding, SINGLE)
 
     def require_dimension(self, dimension: int, name: str, other: str) -> None:
@@ -117,8 +117,8 @@ class Space:
     def spread_out(self) -> Array:
         """The points in an order that alternates between typical draws and the most extreme ones."""
         ranks = self.points.argsort(axis=0)
-        ends = np.concatenate([[self.heights.argmin()], *np.stack([ranks[0], ranks[-1]], axis=1)])
-        rare = np.concatenate([ends, self.heights.argsort()])[: len(ranks) // 2]
+        ends = np.concatenate([[self.log_densities.argmin()], *np.stack([ranks[0], ranks[-1]], axis=1)])
+        rare = np.concatenate([ends, self.log_densities.argsort()])[: len(ranks) // 2]
         order = np.stack([np.arange(len(rare)), rare], axis=1).ravel()
         return self.points[list(dict.fromkeys(order.tolist()))]
 
@@ -129,13 +129,13 @@ class Space:
         axes = np.vstack([sign * np.diag(self.scale)[columns] for sign in (-1, 1)])
         # Bisect for a bound, where the density has one within half a scale of the draws.
         inside, outside = starts, starts + axes / 2
-        is_bounded = ~np.isfinite(self.heights_at(outside))
+        is_bounded = ~np.isfinite(self.log_density_or_nan(outside))
         for _ in range(_STRIDES // 2 * is_bounded.any()):
             middle = (inside + outside) / 2
-            is_inside = np.isfinite(self.heights_at(middle))[:, None]
+            is_inside = np.isfinite(self.log_density_or_nan(middle))[:, None]
             inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
-        floor, bounds = self.heights.min() - depth, self.on_lattice(inside)
-        bounds = bounds[is_bounded & (self.heights_at(bounds) > floor)]
+        floor, bounds = self.log_densities.min() - depth, self.on_lattice(inside)
+        bounds = bounds[is_bounded & (self.log_density_or_nan(bounds) > floor)]
         if self.dimension > 1:
             starts, axes = (
                 np.vstack([starts, starts]),
@@ -154,10 +154,10 @@ class Space:
         strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
         for _ in range(_STRIDES):
             points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, *self._box))
-            heights = self.heights_at(points)
-            is_inside = (floor < heights) & (heights <= last)
-            found.append(points[is_inside & (heights < last - _DROP)])
-            reached, last = reached + is_inside * strides, np.where(is_inside, heights, last)
+            log_densities = self.log_density_or_nan(points)
+            is_inside = (floor < log_densities) & (log_densities <= last)
+            found.append(points[is_inside & (log_densities < last - _DROP)])
+            reached, last = reached + is_inside * strides, np.where(is_inside, log_densities, last)
             strides = strides * np.where(is_inside, growth, 0.4)
         return np.vstack(found)
 
@@ -174,20 +174,20 @@ class Space:
         low = np.where(self.whole & (ordered[0] >= 0), np.maximum(low, 0), low)
         return low, np.where(self.whole & (abs(ordered).max(axis=0) <= 1), ordered[-1], high)
 
-    def heights_at(self, points: Array) -> Array:
+    def log_density_or_nan(self, points: Array) -> Array:
         """The log density at points that may be outside its domain."""
         try:
             return self.log_density(points)
         except (ArithmeticError, LookupError, ValueError):
             return (
-                np.concatenate([self.heights_at(row[None]) for row in points])
+                np.concatenate([self.log_density_or_nan(row[None]) for row in points])
                 if len(points) > 1
                 else np.full(1, np.nan)
             )
 
-    def guard(self, heights: Array) -> Array:
+    def guard(self, log_densities: Array) -> Array:
         """The relative error that a guard against underflow can cause, above all beyond the draws."""
-        return _LEAST_GUARD + _GUARD * np.exp(self.heights.min() - heights)
+        return _LEAST_GUARD + _GUARD * np.exp(self.log_densities.min() - log_densities)
 
     def displacement(self, points: Array) -> Array:
         """How far a location in float32, or a guard such as `x + 1e-8`, can move each coordinate."""
@@ -196,7 +196,7 @@ class Space:
     def on_lattice(self, points: Array) -> Array:
         return self.rounded(np.where(self.whole, np.round(points), points))
 
-    def twins(self, points: Array, share: float = 1e-3) -> Array:
+    def with_neighbours(self, points: Array, share: float = 1e-3) -> Array:
         """Points, followed by a close neighbour of each."""
         others = self.points[self.rng.integers(len(self.points), size=len(points))]
         return self.rounded(np.vstack([points, points + share * (others - points)]))
@@ -225,14 +225,14 @@ class Space:
         return bool((self.whole | (few & self.repeats)).all())
 
     @property
-    def is_flat(self) -> bool:
+    def is_degenerate(self) -> bool:
         """Whether the draws meet a linear constraint, as on a simplex."""
         return self._conditions[0] > 1e13
 
     @property
     def inflation(self) -> float:
         """How much narrower a conditional can be than its marginal."""
-        return 1.0 if self.is_flat else math.sqrt(self._conditions[0])
+        return 1.0 if self.is_degenerate else math.sqrt(self._conditions[0])
 
     @property
     def inversion_error(self) -> float:
@@ -255,9 +255,11 @@ class Space:
         return float(np.linalg.cond(centred) ** 2), float(np.linalg.cond(centred * self.scale) ** 2)
 
 
-def begin(check: str, instead: str, subject: object, law: object, seed: int | None) -> tuple[Inquiry, Space]:
+def begin(
+    name: str, instead: str, subject: object, law: object, seed: int | None
+) -> tuple[ExactCheck, Space]:
     """The start of a check that draws its points from a law."""
-    inquiry = Inquiry(check, instead, name_of(subject), seed=seeds.choose_seed(seed))
-    space = Space(law, own_generator(inquiry.seed))
-    inquiry.target = repr(space.target)
-    return inquiry, space
+    check = ExactCheck(name, instead, name_of(subject), seed=seeds.choose_seed(seed))
+    space = Space(law, own_generator(check.seed))
+    check.target = repr(space.target)
+    return check, space

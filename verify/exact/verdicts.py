@@ -16,13 +16,21 @@ class Obstacle(BaseException):
     moves: int | None = None
 
 
-class Stuck(Obstacle):
+class NeverMoves(Obstacle):
     """The kernel never moves, so there is nothing to compare."""
 
     moves = 0
 
 
-class Inquiry(CheckRun):
+class OwnBits(np.random.PCG64):
+    """Marks the generators of the checks themselves, which a step is not blamed for."""
+
+
+def own_generator(seed: int | None) -> np.random.Generator:
+    return np.random.Generator(OwnBits(seed))
+
+
+class ExactCheck(CheckRun):
     """One run of an exact check. `instead` is the statistical check to use if this one cannot decide."""
 
     def __init__(

@@ -7,9 +7,9 @@ import numpy as np
 from verify.core import states
 from verify.core.kernels import PerChain, Step
 from verify.core.states import Array
-from verify.exact.script import ScriptedGenerator
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.tape import Tape
 from verify.exact.space import Space, rounding_of
-from verify.exact.tape import Tape
 from verify.exact.verdicts import Obstacle
 
 
@@ -24,7 +24,7 @@ class FirstRow:
         self._many = min({3, 5, 7, 11, 13}.difference([space.dimension], *shapes), default=17)
         self._rows = 1
         try:
-            Tape({}, lambda fork: fork.at_random(space.rng), watch=False).play(
+            Tape({}, lambda fork: fork.at_random(space.rng), traced=False).play(
                 self, ScriptedGenerator(), space.points[0]
             )
         except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
@@ -42,8 +42,8 @@ class FirstRow:
         if isinstance(self.step, PerChain):
             return
         others = space.points[space.rng.integers(len(space.points), size=self._many - 1)]
-        in_company = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
-        if (abs(in_company - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
+        in_batch = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
+        if (abs(in_batch - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
             raise Obstacle(
                 "a chain moves differently when other rows are in the batch, as it does after a sum with "
                 "no axis. Rows must be independent chains"

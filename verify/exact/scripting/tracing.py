@@ -1,7 +1,7 @@
-"""Numbers that take note of what they are compared with.
+"""Numbers that record what they are compared with.
 
-Bisection alone misses a narrow window, because the step acts alike on both sides of it. A watched number is
-monotone in its draw while the answers noted so far stay the same. So if two levels of a draw give the same
+Bisection alone misses a narrow window, because the step acts alike on both sides of it. A traced number is
+monotone in its draw while the answers recorded so far stay the same. So if two levels of a draw give the same
 answers, every level between them does, and no window can hide.
 """
 
@@ -44,15 +44,15 @@ _SLOPES: dict[str, Any] = {
 }
 """For each function, numbers with the signs of its partial derivatives."""
 _MOST_THRESHOLDS = 64
-TANGLED = (
+NOT_MONOTONE = (
     "a branch depends on two continuous draws at once, or on a function of one that is not known to be "
     "monotone, so its thresholds cannot be listed"
 )
 
 
 @dataclass(slots=True)
-class Notes:
-    """What one run of a step did with its watched numbers."""
+class Trace:
+    """What one run of a step did with its traced numbers."""
 
     answers: list[Hashable] = field(default_factory=list)
     thresholds: list[float] = field(default_factory=list)
@@ -65,22 +65,22 @@ class Notes:
     single_precision: bool = False
 
 
-class Watched:
+class TracedFloat:
     """Passes for a float. It is no subclass of one, since C code would then read it unnoticed."""
 
-    __slots__ = ("key", "notes", "slope", "value")
+    __slots__ = ("key", "slope", "trace", "value")
     __class__ = property(lambda self: type(self.value))
 
-    def __init__(self, value: Any, notes: Notes, key: Hashable, slope: int = 1) -> None:
-        self.value, self.notes, self.key = value, notes, key
+    def __init__(self, value: Any, trace: Trace, key: Hashable, slope: int = 1) -> None:
+        self.value, self.trace, self.key = value, trace, key
         self.slope = slope
         """Whether it rises (1) or falls (-1) with its draw, or 0 if that is not known."""
 
     def __float__(self) -> float:
         if not self.slope:
-            raise Obstacle(TANGLED)
-        self.notes.escaped.add(self.key)
-        self.notes.callers.append(sys._getframe(1))
+            raise Obstacle(NOT_MONOTONE)
+        self.trace.escaped.add(self.key)
+        self.trace.callers.append(sys._getframe(1))
         return float(self.value)
 
     def __getattr__(self, name: str) -> Any:
@@ -89,7 +89,7 @@ class Watched:
         # On an array of objects, np.log calls the method `log` of each.
         if isinstance(function := vars(np).get(name), np.ufunc):
             return lambda *others: apply(function, self, *others)
-        return getattr(watched_array([self], ()), name)
+        return getattr(traced_array([self], ()), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         is_elementwise = method == "__call__" and not (options or ufunc.signature)
@@ -99,13 +99,13 @@ class Watched:
         if not is_elementwise:  # numpy's own loop over objects
             out = options.pop("out", None)
             result = getattr(ufunc, method)(*arrays, **options, out=out and tuple(map(np.asarray, out)))
-            return out[0] if out else watched_array(np.ravel(result).tolist(), np.shape(result))[()]
+            return out[0] if out else traced_array(np.ravel(result).tolist(), np.shape(result))[()]
         elements = np.broadcast(*arrays)
         if ufunc.__name__ in _COMPARISONS and sum(one.size for one in arrays if one.dtype == object) == 1:
             # A long table of thresholds is compared in one go.
             result = apply(ufunc, *(one.item() if one.dtype == object else one for one in arrays))
             return np.reshape(result, elements.shape)[()]
-        return watched_array([apply(ufunc, *items) for items in elements], elements.shape)[()]
+        return traced_array([apply(ufunc, *items) for items in elements], elements.shape)[()]
 
     def __round__(self, digits: int | None = None) -> Any:
         return apply(round, self, digits)
@@ -120,20 +120,20 @@ class Watched:
         return hash(float(self))
 
     def __format__(self, spec: str) -> str:
-        self.notes.was_printed = True
+        self.trace.was_printed = True
         return format(float(self), spec)
 
     def __repr__(self) -> str:
         return format(self)
 
-    def __deepcopy__(self, memo: object) -> "Watched":
+    def __deepcopy__(self, memo: object) -> "TracedFloat":
         return self
 
 
-class _Array(np.ndarray[Any, Any]):
-    """An array of watched numbers. They are still watched after `np.asarray`, and inside `searchsorted`."""
+class _TracedArray(np.ndarray[Any, Any]):
+    """An array of traced numbers. They are still traced after `np.asarray`, and inside `searchsorted`."""
 
-    __array_ufunc__ = Watched.__array_ufunc__
+    __array_ufunc__ = TracedFloat.__array_ufunc__
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
         # A search for several numbers would compare them with each other.
@@ -146,68 +146,70 @@ class _Array(np.ndarray[Any, Any]):
     def astype(self, dtype: Any, *arguments: Any, **options: Any) -> Any:
         if np.dtype(dtype).kind != "f":
             return np.asarray(self).astype(dtype, *arguments, **options)[()]
-        return watched_array([apply(np.dtype(dtype).type, item) for item in self.flat], self.shape)[()]
+        return traced_array([apply(np.dtype(dtype).type, item) for item in self.flat], self.shape)[()]
 
 
-def watched_array(items: list[Any], shape: tuple[int, ...]) -> Any:
+def traced_array(items: list[Any], shape: tuple[int, ...]) -> Any:
     array = np.array(items).reshape(shape)
-    return array.view(_Array) if array.dtype == object else array
+    return array.view(_TracedArray) if array.dtype == object else array
 
 
 def _is_scalar(value: object) -> bool:
-    return type(value) is Watched or isinstance(value, (float, int, np.generic))
+    return type(value) is TracedFloat or isinstance(value, (float, int, np.generic))
 
 
 def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
-    """Call a function on plain numbers. Note a discrete result, and go on watching a continuous one."""
-    sources = {place: operand for place, operand in enumerate(operands) if type(operand) is Watched}
+    """Call a function on plain numbers. Record a discrete result, and go on tracing a continuous one."""
+    sources = {place: operand for place, operand in enumerate(operands) if type(operand) is TracedFloat}
     values = list(operands)
     for place, source in sources.items():
         values[place] = source.value
     if not sources:
         return function(*values, **options)
-    name, notes = function.__name__, source.notes
+    name, trace = function.__name__, source.trace
     try:
         result = function(*values, **options)
     except (ArithmeticError, ValueError):  # the step may catch this, and so branch on the function's domain
         if not (name in _SLOPES and source.slope):
-            raise Obstacle(TANGLED) from None
-        notes.answers.append(bool(source.value > 0))
+            raise Obstacle(NOT_MONOTONE) from None
+        trace.answers.append(bool(source.value > 0))
         raise
     if name in _COMPARISONS or name in _EQUALITIES:
         # A binary search begins by comparing its number with itself.
         if operands[0] is not operands[1]:
             if not _slope((1, -1), sources):
-                raise Obstacle(TANGLED)
-            _note_comparison(source, result, values[1 - place])
-            notes.answers += [bool(values[0] < values[1])] if name in _EQUALITIES else []
+                raise Obstacle(NOT_MONOTONE)
+            _record_comparison(source, result, values[1 - place])
+            trace.answers += [bool(values[0] < values[1])] if name in _EQUALITIES else []
         return result
     if name in _STEPS and list(sources) == [0] and source.slope:
-        notes.answers.append(result)
+        trace.answers.append(result)
         return result
     if name in _STEPS or not isinstance(result, (float, np.floating)):
         if name not in _SLOPES:
-            raise Obstacle(TANGLED)
-        return function(*(float(one) if type(one) is Watched else one for one in operands))  # into a tensor
+            raise Obstacle(NOT_MONOTONE)
+        return function(
+            *(float(one) if type(one) is TracedFloat else one for one in operands)
+        )  # into a tensor
     slope = _slope(_SLOPES[name](*values), sources) if name in _SLOPES else 0
     has_pole = (name in _QUOTIENTS and place == 1) or (name in _PRODUCTS and len(sources) == 2)
     if slope and name in _WRAPS:
-        notes.answers.append(values[0] // values[1])
+        trace.answers.append(values[0] // values[1])
     elif slope and (name in _FOLDS or has_pole or result != result):
-        notes.answers += [bool(result != result), *(bool(one.value > 0) for one in sources.values())]
-    return Watched(result, notes, source.key, slope) if result == result or not slope else result
+        trace.answers += [bool(result != result), *(bool(one.value > 0) for one in sources.values())]
+    return TracedFloat(result, trace, source.key, slope) if result == result or not slope else result
 
 
-def _note_comparison(source: Watched, result: Any, other: Any) -> None:
-    notes = source.notes
-    notes.compared.add(source.key)
-    notes.answers.append(result if type(result) is bool else np.asarray(result).tobytes())
-    notes.thresholds += [other] if isinstance(other, float) else np.ravel(other)[:_MOST_THRESHOLDS].tolist()
-    notes.single_precision |= np.float32 in (type(source.value), np.asarray(other).dtype.type)
+def _record_comparison(source: TracedFloat, result: Any, other: Any) -> None:
+    trace = source.trace
+    trace.compared.add(source.key)
+    trace.answers.append(result if type(result) is bool else np.asarray(result).tobytes())
+    trace.thresholds += [other] if isinstance(other, float) else np.ravel(other)[:_MOST_THRESHOLDS].tolist()
+    trace.single_precision |= np.float32 in (type(source.value), np.asarray(other).dtype.type)
 
 
-def _slope(partials: tuple[Any, ...], sources: dict[int, Watched]) -> int:
-    """The chain rule on signs: 0 unless all the watched operands push the result one way, with one draw."""
+def _slope(partials: tuple[Any, ...], sources: dict[int, TracedFloat]) -> int:
+    """The chain rule on signs: 0 unless all the traced operands push the result one way, with one draw."""
     pushes = {
         (source.key, (source.slope if partials[place] > 0 else -source.slope) if place < len(partials) else 0)
         for place, source in sources.items()
@@ -216,9 +218,9 @@ def _slope(partials: tuple[Any, ...], sources: dict[int, Watched]) -> int:
 
 
 def _method(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Watched, *others: Any) -> Any:
+    def method(self: TracedFloat, *others: Any) -> Any:
         if others and isinstance(others[0], np.ndarray):
-            self = watched_array([self], ())
+            self = traced_array([self], ())
             return function(*others, self) if is_reflected else function(self, *others)
         return apply(function, *others, self) if is_reflected else apply(function, self, *others)
 
@@ -226,9 +228,9 @@ def _method(function: Callable[..., Any], is_reflected: bool = False) -> Callabl
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    setattr(Watched, f"__r{_name}__", _method(getattr(operator, _name), is_reflected=True))
-    setattr(Watched, f"__{_name}__", _method(getattr(operator, _name)))
+    setattr(TracedFloat, f"__r{_name}__", _method(getattr(operator, _name), is_reflected=True))
+    setattr(TracedFloat, f"__{_name}__", _method(getattr(operator, _name)))
 for _name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs"):
-    setattr(Watched, f"__{_name}__", _method(getattr(operator, _name)))
+    setattr(TracedFloat, f"__{_name}__", _method(getattr(operator, _name)))
 for _function in (math.floor, math.ceil, math.trunc, int):
-    setattr(Watched, f"__{_function.__name__}__", _method(_function))
+    setattr(TracedFloat, f"__{_function.__name__}__", _method(_function))

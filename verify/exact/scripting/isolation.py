@@ -16,9 +16,9 @@ from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
 from verify.core.errors import UsageError
 from verify.core.finding import Defect
 from verify.core.seeds import global_states
-from verify.exact.script import OwnBits, ScriptedGenerator
-from verify.exact.substitutes import LIBRARIES
-from verify.exact.verdicts import Obstacle
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.stand_ins import LIBRARIES
+from verify.exact.verdicts import Obstacle, OwnBits
 
 UNREPEATABLE = (
     "the step gives different results for the same state and the same draws, "
@@ -82,7 +82,7 @@ def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
         states["numba's generator"] = numba_state()
     except AttributeError as error:
         raise Obstacle(
-            f"this version of numba is imported, and its generator cannot be watched ({error})"
+            f"this version of numba is imported, and its generator cannot be monitored ({error})"
         ) from None
     if torch := sys.modules.get("torch"):
         states["torch's generator"] = torch.get_rng_state().tolist()

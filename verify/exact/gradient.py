@@ -10,7 +10,7 @@ from verify.core.arguments import require_function
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.derivatives import differentiate, roughness
+from verify.exact.calculus import differentiate, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
@@ -18,7 +18,7 @@ from verify.exact.verdicts import Obstacle
 _POINTS, _TAILS = 128, 32
 _WEAK = 0.95
 """A gradient that is this share of the derivative, or less, is not merely rounded."""
-_MORE_TWINS, _WIDE_TWIN = 4, 0.05
+_MORE_NEIGHBOURS, _FAR_NEIGHBOUR = 4, 0.05
 _MOST_BARS = 8
 
 
@@ -26,8 +26,8 @@ def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None =
     """Check that `grad(x)`, on a batch, is the gradient of the target's log density."""
     __tracebackhide__ = True
     require_function("grad", grad, "x")
-    inquiry, space = begin("gradient", "verify.invariance on the kernel that uses it", grad, target, seed)
-    return inquiry.conclude(lambda: compare_gradient(grad, space))
+    check, space = begin("gradient", "verify.invariance on the kernel that uses it", grad, target, seed)
+    return check.conclude(lambda: compare_gradient(grad, space))
 
 
 def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
@@ -42,12 +42,14 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
         return space.flatten(slopes)
 
     typical = space.spread_out()[:_POINTS]
-    points = space.twins(np.vstack([typical, space.tails(_TAILS), space.tails(_TAILS, space.underflow)]))
+    points = space.with_neighbours(
+        np.vstack([typical, space.tails(_TAILS), space.tails(_TAILS, space.underflow)])
+    )
     claimed, measured, relative, excess = _compare(claim, space, points)
-    # In float32 the differences are wide enough for one kink to spoil a point and its twin, but not many twins.
-    for _ in range(_MORE_TWINS * (space.rounding > DOUBLE)):
+    # In float32 the differences are so wide that one kink can spoil a point and its neighbour, so try more.
+    for _ in range(_MORE_NEIGHBOURS * (space.rounding > DOUBLE)):
         if len(rows := np.flatnonzero(excess.max(axis=1) > 1)):
-            again = _compare(claim, space, space.twins(points[rows], _WIDE_TWIN))[-1]
+            again = _compare(claim, space, space.with_neighbours(points[rows], _FAR_NEIGHBOUR))[-1]
             excess[rows] = np.minimum(excess[rows], again)
     if excess.max() > 1:
         row = int(excess.max(axis=1).argmax())
@@ -65,7 +67,7 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
 def _compare(
     claim: Callable[[Array], Array], space: Space, points: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """At points and their twins: both gradients, the relative tolerance, and the smaller multiple of it."""
+    """At points and their neighbours: both gradients, the relative tolerance, and the smaller multiple of it."""
     claimed = claim(points)
     measured, error = _measure(space, points)
     error += roughness(lambda offset: claim(points + offset * space.scale))
@@ -83,7 +85,7 @@ def _compare(
     excess = np.where(
         np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
     )
-    # A kink can spoil the derivative at a point, but not at its twin as well.
+    # A kink can spoil the derivative at a point, but not at its neighbour as well.
     excess = np.nan_to_num(excess, nan=0, posinf=np.inf)
     excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
     excess[guard > 1 / MARGIN] = 0
@@ -92,7 +94,7 @@ def _compare(
 
 
 def _is_clipped(claimed: Array, measured: Array) -> Array:
-    """Whether each entry, or the length of its row, is far too small and is the same at the point's twin."""
+    """Whether each entry, or the length of its row, is far too small and is the same at the point's neighbour."""
 
     def test(claimed: Array, measured: Array) -> Array:
         is_weak = (abs(claimed) > 0) & (abs(claimed) < _WEAK * abs(measured))
@@ -103,8 +105,8 @@ def _is_clipped(claimed: Array, measured: Array) -> Array:
 
 
 def _measure(space: Space, points: Array) -> tuple[Array, Array]:
-    heights = space.log_density(points)
-    noise = space.rounding * (1 + abs(heights) + abs(points / space.scale).sum(axis=1))
+    log_densities = space.log_density(points)
+    noise = space.rounding * (1 + abs(log_densities) + abs(points / space.scale).sum(axis=1))
     noise += np.nan_to_num(
         roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
     )

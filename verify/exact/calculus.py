@@ -45,7 +45,7 @@ def log_determinants(
 ) -> tuple[Array, Array]:
     """The log of the Jacobian determinant of `function` at each row of `points`, and an estimate of its error."""
     size = points.shape[1]
-    values, doubts = np.zeros(len(points)), np.full(len(points), np.inf)
+    values, uncertainties = np.zeros(len(points)), np.full(len(points), np.inf)
 
     def along(axis: Array, rows: Array) -> tuple[Array, Array]:
         return differentiate(
@@ -59,8 +59,8 @@ def log_determinants(
         for row, jacobian, error in zip(rows, jacobians, errors, strict=True):
             values[row] = np.linalg.slogdet(jacobian)[1]
             if np.isfinite(values[row]):
-                doubts[row] = (abs(np.linalg.inv(jacobian)).T * error).sum()
-    return values, doubts
+                uncertainties[row] = (abs(np.linalg.inv(jacobian)).T * error).sum()
+    return values, uncertainties
 
 
 def roughness(function: Callable[[float], Array]) -> Array:

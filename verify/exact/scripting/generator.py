@@ -16,21 +16,13 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import special
 
-from verify.exact import noise
 from verify.exact.precision import is_single
-from verify.exact.tape import Key, Tape
-from verify.exact.verdicts import Obstacle
-from verify.exact.watch import apply, watched_array
+from verify.exact.scripting import laws
+from verify.exact.scripting.tape import Key, Tape
+from verify.exact.scripting.tracing import apply, traced_array
+from verify.exact.verdicts import Obstacle, OwnBits, own_generator
 
 _MOST_TRIALS = 100_000
-
-
-class OwnBits(np.random.PCG64):
-    """Marks the generators of the checks themselves, which a step is not blamed for."""
-
-
-def own_generator(seed: int | None) -> np.random.Generator:
-    return np.random.Generator(OwnBits(seed))
 
 
 class ScriptedGenerator(np.random.Generator):
@@ -43,7 +35,7 @@ class ScriptedGenerator(np.random.Generator):
 
     def __init__(self) -> None:
         super().__init__(OwnBits(0))
-        self._twin = own_generator(0)
+        self._numpy = own_generator(0)
 
     def __str__(self) -> str:
         return "Generator(PCG64)"
@@ -60,11 +52,11 @@ class ScriptedGenerator(np.random.Generator):
             shape = (*shape[:axis], 1, *shape[axis + 1 :])
         keys = self.tape.keys(math.prod(shape), kind)
         items = list(map(draw, keys, *(column.ravel().tolist() for column in columns)))
-        values = watched_array(items, shape)
+        values = traced_array(items, shape)
         return values if shape == full else np.broadcast_to(values, full, subok=True).copy()
 
     def _continuous(
-        self, law: noise.Law, size: Any, *parameters: Any, dtype: Any = None, out: Any = None
+        self, law: laws.StandardLaw, size: Any, *parameters: Any, dtype: Any = None, out: Any = None
     ) -> Any:
         def draw(key: Key, *given: float) -> Any:
             if not all(value > 0 for value in given):
@@ -73,13 +65,13 @@ class ScriptedGenerator(np.random.Generator):
             return apply(_float32, value) if is_float32 else value
 
         is_float32 = dtype is not None and np.dtype(dtype) == np.float32
-        self.tape.notes.single_precision |= is_float32
+        self.tape.trace.single_precision |= is_float32
         values = self._fill(law, draw, size if out is None else out.shape, *parameters)
         if out is not None:
             out[...] = values
         return values if out is None else out
 
-    def _scaled(self, law: noise.Law, loc: Any, scale: Any, size: Any, *parameters: Any) -> Any:
+    def _scaled(self, law: laws.StandardLaw, loc: Any, scale: Any, size: Any, *parameters: Any) -> Any:
         loc, scale = self._real(loc), self._real(scale)
         if size is None and not (isinstance(loc, float) and isinstance(scale, float)):
             size = _shape(None, loc, scale, *parameters)
@@ -93,7 +85,7 @@ class ScriptedGenerator(np.random.Generator):
 
     def _chances(self, value: Any) -> Any:
         chances = self._real(value)
-        self.tape.notes.single_precision |= is_single(chances)
+        self.tape.trace.single_precision |= is_single(chances)
         return chances
 
     def _pick(self, count: int, weights: tuple[float, ...] = (), size: Any = None) -> Any:
@@ -110,33 +102,33 @@ class ScriptedGenerator(np.random.Generator):
         return np.array(order, dtype=np.int64)
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        return self._continuous(noise.UNIFORM, size, dtype=dtype, out=out)
+        return self._continuous(laws.UNIFORM, size, dtype=dtype, out=out)
 
     def standard_normal(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        return self._continuous(noise.NORMAL, size, dtype=dtype, out=out)
+        return self._continuous(laws.NORMAL, size, dtype=dtype, out=out)
 
     def standard_exponential(
         self, size: Any = None, dtype: Any = None, method: str = "zig", out: Any = None
     ) -> Any:
-        return self._continuous(noise.EXPONENTIAL, size, dtype=dtype, out=out)
+        return self._continuous(laws.EXPONENTIAL, size, dtype=dtype, out=out)
 
     def standard_gamma(self, shape: Any, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        return self._continuous(noise.GAMMA, size, self._real(shape), dtype=dtype, out=out)
+        return self._continuous(laws.GAMMA, size, self._real(shape), dtype=dtype, out=out)
 
     def standard_t(self, df: Any, size: Any = None) -> Any:
-        return self._continuous(noise.STUDENT, size, self._real(df))
+        return self._continuous(laws.STUDENT, size, self._real(df))
 
     def standard_cauchy(self, size: Any = None) -> Any:
-        return self._continuous(noise.STUDENT, size, 1.0)
+        return self._continuous(laws.STUDENT, size, 1.0)
 
     def beta(self, a: Any, b: Any, size: Any = None) -> Any:
-        return self._continuous(noise.BETA, size, self._real(a), self._real(b))
+        return self._continuous(laws.BETA, size, self._real(a), self._real(b))
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.UNIFORM, low, self._real(high) - self._real(low), size)
+        return self._scaled(laws.UNIFORM, low, self._real(high) - self._real(low), size)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.NORMAL, loc, scale, size)
+        return self._scaled(laws.NORMAL, loc, scale, size)
 
     def multivariate_normal(self, mean: Any, cov: Any, size: Any = None, *others: Any, **options: Any) -> Any:
         matrix = self._real(cov)
@@ -148,22 +140,22 @@ class ScriptedGenerator(np.random.Generator):
         return super().multivariate_normal(mean, cov, size, *others, **options)
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.LAPLACE, loc, scale, size)
+        return self._scaled(laws.LAPLACE, loc, scale, size)
 
     def logistic(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.LOGISTIC, loc, scale, size)
+        return self._scaled(laws.LOGISTIC, loc, scale, size)
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.EXPONENTIAL, 0.0, scale, size)
+        return self._scaled(laws.EXPONENTIAL, 0.0, scale, size)
 
     def gamma(self, shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._scaled(noise.GAMMA, 0.0, scale, size, self._real(shape))
+        return self._scaled(laws.GAMMA, 0.0, scale, size, self._real(shape))
 
     def chisquare(self, df: Any, size: Any = None) -> Any:
-        return self._scaled(noise.GAMMA, 0.0, 2.0, size, self._real(df) / 2)
+        return self._scaled(laws.GAMMA, 0.0, 2.0, size, self._real(df) / 2)
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
-        return np.exp(self._scaled(noise.NORMAL, mean, sigma, size))
+        return np.exp(self._scaled(laws.NORMAL, mean, sigma, size))
 
     def integers(
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
@@ -218,11 +210,11 @@ class ScriptedGenerator(np.random.Generator):
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         if isinstance(x, np.ndarray):
-            self._twin.shuffle(x.copy(), axis)
+            self._numpy.shuffle(x.copy(), axis)
             x[...] = self.permutation(x, axis)
             return
         stand_in: Any = [None] * len(x) if hasattr(x, "__setitem__") else x
-        self._twin.shuffle(stand_in, axis)
+        self._numpy.shuffle(stand_in, axis)
         for place, item in enumerate([x[index] for index in self._order(len(x), len(x))]):
             x[place] = item
 
@@ -269,12 +261,12 @@ def _like_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def checked(self: ScriptedGenerator, *arguments: Any, **options: Any) -> Any:
-        like = getattr(self._twin, name)(*arguments, **options)
+        like = getattr(self._numpy, name)(*arguments, **options)
         if isinstance(like, np.ndarray) and not like.size:
             return like
         values = method(self, *arguments, **options)
         if isinstance(like, np.ndarray) and not isinstance(values, np.ndarray):
-            values = watched_array([values], ()) if like.dtype != object else np.array(values, object)
+            values = traced_array([values], ()) if like.dtype != object else np.array(values, object)
         if isinstance(like, np.ndarray):
             return values if values.dtype == object else values.astype(like.dtype, copy=False)
         if isinstance(values, np.ndarray) and not values.ndim:
@@ -290,7 +282,7 @@ for _name in dir(np.random.Generator):
     if _name.startswith("_") or _name in (
         "bit_generator",
         "shuffle",
-    ):  # the twin must not shuffle the user's own
+    ):  # the real generator must not shuffle the user's own
         continue
     _method = vars(ScriptedGenerator).get(_name)
     setattr(

@@ -12,7 +12,7 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array
-from verify.exact.derivatives import log_determinants, roughness
+from verify.exact.calculus import log_determinants, roughness
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
 from verify.targets.laws import is_univariate
@@ -35,7 +35,7 @@ def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = 
     """
     __tracebackhide__ = True
     require_function("function", function, "u")
-    inquiry, space = begin("transform", "verify.distribution", function, law, seed)
+    check, space = begin("transform", "verify.distribution", function, law, seed)
     if not hasattr(space.target, "law"):
         raise UsageError(
             f"the law {law!r} may not be normalised. Pass a scipy.stats law, or use verify.distribution."
@@ -51,11 +51,11 @@ def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = 
         __tracebackhide__ = True
         if is_univariate(law) and (finding := _compare_quantiles(apply, law, space)):
             return finding
-        if space.repeats.any() or space.is_flat:
+        if space.repeats.any() or space.is_degenerate:
             raise Obstacle("the transform is not monotone, and the law has no density to compare with")
         return _compare_densities(lambda scores: apply(special.ndtr(scores)) / space.scale, space)
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) -> Finding | None:
@@ -110,19 +110,19 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     Other preimages only add density, so an excess is a fault even if the transform is not one-to-one.
     """
     scores = np.clip(1.3 * space.rng.standard_normal((_POINTS, space.dimension)), -4.5, 4.5)
-    scores = np.vstack([scores, scores + 1e-3])  # a jump can spoil a point, but not its twin as well
+    scores = np.vstack([scores, scores + 1e-3])  # a jump can spoil a point, but not its neighbour as well
     y = apply(scores)
     if np.isnan(y).any():
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
         raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
     noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
-    log_volume, doubt = log_determinants(apply, scores, noise, levels=10)
+    log_volume, uncertainty = log_determinants(apply, scores, noise, levels=10)
     made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
-    doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
+    uncertainty += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
     displaced = space.log_density(y * space.scale + space.displacement(y * space.scale))
     tolerance = (
-        MARGIN * doubt + CONSTANTS * (1 + abs(made)) + np.nan_to_num(abs(displaced - wanted), posinf=0)
+        MARGIN * uncertainty + CONSTANTS * (1 + abs(made)) + np.nan_to_num(abs(displaced - wanted), posinf=0)
     )
     is_known = (tolerance < 0.05) & np.isfinite(made)
     excess = np.where(is_known, (made - wanted) / tolerance, 0)

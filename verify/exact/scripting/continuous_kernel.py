@@ -14,15 +14,15 @@ import numpy as np
 
 from verify.core.precision import fits_single
 from verify.core.states import Array
-from verify.exact.branches import Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE
-from verify.exact.noise import HIGHEST, LOWEST, Law, level_of
 from verify.exact.precision import DOUBLE, SINGLE
-from verify.exact.rows import FirstRow
-from verify.exact.script import ScriptedGenerator
+from verify.exact.scripting.branches import BranchEnumerator, Leaf
+from verify.exact.scripting.first_row import FirstRow
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.isolation import UNREPEATABLE
+from verify.exact.scripting.laws import HIGHEST, LOWEST, StandardLaw, level_of
+from verify.exact.scripting.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.space import Space
-from verify.exact.tape import Choices, Fork, Key, Raised, Tape
-from verify.exact.verdicts import Inquiry, Obstacle
+from verify.exact.verdicts import ExactCheck, Obstacle
 
 MAX_RUNS_A_TREE = 10_000
 REDRAWS = "the step draws again when it dislikes a draw, so several noises lead to one point"
@@ -38,7 +38,7 @@ class Unresolved(Exception):
 
 
 @dataclass(frozen=True)
-class Noise:
+class NoiseValues:
     """A value for any draw that a step may ask for."""
 
     levels: dict[Key, float]
@@ -46,27 +46,27 @@ class Noise:
     """These take the place of the quantiles at `levels`."""
 
     @classmethod
-    def random(cls, rng: np.random.Generator, spread: float = 1.0, limit: float = 4.0) -> "Noise":
+    def random(cls, rng: np.random.Generator, spread: float = 1.0, limit: float = 4.0) -> "NoiseValues":
         """Draws whose normal scores are `spread` times the usual, up to `limit`."""
         return cls(defaultdict(lambda: level_of(max(-limit, min(spread * rng.standard_normal(), limit)))))
 
-    def at(self, keys: Iterable[Key], values: Array) -> "Noise":
-        return Noise(self.levels, {**self.values, **dict(zip(keys, values.tolist(), strict=True))})
+    def at(self, keys: Iterable[Key], values: Array) -> "NoiseValues":
+        return NoiseValues(self.levels, {**self.values, **dict(zip(keys, values.tolist(), strict=True))})
 
 
 def end_of(tape: Tape) -> Array:
     return np.frombuffer(tape.outcome)
 
 
-class Scripted:
+class ContinuousKernel:
     """Runs a step on one point at a time."""
 
-    def __init__(self, step: FirstRow, space: Space, inquiry: Inquiry) -> None:
-        self.step, self.space, self.rng, self.inquiry = step, space, space.rng, inquiry
+    def __init__(self, step: FirstRow, space: Space, check: ExactCheck) -> None:
+        self.step, self.space, self.rng, self.check = step, space, space.rng, check
         self._generator = ScriptedGenerator()
-        self.explorer = Explorer(MAX_RUNS_A_TREE, probes=8)
+        self.enumerator = BranchEnumerator(MAX_RUNS_A_TREE, probes=8)
         self._uniform_noise: set[Key] = set()
-        self._surveyed: list[tuple[Array, Noise, Tape]] = []
+        self._surveyed: list[tuple[Array, NoiseValues, Tape]] = []
         self._accepting: dict[Key, float] = {}
         self._looks_single = True
 
@@ -80,7 +80,7 @@ class Scripted:
         found: set[Key] = set()
         tapes = []
         for index, x in enumerate(self.space.points[:_SURVEY_RUNS]):
-            noise = Noise.random(self.rng, 0.1 ** (index // 2 % 4) if index % 2 else 1.0)
+            noise = NoiseValues.random(self.rng, 0.1 ** (index // 2 % 4) if index % 2 else 1.0)
             tape = self._ordinary_run(x, noise, is_helped=index % 2 == 1)
             if stays(tape, x):
                 continue
@@ -95,14 +95,14 @@ class Scripted:
                 raise Obstacle(REDRAWS)
         self._uniform_noise = found
 
-    def _ordinary_run(self, x: Array, noise: Noise, is_helped: bool) -> Tape:
+    def _ordinary_run(self, x: Array, noise: NoiseValues, is_helped: bool) -> Tape:
         """With help, uniforms are as mild as the noise, and the last is pushed to where it accepts."""
 
         def default(fork: Fork) -> float:
             return noise.levels[fork.key] if is_helped and not fork.count else self._at_random(fork)
 
         tape = self._run(x, noise, {}, default)
-        self._surveyed.append((x, Noise({**noise.levels, **tape.taken}), tape))
+        self._surveyed.append((x, NoiseValues({**noise.levels, **tape.taken}), tape))
         self._replay(*self._surveyed[-1])
         if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
             return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
@@ -113,15 +113,15 @@ class Scripted:
         for run in self._surveyed:
             self._replay(*run)
 
-    def _replay(self, x: Array, noise: Noise, tape: Tape) -> None:
+    def _replay(self, x: Array, noise: NoiseValues, tape: Tape) -> None:
         levels = defaultdict(self.rng.random, noise.levels)
-        if self._run(x, Noise(levels), tape.taken).outcome != tape.outcome:
+        if self._run(x, NoiseValues(levels), tape.taken).outcome != tape.outcome:
             raise Obstacle(UNREPEATABLE)
 
     def _at_random(self, fork: Fork) -> float:
         return fork.at_random(self.rng)
 
-    def _moves_with(self, key: Key, x: Array, noise: Noise, tape: Tape) -> bool:
+    def _moves_with(self, key: Key, x: Array, noise: NoiseValues, tape: Tape) -> bool:
         level, ends = tape.taken[key], {tape.outcome}
         for nudge in (_NUDGE, 2 * _NUDGE):
             choices = tape.taken | {key: level + math.copysign(nudge, 0.5 - level)}
@@ -131,10 +131,12 @@ class Scripted:
             ends.add(nudged.outcome)
         return True
 
-    def tree(self, x: Array, noise: Noise) -> list[Leaf]:
+    def tree(self, x: Array, noise: NoiseValues) -> list[Leaf]:
         """Every branch from `x` with this noise."""
         try:
-            leaves = self.explorer.leaves(lambda choices, watch: self._run(x, noise, choices, watch=watch))
+            leaves = self.enumerator.leaves(
+                lambda choices, traced: self._run(x, noise, choices, traced=traced)
+            )
         except _FAR_OUT:
             raise Unresolved from None
         refused = {key for leaf in leaves if stays(leaf.tape, x) for key in list(leaf.tape.taken)[-1:]}
@@ -143,7 +145,7 @@ class Scripted:
                 self._accepting |= {key: value for key, value in route_of(leaf).items() if key in refused}
         return leaves
 
-    def propose(self, x: Array, noise: Noise, route: Choices) -> Tape | None:
+    def propose(self, x: Array, noise: NoiseValues, route: Choices) -> Tape | None:
         """The run along a route with acceptance forced, or None if even that stays put or overflows."""
         try:
             tape = self._run(x, noise, route, self._accept)
@@ -155,16 +157,18 @@ class Scripted:
         value = self._accepting.get(fork.key)
         return fork.first() if value is None or 0 < fork.count <= value else value
 
-    def require_independent_rows(self, x: Array, noise: Noise, leaves: list[Leaf]) -> None:
+    def require_independent_rows(self, x: Array, noise: NoiseValues, leaves: list[Leaf]) -> None:
         """Just inside each end of a branch, where a shift of its threshold shows."""
         for leaf in [leaf for leaf in leaves if leaf.probability > 1e-3][:4]:
             low = leaf.tape.taken
             for share in (0.02, 0.98):
                 inside = low | {key: low[key] + share * (top - low[key]) for key, top in leaf.tops.items()}
-                tape = Tape(inside, self._at_random, partial(self._shift, noise), watch=False)
+                tape = Tape(inside, self._at_random, partial(self._noise_value, noise), traced=False)
                 self.step.require_independence(x, tape, end_of(leaf.tape))
 
-    def _shift(self, noise: Noise, key: Key, law: Law, parameters: tuple[float, ...]) -> float | None:
+    def _noise_value(
+        self, noise: NoiseValues, key: Key, law: StandardLaw, parameters: tuple[float, ...]
+    ) -> float | None:
         if law.can_decide and key not in self._uniform_noise:
             return None
         value = noise.values.get(key)
@@ -173,23 +177,23 @@ class Scripted:
     def _run(
         self,
         x: Array,
-        noise: Noise,
+        noise: NoiseValues,
         choices: Choices,
         default: Callable[[Fork], float] = Fork.first,
         *,
-        watch: bool = False,
+        traced: bool = False,
     ) -> Tape:
         __tracebackhide__ = True
-        self.inquiry.draws += 1
-        tape = Tape(choices, default, partial(self._shift, noise), watch)
+        self.check.draws += 1
+        tape = Tape(choices, default, partial(self._noise_value, noise), traced)
         try:
             end = tape.play(self.step, self._generator, x)
         except Exception as error:
-            if not watch:
+            if not traced:
                 raise
-            tape.outcome = Raised(type(error), error)  # the explorer then tries plain numbers
+            tape.outcome = Raised(type(error), error)  # the enumerator then tries plain numbers
             return tape
-        if tape.notes.single_precision:
+        if tape.trace.single_precision:
             self.space.rounding = max(self.space.rounding, SINGLE)
         if self._looks_single:
             # Float32 arithmetic can hide behind float64 arrays.

@@ -1,4 +1,4 @@
-"""Stand-ins for `float` and `math` that hand a watched number on, where the real ones return a plain float."""
+"""Stand-ins for `float` and `math` that hand a traced number on, where the real ones return a plain float."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.exact.watch import apply
+from verify.exact.scripting.tracing import apply
 
 LIBRARIES = {"numpy", "scipy", "numba", "builtins"}
 """Their code is left as it is."""
@@ -17,7 +17,7 @@ Names = dict[tuple[int, str], dict[str, Any]]
 """Each name, with the identity of its namespace, and that namespace."""
 
 
-class _Float:
+class _FloatStandIn:
     """Also serves in `isinstance` and as a dtype."""
 
     dtype = np.dtype(float)
@@ -27,7 +27,7 @@ class _Float:
 
 _FUNCTIONS = {name: partial(apply, value) for name, value in vars(math).items() if callable(value)}
 _STAND_INS: dict[int, object] = {
-    id(float): _Float(),
+    id(float): _FloatStandIn(),
     id(math): SimpleNamespace(**vars(math) | _FUNCTIONS),
     **{id(getattr(math, name)): function for name, function in _FUNCTIONS.items()},
 }

@@ -1,4 +1,4 @@
-"""Detailed balance, pair by pair, to rounding error."""
+"""The search for a pair of points with unequal flux, on a continuous target."""
 
 import itertools
 import math
@@ -8,30 +8,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.core.arguments import require_count, require_function
+from verify.core import figures
 from verify.core.finding import Defect, Finding
-from verify.core.kernels import AnyKernel, Ensemble, Kernel
-from verify.core.result import Result
 from verify.core.states import Array
-from verify.exact import atlas, charts, discrete, findings, flows, traps
-from verify.exact.branches import Leaf
-from verify.exact.continuous import Noise, Scripted, Unresolved, end_of, route_of, stays
-from verify.exact.isolation import UNREPEATABLE, isolated, reachable
-from verify.exact.noise import BETA, UNIFORM
-from verify.exact.pairs import COARSEST, NOT_ONE_TO_ONE, Pair, Unconfirmed, compare
-from verify.exact.precision import SINGLE, computes_in_single, is_single
-from verify.exact.rows import FirstRow
-from verify.exact.space import begin
-from verify.exact.tape import Key
-from verify.exact.verdicts import Obstacle, Stuck
+from verify.exact.flux import absorbing, discrete, injectivity, proposal_maps
+from verify.exact.flux.pairs import COARSEST, NOT_ONE_TO_ONE, PointPair, Unconfirmed, compare
+from verify.exact.precision import is_single
+from verify.exact.scripting.branches import Leaf
+from verify.exact.scripting.continuous_kernel import (
+    ContinuousKernel,
+    NoiseValues,
+    Unresolved,
+    end_of,
+    route_of,
+    stays,
+)
+from verify.exact.scripting.isolation import UNREPEATABLE, reachable
+from verify.exact.scripting.laws import BETA, UNIFORM
+from verify.exact.scripting.tape import Key
+from verify.exact.space import Space
+from verify.exact.verdicts import NeverMoves, Obstacle
 
-PAIRS = 32
 MAX_BRANCHES = 128
-_PAIRS_IN_COMPANY = 6
+_PAIRS_IN_BATCH = 6
 _SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
 _MOST_OBSTACLES, _MOST_UNBALANCED = 3, 8
-_ROWS = 11
-"""Of the batch on which a kernel is searched for float32 arithmetic."""
 _TRIES = 6
 """Noises or starts to try for one extreme pair, until its move is likely enough to measure."""
 _WITNESSES = 4
@@ -42,79 +43,31 @@ _FROM_CONSTANTS = 1e-2
 """The most that rounded constants are taken to add to a log ratio: small steps magnify their error."""
 
 
-def detailed_balance(
-    kernel: AnyKernel,
-    target: object,
-    *,
-    pairs: int = PAIRS,
-    rtol: float | None = None,
-    seed: int | None = None,
-) -> Result:
-    """Check that p(x) T(x, y) = p(y) T(y, x) at `pairs` moves of a kernel, to rounding error.
-
-    `kernel` is `step(rng, x)` on a batch, or `per_chain(step)`. Its proposal density and acceptance
-    probability are worked out by scripting `rng`. `target` needs a log density. The check fails only where
-    every noise that joins the two points is known, and raises `Undecided` where that is not so.
-    `rtol` is a relative error in the flux to allow, in place of that of float32 constants.
-    """
-    __tracebackhide__ = True
-    pairs = require_count("pairs", pairs, 1, 100_000)
-    rtol = flows.require_rtol(rtol)
-    if not isinstance(kernel, Kernel | Ensemble):
-        require_function("kernel", kernel, "rng", "x")
-    inquiry, space = begin("detailed_balance", "verify.detailed_balance", kernel, target, seed)
-    space.rtol = rtol or 0.0
-
-    def decide() -> Finding:
-        __tracebackhide__ = True
-        if isinstance(kernel, Kernel | Ensemble):
-            raise Obstacle("the state of a Kernel or an ensemble is more than one point of the target")
-        step = FirstRow(kernel, space)
-        with isolated(kernel):
-            if space.is_discrete:
-                return discrete.check(step, space, pairs, rtol, inquiry)
-            if space.repeats.any():
-                name = space.names[space.repeats.argmax()]
-                raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
-            search = _Search(Scripted(step, space, inquiry), pairs)
-            try:
-                return search.decide()
-            except (Defect, Obstacle):
-                may_be_rounding = rtol is None and search.is_slightly_off() and space.rounding < SINGLE
-                if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points[:_ROWS]))):
-                    raise
-            # What is computed from a float32 step size, such as its square, is rounded to float32.
-            space.rounding = SINGLE
-            return _Search(Scripted(step, space, inquiry), pairs).decide()
-
-    return inquiry.conclude(decide)
-
-
 @dataclass
-class _Branch:
+class _BranchRecord:
     """One way to move, such as the update of one coordinate in a random scan."""
 
     seen: int = 0
     tried: int = 0
     balanced: int = 0
     is_suspect: bool = False
-    chart: charts.Chart | None = None
+    proposal: proposal_maps.ProposalMap | None = None
 
 
-class _Search:
+class BalanceSearch:
     """Looks for an unbalanced pair."""
 
-    def __init__(self, step: Scripted, wanted: int) -> None:
+    def __init__(self, step: ContinuousKernel, wanted: int) -> None:
         self.step, self.space, self.wanted = step, step.space, wanted
-        self.balanced: list[Pair] = []
-        self.unbalanced: list[Pair] = []
+        self.balanced: list[PointPair] = []
+        self.unbalanced: list[PointPair] = []
         self.obstacles: list[Obstacle] = []
-        self.branches: dict[Hashable, _Branch] = defaultdict(_Branch)
+        self.branches: dict[Hashable, _BranchRecord] = defaultdict(_BranchRecord)
         self.dead_ends: list[Array] = []
         """Points from which no move, or no move back, was measured."""
         self.unconfirmed = 0
         self.has_affine = False
-        self._first: tuple[Array, Noise, list[Leaf]] | None = None
+        self._first: tuple[Array, NoiseValues, list[Leaf]] | None = None
 
     def decide(self) -> Finding:
         __tracebackhide__ = True
@@ -131,17 +84,17 @@ class _Search:
         self._examine_extremes()
         self._require_repeatable()
         if self._is_proved():
-            raise Defect(findings.imbalance(self.unbalanced[-1], self.space))
-        self._require_no_trap()
+            raise Defect(_imbalance(self.unbalanced[-1], self.space))
+        self._require_no_absorbing_point()
         self._require_no_doubt()
-        return findings.balance(self.balanced, len(self.branches), self.step.explorer.unvisited)
+        return _balance(self.balanced, len(self.branches), self.step.enumerator.unvisited)
 
     def is_slightly_off(self) -> bool:
         return bool(self.unbalanced) and all(abs(pair.gap) < _FROM_CONSTANTS for pair in self.unbalanced)
 
-    def _is_clear(self, pair: Pair) -> bool:
+    def _is_clear(self, pair: PointPair) -> bool:
         """A float32 that the step holds may be used out of sight, as in scipy. That is only a reason for doubt."""
-        if abs(pair.gap) > pair.slight:
+        if abs(pair.gap) > pair.float32_gap:
             return True
         numbers = (item for item in reachable(self.step.step.step) if type(item) in _NUMBERS)
         return not any(map(is_single, numbers))
@@ -159,9 +112,11 @@ class _Search:
         is_covered = all(branch.balanced for branch in self.branches.values())
         return len(self.balanced) >= self.wanted and is_covered and not self.unbalanced
 
-    def _require_no_trap(self) -> None:
-        routes = [branch.chart for branch in self.branches.values() if branch.chart and branch.chart.keys]
-        if routes and (finding := traps.search(self.dead_ends, routes)):
+    def _require_no_absorbing_point(self) -> None:
+        routes = [
+            branch.proposal for branch in self.branches.values() if branch.proposal and branch.proposal.keys
+        ]
+        if routes and (finding := absorbing.search(self.dead_ends, routes)):
             self._require_repeatable()
             raise Defect(finding)
 
@@ -178,7 +133,7 @@ class _Search:
                 f"the flux looks unequal at {self.unconfirmed} pairs, where rounding may be the cause"
             )
         if not self.branches:
-            raise Stuck("the kernel never moves, or too seldom for its flux to be measured")
+            raise NeverMoves("the kernel never moves, or too seldom for its flux to be measured")
         if 2 * len(self.balanced) < self.wanted:
             raise Obstacle(
                 f"rounding error hides the flux at all but {len(self.balanced)} of the pairs tried"
@@ -191,7 +146,7 @@ class _Search:
         __tracebackhide__ = True
         for share in _SPREADS:
             try:
-                if self._compare(x, Noise.random(self.step.rng, spread * share)):
+                if self._compare(x, NoiseValues.random(self.step.rng, spread * share)):
                     return
             except Unresolved as reason:
                 self.unconfirmed += isinstance(reason, Unconfirmed)
@@ -203,16 +158,16 @@ class _Search:
         if self.obstacles or self.unbalanced:
             return
         rng, margin = self.step.rng, math.sqrt(self.step.rounding)
-        probes: list[tuple[Iterable[Array], dict[Key, float], _Branch | None]] = []
+        probes: list[tuple[Iterable[Array], dict[Key, float], _BranchRecord | None]] = []
         for branch in self.branches.values():
-            shifts = branch.chart.tape.shifts if branch.chart else {}
-            if bounded := [key for key, shift in shifts.items() if shift.law in (UNIFORM, BETA)]:
+            noise_draws = branch.proposal.tape.noise_draws if branch.proposal else {}
+            if bounded := [key for key, draw in noise_draws.items() if draw.law in (UNIFORM, BETA)]:
                 for level in (margin, 1 - margin):
                     probes.append((self.space.spread_out()[:_TRIES], dict.fromkeys(bounded, level), branch))
         probes += [([x] * _TRIES, {}, None) for x in self.space.tails(self.wanted // 2)]
         for starts, levels, only in probes:
             for x in starts:
-                noise = Noise.random(rng)
+                noise = NoiseValues.random(rng)
                 noise.levels.update(levels)
                 try:
                     is_compared = self._compare(x, noise, only, is_extreme=True)
@@ -227,7 +182,9 @@ class _Search:
             if self._is_proved() or len(self.obstacles) >= _MOST_OBSTACLES:
                 return
 
-    def _compare(self, x: Array, noise: Noise, only: _Branch | None = None, is_extreme: bool = False) -> bool:
+    def _compare(
+        self, x: Array, noise: NoiseValues, only: _BranchRecord | None = None, is_extreme: bool = False
+    ) -> bool:
         __tracebackhide__ = True
         leaves = self.step.tree(x, noise)
         self._first = self._first or (x, noise, leaves)
@@ -237,32 +194,32 @@ class _Search:
         # In turn, so that a rare branch gets as much attention as a common one.
         branch, leaf = min(moves, key=lambda move: (not move[0].is_suspect, move[0].balanced, move[0].tried))
         branch.tried += 1
-        chart = charts.fit(self.step, x, noise, route_of(leaf))
-        if chart is None or chart.tape.outcome != leaf.tape.outcome:
+        proposal = proposal_maps.fit(self.step, x, noise, route_of(leaf))
+        if proposal is None or proposal.tape.outcome != leaf.tape.outcome:
             raise Obstacle("the step accepts in a way that cannot be forced")
-        self.has_affine |= chart.is_affine
-        branch.chart = branch.chart or chart
-        if is_extreme and not chart.is_affine:
+        self.has_affine |= proposal.is_affine
+        branch.proposal = branch.proposal or proposal
+        if is_extreme and not proposal.is_affine:
             # Newton's method is unsure out here, so only ask whether there can be a way back.
-            if not atlas.may_return(chart):
+            if not injectivity.may_return(proposal):
                 raise Obstacle(f"the kernel leaves {self.space.describe(x)} and seems to have no way back")
             return True
         try:
-            pair = compare(chart, leaves)
+            pair = compare(proposal, leaves)
         except Obstacle:
-            self.dead_ends.append(self.space.rounded(chart.y[None])[0])
+            self.dead_ends.append(self.space.rounded(proposal.y[None])[0])
             raise
         if pair.gap:
             branch.is_suspect = True
             self.unbalanced.append(pair)
         elif pair.tolerance < COARSEST and not is_extreme:
-            if len(self.balanced) < _PAIRS_IN_COMPANY:
+            if len(self.balanced) < _PAIRS_IN_BATCH:
                 self.step.require_independent_rows(x, noise, leaves)
             branch.balanced += 1
             self.balanced.append(pair)
         return bool(pair.gap) or pair.tolerance < COARSEST
 
-    def _moves(self, x: Array, leaves: list[Leaf], is_extreme: bool) -> list[tuple[_Branch, Leaf]]:
+    def _moves(self, x: Array, leaves: list[Leaf], is_extreme: bool) -> list[tuple[_BranchRecord, Leaf]]:
         """The leaves that move and are likely enough to measure."""
         __tracebackhide__ = True
         moving = [leaf for leaf in leaves if not stays(leaf.tape, x)]
@@ -288,12 +245,12 @@ class _Search:
         if finite.any():
             # A correct move can round onto the boundary.
             nudged = ends[finite] + math.sqrt(self.step.rounding) * (x - ends[finite])
-            heights = self.space.log_density(np.vstack([ends[finite], nudged])).reshape(2, -1)
-            outside[finite] = ~(heights > -np.inf).any(axis=0)
+            log_densities = self.space.log_density(np.vstack([ends[finite], nudged])).reshape(2, -1)
+            outside[finite] = ~(log_densities > -np.inf).any(axis=0)
         if outside.any():
             self._require_repeatable()
             leaf = moves[outside.argmax()]
-            raise Defect(findings.escape(x, end_of(leaf.tape), leaf.probability, self.space))
+            raise Defect(_escape(x, end_of(leaf.tape), leaf.probability, self.space))
 
     def _require_repeatable(self) -> None:
         self.step.require_repeatable()
@@ -306,3 +263,53 @@ class _Search:
         )
         if before != after:
             raise Obstacle(UNREPEATABLE)
+
+
+def _balance(pairs: list[PointPair], branches: int, unvisited: str) -> Finding:
+    tolerances = [2 * pair.tolerance for pair in pairs]
+    spread = f", on {branches:,} branches of the step" if branches > 1 else ""
+    return Finding(
+        f"the flux is equal both ways between {len(pairs):,} pairs of points{spread}.",
+        (f"The largest difference is {max(abs(pair.log_ratio) for pair in pairs):.1g} of the flux.",),
+        rules_out=f"Rules out a relative error in the flux above {np.median(tolerances):.1g} at half of these "
+        f"pairs and above {max(tolerances):.1g} at any, but not a fault confined to other points.{unvisited}",
+        moves=len(pairs),
+    )
+
+
+def _imbalance(pair: PointPair, space: Space) -> Finding:
+    ratio = discrete.ratio(float(np.exp(pair.log_ratio)), 1.0)
+    if math.isfinite(pair.tolerance):
+        remark = f"The flux ratio should be 1, and rounding explains {pair.tolerance:.1g}."
+    else:
+        remark = "The flux ratio should be 1, but one of the two moves all but never happens."
+    hint = discrete.IMBALANCE_HINT + discrete.rounding_hint(float(np.exp(pair.log_ratio)), 1.0)
+    top = max(pair.there.value, pair.back.value)
+    return Finding(
+        "the kernel does not satisfy detailed balance.",
+        (
+            f"x = {space.describe(pair.x)}",
+            f"y = {space.describe(pair.y)}",
+            f"The flux from x to y is {ratio} times the flux back. {remark}",
+            f"Once the noise is drawn, the move has probability {pair.there.acceptance:.10g} "
+            f"and the move back {pair.back.acceptance:.10g}.",
+        ),
+        hint,
+        figure=figures.bars(
+            ["x and y"],
+            {"x to y": np.exp([pair.there.value - top]), "y to x": np.exp([pair.back.value - top])},
+            x_label=f"flux ratio {ratio}",
+            y_label="flux, as a share of the larger",
+        ),
+    )
+
+
+def _escape(x: Array, y: Array, probability: float, space: Space) -> Finding:
+    return Finding(
+        "the kernel does not satisfy detailed balance: it leaves the support of its target.",
+        (
+            f"From {space.describe(x)} it accepts {space.describe(y)} with probability {probability:.3g}. "
+            "The target has no density there, so nothing flows back.",
+        ),
+        "Often caused by: a proposal past a boundary, or a ratio of NaN, that is not rejected.",
+    )

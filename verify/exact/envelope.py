@@ -30,7 +30,7 @@ def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed:
     log_bound = require_between(
         "log_bound", log_bound, -math.inf, math.inf, "It is the log of k in p <= k q."
     )
-    inquiry, space = begin("envelope", "verify.distribution on the sampler", density, proposal, seed)
+    check, space = begin("envelope", "verify.distribution on the sampler", density, proposal, seed)
     starts = [space.flatten(states.as_batch(space.target.sample(space.rng, _DRAWS), _DRAWS, "the proposal"))]
     log_density: Any = density
     if not callable(density) or hasattr(density, "rvs"):
@@ -38,12 +38,12 @@ def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed:
         law.require_dimension(space.dimension, "the density", "the proposal")
         log_density = lambda batch: law.log_density(space.flatten(batch))  # noqa: E731
         starts.append(law.points)
-        inquiry.subject = repr(law.target)
-    inquiry.target, inquiry.subject = inquiry.subject, inquiry.target
-    return inquiry.conclude(_Search(space, log_density, log_bound, np.vstack(starts)).decide)
+        check.subject = repr(law.target)
+    check.target, check.subject = check.subject, check.target
+    return check.conclude(_ShortfallSearch(space, log_density, log_bound, np.vstack(starts)).decide)
 
 
-class _Search:
+class _ShortfallSearch:
     def __init__(
         self, space: Space, log_density: Callable[[Batch], Any], log_bound: float, starts: Array
     ) -> None:
@@ -54,13 +54,13 @@ class _Search:
     def rounding(self) -> float:
         return MARGIN * self.space.rounding + self.space.inversion_error
 
-    def heights(self, points: Array) -> tuple[Array, Array]:
+    def log_densities(self, points: Array) -> tuple[Array, Array]:
         density = self.space.evaluate(self.log_density, points, "density")
         return density, self.log_bound + self.space.log_density(points)
 
     def excess(self, points: Array) -> Array:
         """The log of density over envelope, less its rounding."""
-        density, cover = self.heights(points)
+        density, cover = self.log_densities(points)
         cover = np.where(np.isnan(cover), -np.inf, cover)
         sizes = abs(density) + np.nan_to_num(abs(cover), posinf=0)
         excess = density - cover - self.rounding * (1 + sizes)
@@ -71,7 +71,7 @@ class _Search:
         middle = np.median(space.points, axis=0)
         rays = middle + (space.points[:128] - middle) * 2.0 ** np.arange(0.5, 24, 0.5)[:, None, None]
         points = self.space.on_lattice(np.vstack([self.starts, *rays]))
-        density = self.heights(points)[0]
+        density = self.log_densities(points)[0]
         if not np.isfinite(density).any():
             raise Obstacle("the density is nowhere finite among the points searched")
         # Further down, the log of a density that underflows says nothing.
@@ -113,7 +113,7 @@ class _Search:
         return points[excess.argmax()], float(excess.max())
 
     def _failure(self, worst: Array, middle: Array) -> Finding:
-        (density,), (cover,) = self.heights(worst[None])
+        (density,), (cover,) = self.log_densities(worst[None])
         shares = np.linspace(-0.5, 1.5, 81)
         direction = worst - middle if abs((worst - middle) / self.space.scale).max() > 1 else self.space.scale
         line = self.space.on_lattice(worst + (shares[:, None] - 1) * direction)
@@ -128,8 +128,8 @@ class _Search:
             "Often caused by: a bound that is too small, or a proposal with lighter tails than the density.",
             figure=figures.curves(
                 line[:, 0],
-                dict(zip(("density", "envelope"), self.heights(line), strict=True)),
+                dict(zip(("density", "envelope"), self.log_densities(line), strict=True)),
                 x_label=f"{self.space.names[0]}, on a line through the worst point",
-                y_label="log height",
+                y_label="log density",
             ),
         )

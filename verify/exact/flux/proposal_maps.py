@@ -11,9 +11,16 @@ import numpy as np
 from scipy import special
 
 from verify.core.states import Array
-from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, Unresolved, end_of
-from verify.exact.derivatives import differentiate
-from verify.exact.tape import Choices, Key, Tape
+from verify.exact.calculus import differentiate
+from verify.exact.scripting.continuous_kernel import (
+    REDRAWS,
+    SEVERAL_NOISES,
+    ContinuousKernel,
+    NoiseValues,
+    Unresolved,
+    end_of,
+)
+from verify.exact.scripting.tape import Choices, Key, Tape
 from verify.exact.verdicts import Obstacle
 
 _ROUNDINGS = 4
@@ -30,13 +37,13 @@ def _all_slopes(y: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Chart:
-    step: Scripted
+class ProposalMap:
+    step: ContinuousKernel
     x: Array
-    noise: Noise
+    noise: NoiseValues
     route: Choices
     tape: Tape
-    """The run at the centre of the chart."""
+    """The run at the centre of the map."""
     keys: list[Key]
     """The draws that move the point. The others are idle on this route."""
     spans: Array
@@ -69,13 +76,13 @@ class Chart:
         return abs(self.spans)[:, None] * np.linalg.pinv(scaled, rtol=0) / self.error
 
     def values_in(self, tape: Tape) -> Array:
-        return np.array([tape.shifts[key].value for key in self.keys])
+        return np.array([tape.noise_draws[key].value for key in self.keys])
 
     def log_densities(self, z: Array, tape: Tape | None = None) -> Array:
         """Of each draw, under the laws that it had in a run."""
-        shifts = [(tape or self.tape).shifts[key] for key in self.keys]
-        pairs = zip(shifts, z.tolist(), strict=True)
-        return np.array([shift.law.log_density(value, *shift.parameters) for shift, value in pairs])
+        noise_draws = [(tape or self.tape).noise_draws[key] for key in self.keys]
+        pairs = zip(noise_draws, z.tolist(), strict=True)
+        return np.array([draw.law.log_density(value, *draw.parameters) for draw, value in pairs])
 
     def linked(self, y: Array) -> Array:
         if not self.links.any():
@@ -87,7 +94,7 @@ class Chart:
         return self.links.choose(_all_slopes(y))
 
     def slack(self, z: Array, y: Array) -> Array:
-        """How far the linked `y` may be from where the chart puts it at `z`."""
+        """How far the linked `y` may be from where the map puts it at `z`."""
         own = _ROUNDINGS * self.step.rounding * (abs(self.linked(y)) + abs(y * self.slopes(y)))
         return 2 * self.error + self.jacobian_error @ abs(z - self.z) + own
 
@@ -96,11 +103,11 @@ class Chart:
         return bool(((abs(miss) <= self.slack(z, y)) | np.isinf(miss)).all())
 
     def explains(self, tape: Tape) -> bool:
-        return all(key in tape.shifts for key in self.keys) and self.predicts(
+        return all(key in tape.noise_draws for key in self.keys) and self.predicts(
             self.values_in(tape), end_of(tape)
         )
 
-    def run(self, z: Array, idle: Noise | None = None) -> Tape | None:
+    def run(self, z: Array, idle: NoiseValues | None = None) -> Tape | None:
         return _run(self.step, self.x, (idle or self.noise).at(self.keys, z), self.route, self.tape)
 
     def end(self, z: Array) -> Array:
@@ -109,7 +116,7 @@ class Chart:
         return end_of(tape) if tape else np.nan * self.y
 
     def solve(self, y: Array) -> Array | None:
-        """The noise that proposes `y`, or None if an affine chart has none, or Newton's method finds none."""
+        """The noise that proposes `y`, or None if an affine map has none, or Newton's method finds none."""
         if not self.is_affine:
             return self._newton(y)
         goal = self.linked(y)
@@ -124,11 +131,11 @@ class Chart:
         return z + correction if (abs(correction) <= abs(self.inverse) @ slack).all() else z
 
     def _newton(self, y: Array) -> Array | None:
-        chart, z, end = self, self.z, self.y
+        proposal, z, end = self, self.z, self.y
         for _ in range(_NEWTON_STEPS):
             if (abs(y - end) <= self.error).all():
                 break
-            change, distance = chart.inverse @ (y - end), np.linalg.norm((y - end) / self.error)
+            change, distance = proposal.inverse @ (y - end), np.linalg.norm((y - end) / self.error)
             for share in 0.3 ** np.arange(6):
                 closer = self.end(z + share * change)
                 if (left := np.linalg.norm((y - closer) / self.error)) < distance:
@@ -139,20 +146,20 @@ class Chart:
             if left > distance / 100:
                 nudges = self.spans * self.step.rounding**0.4
                 jacobian = np.stack([self.end(z + nudge) - end for nudge in np.diag(nudges)], axis=1) / nudges
-                chart = replace(chart, jacobian=jacobian) if np.isfinite(jacobian).all() else chart
+                proposal = replace(proposal, jacobian=jacobian) if np.isfinite(jacobian).all() else proposal
         return z if (abs(y - end) <= 16 * self.slack(self.z, y)).all() else None
 
 
-def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
-    """The chart around the proposal that this noise makes, or None if it is never accepted."""
+def fit(step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices) -> ProposalMap | None:
+    """The map around the proposal that this noise makes, or None if it is never accepted."""
     tape = step.propose(x, noise, route)
     if tape is None:
         return None
     y = end_of(tape)
-    columns = {key: _column(step, x, noise, route, tape, key) for key in tape.shifts}
+    columns = {key: _column(step, x, noise, route, tape, key) for key in tape.noise_draws}
     keys = [key for key, (_, end) in columns.items() if (end != y).any()]
     spans = np.array([columns[key][0] for key in keys])
-    z = np.array([tape.shifts[key].value for key in keys])
+    z = np.array([tape.noise_draws[key].value for key in keys])
     ends = np.array([columns[key][1] for key in keys]).reshape(len(keys), len(y))
     if len(keys) > np.count_nonzero((ends != y).any(axis=0)):
         raise Obstacle(SEVERAL_NOISES)
@@ -162,7 +169,7 @@ def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
     sizes[0] += step.space.scale
     errors = _ROUNDINGS * step.rounding * (sizes + (1 + abs(z / spans)) @ abs(rises))
     noise = noise.at(keys, z)
-    plain = Chart(
+    plain = ProposalMap(
         *(step, x, noise, route, tape, keys, spans, np.zeros(len(y), dtype=int)),
         jacobian=rises[0].T / spans,
         jacobian_error=2 * errors[0][:, None] / abs(spans) * (rises[0].T != 0),
@@ -172,30 +179,30 @@ def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
     return _resolved(_affine(plain, rises, errors) or _local(plain))
 
 
-def _run(step: Scripted, x: Array, noise: Noise, route: Choices, like: Tape) -> Tape | None:
+def _run(step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices, like: Tape) -> Tape | None:
     tape = step.propose(x, noise, route)
-    if tape and tape.shifts.keys() != like.shifts.keys():
+    if tape and tape.noise_draws.keys() != like.noise_draws.keys():
         raise Obstacle(REDRAWS)
     return tape
 
 
 def _column(
-    step: Scripted, x: Array, noise: Noise, route: Choices, tape: Tape, key: Key
+    step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices, tape: Tape, key: Key
 ) -> tuple[float, Array]:
     """A wide change of one draw, and the proposal after it."""
-    law, parameters, value = tape.shifts[key]
+    law, parameters, value = tape.noise_draws[key]
     wide = max((law.quantile(level, *parameters) - value for level in (0.2, 0.8)), key=abs)
-    pinned = {other: shift.value for other, shift in tape.shifts.items()}
+    pinned = {other: draw.value for other, draw in tape.noise_draws.items()}
     for span in (wide * (-0.2) ** power for power in range(2 * _LEVELS)):
         if np.isfinite(law.log_density(value + span, *parameters)):
-            changed = Noise(noise.levels, pinned | {key: value + span})
+            changed = NoiseValues(noise.levels, pinned | {key: value + span})
             if run := _run(step, x, changed, route, tape):
                 return (value + span) - value, end_of(run)
     raise Unresolved
 
 
-def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
-    """The chart with the links that make it affine, if there are any."""
+def _affine(plain: ProposalMap, rises: Array, errors: Array) -> ProposalMap | None:
+    """The map with the links that make it affine, if there are any."""
     count = len(plain.keys)
     if not count:
         return plain
@@ -219,7 +226,7 @@ def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
     return replace(plain, links=links, jacobian=jacobian, jacobian_error=jacobian_error, error=error)
 
 
-def _local(plain: Chart) -> Chart:
+def _local(plain: ProposalMap) -> ProposalMap:
     def along(axis: Array) -> tuple[Array, Array]:
         start = abs(float(axis @ plain.spans)) / 16
         return differentiate(lambda offset: plain.end(plain.z + offset * axis), start, error / 4, _LEVELS)
@@ -235,14 +242,14 @@ def _local(plain: Chart) -> Chart:
     return replace(plain, jacobian=jacobian, jacobian_error=jacobian_error, error=error, is_affine=False)
 
 
-def _resolved(chart: Chart) -> Chart:
-    """The chart, if its Jacobian has full rank beyond doubt."""
-    if not (np.isfinite(chart.error).all() and np.isfinite(chart.jacobian).all()):
+def _resolved(proposal: ProposalMap) -> ProposalMap:
+    """The map, if its Jacobian has full rank beyond doubt."""
+    if not (np.isfinite(proposal.error).all() and np.isfinite(proposal.jacobian).all()):
         raise Unresolved
-    if chart.keys:
-        scaled = chart.jacobian * abs(chart.spans) / chart.error[:, None]
-        doubt = np.linalg.norm(chart.jacobian_error * abs(chart.spans) / chart.error[:, None])
-        if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * doubt:
-            is_clear = np.linalg.norm(scaled, axis=0).min() > 1e6 * doubt
+    if proposal.keys:
+        scaled = proposal.jacobian * abs(proposal.spans) / proposal.error[:, None]
+        uncertainty = np.linalg.norm(proposal.jacobian_error * abs(proposal.spans) / proposal.error[:, None])
+        if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * uncertainty:
+            is_clear = np.linalg.norm(scaled, axis=0).min() > 1e6 * uncertainty
             raise Obstacle(SEVERAL_NOISES) if is_clear else Unresolved
-    return chart
+    return proposal

@@ -17,11 +17,11 @@ from verify.core.finding import Defect, Finding
 from verify.core.kernels import Step
 from verify.core.result import Result
 from verify.core.states import Array
-from verify.exact import flows
-from verify.exact.branches import ESCAPED
-from verify.exact.finite import Chain, label, list_states, name, one_chain
+from verify.exact.flux import discrete
 from verify.exact.precision import DOUBLE, SINGLE, is_single
-from verify.exact.verdicts import Inquiry, Obstacle
+from verify.exact.scripting.branches import ESCAPED
+from verify.exact.scripting.finite_kernel import FiniteKernel, label, list_states, name, one_chain
+from verify.exact.verdicts import ExactCheck, Obstacle
 
 _MOST_NAMED = 6
 
@@ -39,24 +39,24 @@ def finite_chain(
 
     Weights need not sum to 1, and may be a dict or a function of the state. The chain must keep that law;
     satisfy detailed balance, unless `reversible` is false; and be irreducible and aperiodic on the states
-    with weight, unless `ergodic` is false. A pass reports the spectral gap. Flows may differ by what
+    with weight, unless `ergodic` is false. A pass reports the spectral gap. Fluxes may differ by what
     rounding explains, about 2e-7 of their size, or by `rtol`.
     """
     __tracebackhide__ = True
     listed = list_states(states)
     law, rounding = _normalised(weights, listed)
-    rtol = flows.require_rtol(rtol)
+    rtol = discrete.require_rtol(rtol)
     instead = "verify.detailed_balance" if reversible else "verify.invariance"
-    inquiry = Inquiry("finite_chain", instead, name_of(step), f"{len(listed):,} weighted states")
-    chain = Chain(one_chain(step), len(listed), inquiry)
-    chain.rounding = rounding
+    check = ExactCheck("finite_chain", instead, name_of(step), f"{len(listed):,} weighted states")
+    kernel = FiniteKernel(one_chain(step), len(listed), check)
+    kernel.rounding = rounding
 
     def decide() -> Finding:
         __tracebackhide__ = True
         support = np.flatnonzero(law)
-        matrix = chain.matrix(listed, support.tolist())
-        tolerance, size = chain.allowing_for_tables(
-            partial(_require_flows, chain, listed, matrix, law, rtol, reversible), rtol
+        matrix = kernel.matrix(listed, support.tolist())
+        tolerance, size = kernel.allowing_for_tables(
+            partial(_require_equal_flux, kernel, listed, matrix, law, rtol, reversible), rtol
         )
         found = ["keeps its target", *["satisfies detailed balance"] * reversible]
         inside = matrix[np.ix_(support, support)]
@@ -64,19 +64,19 @@ def finite_chain(
             try:
                 _require_ergodic(inside, [_name(listed[index]) for index in support])
             except Defect:
-                if chain.explorer.escaped:
+                if kernel.enumerator.escaped:
                     raise Obstacle(f"the chain seems not to be ergodic, but {ESCAPED}") from None
                 raise
             found.append("is irreducible and aperiodic")
         return Finding(
             f"the chain {', '.join(found[:-1])}{' and ' * (len(found) > 1)}{found[-1]} ({len(listed):,} states).",
             (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size),
-            rules_out=f"Rules out an error above {tolerance:.1g} in the flow "
+            rules_out=f"Rules out an error above {tolerance:.1g} in the flux "
             f"{'between any two states' if reversible else 'through any state'}, plus "
-            f"{flows.ROUNDINGS * chain.rounding:.1g} in a probability.{chain.explorer.unvisited}",
+            f"{discrete.ROUNDINGS * kernel.rounding:.1g} in a probability.{kernel.enumerator.unvisited}",
         )
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _name(state: Any) -> str:
@@ -105,8 +105,8 @@ def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
     return law / law.sum(), SINGLE if is_single(array) else DOUBLE
 
 
-def _require_flows(
-    chain: Chain,
+def _require_equal_flux(
+    kernel: FiniteKernel,
     states: list[Any],
     matrix: Array,
     law: Array,
@@ -114,17 +114,17 @@ def _require_flows(
     reversible: bool,
     further: float,
 ) -> tuple[float, str]:
-    """Returns the largest tolerance, and how far the flows are from equal."""
+    """Returns the largest tolerance, and how far the fluxes are from equal."""
     pairs = np.array(np.nonzero(np.triu((matrix > 0) | (matrix.T > 0), 1)))
     log_weights, chances = np.log(law)[pairs], matrix[pairs, pairs[::-1]]
-    relative = flows.tolerances(log_weights, chances, chain.rounding, rtol) + further
+    relative = discrete.tolerances(log_weights, chances, kernel.rounding, rtol) + further
     tolerance = float(relative.max(initial=0))
-    require_invariance = partial(_require_invariance, states, matrix, law, pairs, relative, chain.rounding)
+    require_invariance = partial(_require_invariance, states, matrix, law, pairs, relative, kernel.rounding)
     try:
         if not reversible:
             return tolerance, require_invariance()
-        return tolerance, flows.require_balance(
-            chain,
+        return tolerance, discrete.require_balance(
+            kernel,
             lambda index: [states[end] for end in pairs[:, index]],
             _name,
             log_weights,
@@ -133,7 +133,7 @@ def _require_flows(
         )
     except Defect as defect:
         if not reversible:
-            _require_no_way_back(chain, states, matrix, law)
+            _require_no_way_back(kernel, states, matrix, law)
             raise
         try:
             require_invariance()
@@ -144,44 +144,44 @@ def _require_flows(
         raise Defect(replace(defect.finding, details=(*defect.finding.details, remark))) from None
 
 
-def _require_no_way_back(chain: Chain, states: list[Any], matrix: Array, law: Array) -> None:
+def _require_no_way_back(kernel: FiniteKernel, states: list[Any], matrix: Array, law: Array) -> None:
     """If the imbalance may come from moves that were never seen, look for them from each state."""
     classes = csgraph.connected_components(sparse.csr_array(matrix > 0), connection="strong")[1]
     surplus = law @ matrix - law
     one_way = law @ (matrix * (classes[:, None] != classes)).sum(axis=1)
-    if (chain.explorer.escaped or 2 * one_way > surplus.max()) and not surplus[law == 0].any():
+    if (kernel.enumerator.escaped or 2 * one_way > surplus.max()) and not surplus[law == 0].any():
         # The surplus of a state must leave it by some branch.
         state = int(np.nan_to_num(surplus / law).argmax())
-        chain.require_absent(states[state], surplus[state] / law[state])
+        kernel.require_absent(states[state], surplus[state] / law[state])
 
 
 def _require_invariance(
     listed: list[Any], matrix: Array, law: Array, pairs: Array, relative: Array, rounding: float
 ) -> str:
-    # Staying put is left out, or it would drown the flows of a chain that seldom moves.
+    # Staying put is left out, or it would drown the fluxes of a chain that seldom moves.
     moves = matrix - np.diag(matrix.diagonal())
     inflow, outflow = law @ moves, law * moves.sum(axis=1)
     slack = relative * (law[pairs] * matrix[pairs, pairs[::-1]]).max(axis=0)
     allowed = sum(np.bincount(side, slack, len(law)) for side in pairs)
-    absolute = flows.ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
-    if not len(states := flows.worst(abs(inflow - outflow) / (allowed + absolute))):
-        return flows.size(inflow, outflow, absolute)
+    absolute = discrete.ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
+    if not len(states := discrete.worst(abs(inflow - outflow) / (allowed + absolute))):
+        return discrete.size(inflow, outflow, absolute)
     state, names = states[0], {index: _name(listed[index]) for index in states}
     raise Defect(
         Finding(
             "the chain does not leave its target invariant.",
             (
-                f"State {names[state]} has probability {law[state]:.12g}. The flow into it is "
-                f"{inflow[state]:.12g} and the flow out {outflow[state]:.12g}, a ratio of "
-                f"{flows.ratio(inflow[state], outflow[state])}.",
+                f"State {names[state]} has probability {law[state]:.12g}. The flux into it is "
+                f"{inflow[state]:.12g} and the flux out {outflow[state]:.12g}, a ratio of "
+                f"{discrete.ratio(inflow[state], outflow[state])}.",
             ),
             "Often caused by: a missing Hastings term, a wrong conditional, or updates from stale values."
-            + flows.rounding_hint(inflow[state], outflow[state]),
+            + discrete.rounding_hint(inflow[state], outflow[state]),
             figure=figures.bars(
                 [names[index] for index in states],
                 {"in": inflow[states], "out": outflow[states]},
                 x_label="state",
-                y_label="flow",
+                y_label="flux",
             ),
         )
     )

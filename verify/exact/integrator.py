@@ -14,7 +14,7 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.derivatives import log_determinants, roughness
+from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
 from verify.exact.verdicts import Obstacle
@@ -49,25 +49,29 @@ def integrator(
     __tracebackhide__ = True
     require_function("integrate", integrate, "x", "p", "step_size")
     order = require_count("order", order, 1, 12)
-    inquiry, space = begin(
+    check, space = begin(
         "integrator", "verify.invariance on the kernel that uses it", integrate, target, seed
     )
     if step_size is None:
         step_size = float(space.scale.min() / space.inflation) / 2
     step_size = require_between("step_size", step_size, 0, math.inf, "Pass one that the sampler would use.")
     momenta = _momenta(momentum, space)
-    flow = _Flow(integrate, space, momenta, space.spread_out()[:_POINTS])
+    paths = _Trajectories(integrate, space, momenta, space.spread_out()[:_POINTS])
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        miss, stretch = flow.require_reversible(step_size), flow.require_volume(step_size)
-        accuracy = flow.require_order(step_size, order)
+        miss, stretch = paths.require_reversible(step_size), paths.require_volume(step_size)
+        accuracy = paths.require_order(step_size, order)
         # A wrong force in the tails alone keeps reversibility and volume, and shows in the energy there.
         for tail in space.tails(_TAILS):
-            if not np.isfinite(space.heights_at(tail + _CLEARANCE * np.outer([-1, 1], space.scale))).all():
+            if not np.isfinite(
+                space.log_density_or_nan(tail + _CLEARANCE * np.outer([-1, 1], space.scale))
+            ).all():
                 continue
             with suppress(Obstacle):
-                _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, 1)
+                _Trajectories(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(
+                    step_size, 1
+                )
         return Finding(
             f"the integrator is reversible, keeps volume and is accurate to order {order}.",
             (accuracy,),
@@ -75,7 +79,7 @@ def integrator(
             f"volume above {stretch:.1g}, at a typical point with step_size={step_size:.3g}.",
         )
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _momenta(law: object, space: Space) -> Space:
@@ -88,13 +92,13 @@ def _momenta(law: object, space: Space) -> Space:
     return momenta
 
 
-class _Flow:
+class _Trajectories:
     """The integrator on rows (x, p), in units of their scales."""
 
     def __init__(self, integrate: Integrate, space: Space, momenta: Space, points: Array) -> None:
         self.integrate, self.space, self.momenta = integrate, space, momenta
         self.scale = np.concatenate([space.scale, momenta.scale])
-        positions = space.twins(points)
+        positions = space.with_neighbours(points)
         kicks = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
         self.starts = np.hstack([positions, kicks]) / self.scale
         self.flip = np.repeat([1, -1], space.dimension)
@@ -131,17 +135,17 @@ class _Flow:
 
     def require_volume(self, step_size: float) -> float:
         move = partial(self.move, step_size=step_size)
-        log_volume, doubt = log_determinants(move, self.starts, self.noise(move), levels=12)
+        log_volume, uncertainty = log_determinants(move, self.starts, self.noise(move), levels=12)
         return self._judge(
             abs(log_volume),
-            MARGIN / 4 * doubt + _SOLVER,
+            MARGIN / 4 * uncertainty + _SOLVER,
             "the integrator does not keep volume.",
             "the log of its Jacobian determinant is {:.3g} away from 0",
             "Often caused by: friction, or an update of x or p that depends on that same variable.",
         )
 
     def _judge(self, errors: Array, tolerances: Array, summary: str, what: str, hint: str) -> float:
-        """Raise `Defect` where a point and its twin both exceed their tolerance. Returns a typical one."""
+        """Raise `Defect` where a point and its neighbour both exceed their tolerance. Returns a typical one."""
         tolerances = np.where(tolerances < 0.05, tolerances, np.inf)
         excess = np.minimum(*np.split(np.nan_to_num(errors / tolerances), 2))
         if excess.max() > 1:

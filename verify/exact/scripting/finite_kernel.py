@@ -13,17 +13,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from verify.core.arguments import name_of, require_function, show
+from verify.core.arguments import require_function, show
 from verify.core.errors import UsageError
 from verify.core.finding import Defect
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
 from verify.core.states import Array
-from verify.exact.branches import ESCAPED, Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, isolated, reachable
 from verify.exact.precision import DOUBLE, SINGLE, is_single
-from verify.exact.script import ScriptedGenerator, own_generator
-from verify.exact.tape import Choices, Fork, Raised, Tape
-from verify.exact.verdicts import Inquiry, Obstacle
+from verify.exact.scripting.branches import ESCAPED, BranchEnumerator, Leaf
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.isolation import UNREPEATABLE, isolated, reachable
+from verify.exact.scripting.tape import Choices, Fork, Raised, Tape
+from verify.exact.verdicts import ExactCheck, Obstacle, own_generator
 
 MAX_STATES = 4_096
 MAX_RUNS_A_STATE = 100_000
@@ -45,27 +45,6 @@ _LARGEST_TABLE_ERROR = 0.01
 _NUDGE = 1e-5
 
 Found = TypeVar("Found")
-
-
-def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
-    """The matrix of `step(rng, state)`, found by running it through every random branch.
-
-    Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
-    step's randomness cannot be scripted, or its branches are too many or not known to be all.
-    """
-    __tracebackhide__ = True
-    listed = list_states(states)
-    inquiry = Inquiry("transition_matrix", "verify.invariance", name_of(step))
-    chain = Chain(one_chain(step), len(listed), inquiry)
-    chain.explorer.probes = 0  # no number of them would make the matrix exact
-    try:
-        with np.errstate(all="ignore"):
-            matrix = chain.matrix(listed, range(len(listed)))
-        if chain.explorer.escaped:
-            raise Obstacle(f"{ESCAPED}. verify.exact.finite_chain can still check the levels that it visits")
-        return matrix
-    except Obstacle as obstacle:
-        raise inquiry.undecided(obstacle) from None
 
 
 def one_chain(step: AnyKernel) -> Step:
@@ -109,7 +88,7 @@ def label(state: Any) -> Hashable:
             return tuple(map(tuple, state.tolist()))
         state = np.asarray(state).tolist()
     if isinstance(state, float):
-        state = float(state)  # it may be a watched number
+        state = float(state)  # it may be a traced number
     if isinstance(state, list | tuple | deque | range):
         return tuple(map(label, state))
     if isinstance(state, Mapping):
@@ -130,15 +109,15 @@ def name(state: Hashable) -> str:
     return textwrap.shorten(repr(state), 300, placeholder=" ...")
 
 
-class Chain:
+class FiniteKernel:
     """Rows of the transition matrix of one step."""
 
-    def __init__(self, step: Step, rows: int, inquiry: Inquiry) -> None:
+    def __init__(self, step: Step, rows: int, check: ExactCheck) -> None:
         self.step = step
-        self.inquiry = inquiry
+        self.check = check
         self.rounding = DOUBLE
         """Of the numbers that the step computes its probabilities with."""
-        self.explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
+        self.enumerator = BranchEnumerator(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
         self._audits = max(_AUDITS // rows, 4)
         self._generator = ScriptedGenerator()
         self._rng = own_generator(0)
@@ -147,7 +126,7 @@ class Chain:
     def isolated(self, state: Any) -> AbstractContextManager[None]:
         for _ in range(_WARM_UP):
             with suppress(Obstacle):
-                self._run(state, Tape({}, partial(Fork.at_random, rng=self._rng), watch=False))
+                self._run(state, Tape({}, partial(Fork.at_random, rng=self._rng), traced=False))
         return isolated(self.step)
 
     def matrix(self, states: list[Any], rows: Sequence[int]) -> Array:
@@ -162,7 +141,7 @@ class Chain:
                     elif probability > NEGLIGIBLE:
                         self.require_repeatable()
                         raise _unlisted(states[row], end, probability)
-                runs = self.inquiry.draws
+                runs = self.check.draws
                 if runs > _RUNS_TO_FORECAST and runs / done * len(rows) > MAX_RUNS:
                     raise Obstacle(
                         f"the branches from all {len(rows):,} states would take about "
@@ -174,7 +153,7 @@ class Chain:
     def row(self, state: Any) -> dict[Hashable, float]:
         """The chance of each next state, by its label."""
         __tracebackhide__ = True
-        leaves = self.explorer.leaves(partial(self._play, state))
+        leaves = self.enumerator.leaves(partial(self._play, state))
         self._audit(state, leaves, self._audits)
         # The complement of a float32 chance is coarse, and stays so after float().
         ends = np.array(
@@ -202,7 +181,7 @@ class Chain:
     def require_complete(self) -> None:
         self.require_repeatable()
         # A draw with no visible effect is not known to have none.
-        if not all(self.explorer.escaped.values()):
+        if not all(self.enumerator.escaped.values()):
             raise Obstacle(ESCAPED)
 
     def allowing_for_tables(self, compare: Callable[[float], Found], rtol: float | None) -> Found:
@@ -247,14 +226,14 @@ class Chain:
                 f"a branch with probability {chance:.3g} seems to be missing, and it would take {runs:.1g} runs "
                 "to be sure that no generator or comparison out of sight provides it"
             )
-        self._audit(state, self.explorer.leaves(partial(self._play, state)), int(runs), is_weighted=True)
+        self._audit(state, self.enumerator.leaves(partial(self._play, state)), int(runs), is_weighted=True)
 
-    def _play(self, state: Any, choices: Choices, watch: bool) -> Tape:
-        return self._run(state, Tape(choices, watch=watch))
+    def _play(self, state: Any, choices: Choices, traced: bool) -> Tape:
+        return self._run(state, Tape(choices, traced=traced))
 
     def _run(self, state: Any, tape: Tape) -> Tape:
         __tracebackhide__ = True
-        self.inquiry.draws += 1
+        self.check.draws += 1
         start = state.copy() if isinstance(state, np.ndarray) else copy.deepcopy(state)
         try:
             end = tape.play(self.step, self._generator, start)
@@ -262,7 +241,7 @@ class Chain:
             tape.outcome = Raised(type(error), error)
         else:
             tape.outcome = label(end)
-        if tape.notes.single_precision:
+        if tape.trace.single_precision:
             self.rounding = SINGLE
         return tape
 
@@ -273,7 +252,7 @@ class Chain:
         for leaf in leaves:
             by_options.setdefault((leaf.tape.outcome, leaf.tape.options()), []).append(leaf)
         for _ in range(runs):
-            tape = self._run(state, Tape({}, at_random, watch=False))
+            tape = self._run(state, Tape({}, at_random, traced=False))
             if not any(
                 leaf.covers(tape.taken) for leaf in by_options.get((tape.outcome, tape.options()), ())
             ):

@@ -12,7 +12,7 @@ HIGHEST = 1 - 2.0**-51
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class StandardLaw:
     quantile: Callable[..., float]
     """Takes a uniform level, then the law's parameters."""
     log_density: Callable[..., float]
@@ -34,19 +34,21 @@ def _log_student(value: float, df: float) -> float:
     return -(df + 1) / 2 * math.log1p(value * value / df) - math.log(df) / 2 - special.betaln(df / 2, 0.5)
 
 
-UNIFORM = Law(lambda u: u, lambda v: 0.0 if 0 < v < 1 else -math.inf, can_decide=True)
+UNIFORM = StandardLaw(lambda u: u, lambda v: 0.0 if 0 < v < 1 else -math.inf, can_decide=True)
 # Decreasing, because floats resolve a tail probability only near level 0.
-EXPONENTIAL = Law(lambda u: -math.log(u), lambda v: -v if v > 0 else -math.inf, can_decide=True)
-LOGISTIC = Law(
+EXPONENTIAL = StandardLaw(lambda u: -math.log(u), lambda v: -v if v > 0 else -math.inf, can_decide=True)
+LOGISTIC = StandardLaw(
     lambda u: float(special.logit(u)),
     lambda v: -abs(v) - 2 * math.log1p(math.exp(-abs(v))),
     can_decide=True,
 )
-NORMAL = Law(lambda u: float(special.ndtri(u)), lambda v: -(v * v + math.log(2 * math.pi)) / 2)
-LAPLACE = Law(lambda u: math.log(2 * u) if u < 0.5 else -math.log(2 - 2 * u), lambda v: -abs(v) - math.log(2))
-GAMMA = Law(lambda u, shape: float(special.gammaincinv(shape, u)), _log_gamma)
-BETA = Law(lambda u, a, b: float(special.betaincinv(a, b, u)), _log_beta)
-STUDENT = Law(lambda u, df: float(special.stdtrit(df, u)), _log_student)
+NORMAL = StandardLaw(lambda u: float(special.ndtri(u)), lambda v: -(v * v + math.log(2 * math.pi)) / 2)
+LAPLACE = StandardLaw(
+    lambda u: math.log(2 * u) if u < 0.5 else -math.log(2 - 2 * u), lambda v: -abs(v) - math.log(2)
+)
+GAMMA = StandardLaw(lambda u, shape: float(special.gammaincinv(shape, u)), _log_gamma)
+BETA = StandardLaw(lambda u, a, b: float(special.betaincinv(a, b, u)), _log_beta)
+STUDENT = StandardLaw(lambda u, df: float(special.stdtrit(df, u)), _log_student)
 
 
 def level_of(score: float) -> float:

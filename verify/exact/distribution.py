@@ -13,10 +13,10 @@ from verify.core.arguments import name_of, require_function, show
 from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
-from verify.exact import flows
-from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain, label, name
+from verify.exact.flux import discrete
 from verify.exact.precision import SINGLE, is_single
-from verify.exact.verdicts import Inquiry
+from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
+from verify.exact.verdicts import ExactCheck
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5
@@ -33,8 +33,8 @@ def distribution(
     """
     __tracebackhide__ = True
     require_function("draw", draw, "rng")
-    rtol, table = flows.require_rtol(rtol), _table(law)
-    inquiry = Inquiry("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
+    rtol, table = discrete.require_rtol(rtol), _table(law)
+    check = ExactCheck("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
     has_tuples = any(isinstance(outcome, tuple) for outcome in table)
 
     def step(rng: np.random.Generator, state: None) -> Hashable:
@@ -44,22 +44,22 @@ def distribution(
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        chain = Chain(step, 1, inquiry)
-        with chain.isolated(None):
+        kernel = FiniteKernel(step, 1, check)
+        with kernel.isolated(None):
             row = {
                 outcome: chance
-                for outcome, chance in chain.row(None).items()
+                for outcome, chance in kernel.row(None).items()
                 if chance > NEGLIGIBLE or outcome in table
             }
-            chain.require_complete()
+            kernel.require_complete()
             if not set(map(_kind, row)) & set(map(_kind, table)):
                 raise UsageError(
                     f"draw returned {name(next(iter(row)))}, and the law has outcomes such as "
                     f"{name(next(iter(table)))}. Return one outcome, written as the law writes it."
                 )
-            return chain.allowing_for_tables(partial(_compare, chain, row, table, rtol), rtol)
+            return kernel.allowing_for_tables(partial(_compare, kernel, row, table, rtol), rtol)
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _kind(outcome: Hashable) -> type:
@@ -95,38 +95,42 @@ def _table(law: Any) -> dict[Hashable, float]:
 
 
 def _compare(
-    chain: Chain, row: dict[Hashable, float], table: dict[Hashable, float], rtol: float | None, further: float
+    kernel: FiniteKernel,
+    row: dict[Hashable, float],
+    table: dict[Hashable, float],
+    rtol: float | None,
+    further: float,
 ) -> Finding:
     outcomes = list(table | row)
     drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
-    rounding = SINGLE if is_single(wanted) else chain.rounding
+    rounding = SINGLE if is_single(wanted) else kernel.rounding
     wanted /= math.fsum(wanted)
     # Each outcome against the likeliest, as two states are in a chain that draws afresh at each step.
     log_weights, chances = np.log([wanted, np.full(len(wanted), wanted.max())]), np.array([drawn, drawn])
     chances[0] = drawn[wanted.argmax()]
-    relative = flows.tolerances(log_weights, chances, rounding, rtol) + further
+    relative = discrete.tolerances(log_weights, chances, rounding, rtol) + further
     # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
-    absolute = np.where(wanted > 0, flows.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
-    if not len(worst := flows.worst(flows.excess(drawn, wanted, relative, absolute))):
+    absolute = np.where(wanted > 0, discrete.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
+    if not len(worst := discrete.worst(discrete.excess(drawn, wanted, relative, absolute))):
         return Finding(
             f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",
-            (flows.size(drawn, wanted, absolute),),
+            (discrete.size(drawn, wanted, absolute),),
             rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}."
-            + chain.explorer.unvisited,
+            + kernel.enumerator.unvisited,
         )
-    if wanted[worst].all() and (chain.explorer.escaped or not drawn[worst].any()):
-        chain.require_absent(None, float(abs(wanted - drawn).max()))
+    if wanted[worst].all() and (kernel.enumerator.escaped or not drawn[worst].any()):
+        kernel.require_absent(None, float(abs(wanted - drawn).max()))
     first = worst[0]
     raise Defect(
         Finding(
             "the sampler does not follow its law.",
             (
                 f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
-                f"{wanted[first]:.12g}, a ratio of {flows.ratio(drawn[first], wanted[first])}.",
+                f"{wanted[first]:.12g}, a ratio of {discrete.ratio(drawn[first], wanted[first])}.",
                 f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
             ),
             "Often caused by: a range that is off by one, or weights that were not normalised again after a change."
-            + flows.rounding_hint(drawn[first], wanted[first]),
+            + discrete.rounding_hint(drawn[first], wanted[first]),
             figure=figures.bars(
                 [name(outcomes[index]) for index in worst],
                 {"sampler": drawn[worst], "law": wanted[worst]},

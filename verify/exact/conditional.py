@@ -11,7 +11,7 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.derivatives import roughness
+from verify.exact.calculus import roughness
 from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.targets.laws import as_target
@@ -35,7 +35,7 @@ def conditional(
     """
     __tracebackhide__ = True
     require_function("law_given", law_given, "x")
-    inquiry, space = begin("conditional", "verify.invariance on the Gibbs update", law_given, target, seed)
+    check, space = begin("conditional", "verify.invariance on the Gibbs update", law_given, target, seed)
     columns = _columns(space, index)
 
     def decide() -> Finding:
@@ -53,7 +53,7 @@ def conditional(
             "but not a fault confined to other points.",
         )
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _columns(space: Space, index: Any) -> Array:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from verify.exact.noise import HIGHEST, LOWEST, Law
+from verify.exact.scripting.laws import HIGHEST, LOWEST, StandardLaw
+from verify.exact.scripting.tracing import Trace, TracedFloat
 from verify.exact.verdicts import Obstacle
-from verify.exact.watch import Notes, Watched
 
 MAX_FORKS = 200
 MAX_DRAWS = 5_000
@@ -44,10 +44,10 @@ class Fork(NamedTuple):
         return bisect.bisect(sums, level * sums[-1])
 
 
-class Shift(NamedTuple):
+class NoiseDraw(NamedTuple):
     """A draw that moves the state by a continuous amount."""
 
-    law: Law
+    law: StandardLaw
     parameters: tuple[float, ...]
     value: float
 
@@ -64,16 +64,16 @@ class Raised:
 class Tape:
     choices: Choices
     default: Callable[[Fork], float] = Fork.first
-    shift: Callable[[Key, Law, tuple[float, ...]], float | None] | None = None
+    noise_value: Callable[[Key, StandardLaw, tuple[float, ...]], float | None] | None = None
     """Gives the value of a continuous draw, or None to make it a fork. Without it, all are forks."""
-    watch: bool = True
+    traced: bool = True
     width: int = 0
     """The number of rows in the batch, if they are all to get the same draws."""
 
     forks: list[Fork] = field(default_factory=list)
     taken: dict[Key, float] = field(default_factory=dict)
-    shifts: dict[Key, Shift] = field(default_factory=dict)
-    notes: Notes = field(default_factory=Notes)
+    noise_draws: dict[Key, NoiseDraw] = field(default_factory=dict)
+    trace: Trace = field(default_factory=Trace)
     outcome: Any = None
     _counts: dict[int, int] = field(default_factory=dict)
     _caller: FrameType | None = None
@@ -115,12 +115,12 @@ class Tape:
         self.taken[key] = value
         return value
 
-    def draw(self, key: Key, law: Law, parameters: tuple[float, ...]) -> Any:
-        value = self.shift(key, law, parameters) if self.shift else None
+    def draw(self, key: Key, law: StandardLaw, parameters: tuple[float, ...]) -> Any:
+        value = self.noise_value(key, law, parameters) if self.noise_value else None
         if value is None:
             value = law.quantile(self.choose(key, 0), *parameters)
-            return Watched(value, self.notes, key) if self.watch else value
-        self.shifts[key] = Shift(law, parameters, value)
+            return TracedFloat(value, self.trace, key) if self.traced else value
+        self.noise_draws[key] = NoiseDraw(law, parameters, value)
         return value
 
     def options(self) -> tuple[float, ...]:
@@ -131,6 +131,6 @@ class Tape:
         """Whether two runs took the same branch, as far as can be seen."""
         return (
             self.outcome == other.outcome
-            and self.notes.answers == other.notes.answers
+            and self.trace.answers == other.trace.answers
             and self.forks == other.forks
         )

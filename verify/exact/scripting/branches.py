@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verify.exact.isolation import UNREPEATABLE
-from verify.exact.noise import HIGHEST, LOWEST
-from verify.exact.substitutes import Names, replaceable, substituted
-from verify.exact.tape import Choices, Fork, Key, Raised, Tape
+from verify.exact.scripting.isolation import UNREPEATABLE
+from verify.exact.scripting.laws import HIGHEST, LOWEST
+from verify.exact.scripting.stand_ins import Names, replaceable, substituted
+from verify.exact.scripting.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.verdicts import Obstacle
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
@@ -34,7 +34,7 @@ ESCAPED = (
 )
 
 Play = Callable[[Choices, bool], Tape]
-"""Runs the step with these choices, on watched or on plain numbers."""
+"""Runs the step with these choices, on traced or on plain numbers."""
 
 
 class Leaf(NamedTuple):
@@ -54,7 +54,7 @@ class Leaf(NamedTuple):
         )
 
 
-class Explorer:
+class BranchEnumerator:
     """Walks the trees of one step, and remembers thresholds from one tree to the next."""
 
     def __init__(self, most_runs: int, probes: int) -> None:
@@ -82,14 +82,14 @@ class Explorer:
         tape = self._play(choices, True)
         names: Names = {}
         while (
-            not isinstance(tape.outcome, Raised) and (new := replaceable(tape.notes.callers)).keys() - names
+            not isinstance(tape.outcome, Raised) and (new := replaceable(tape.trace.callers)).keys() - names
         ):
             with substituted(names := names | new):
                 tape = self._play(choices, True)
-        tape.notes.callers.clear()
+        tape.trace.callers.clear()
         # Code that insists on a plain float gets one.
         if isinstance(tape.outcome, Raised) and (plain := self._play(choices, False)).outcome != tape.outcome:
-            plain.notes.escaped.update(plain.taken)
+            plain.trace.escaped.update(plain.taken)
             return plain
         return tape
 
@@ -129,16 +129,16 @@ class Explorer:
             for leaf in leaves:
                 for corner in leaf.corners():
                     high = self._reach(partial(self._agrees, leaf, corner, fork.key), low, high, leaf.tape)
-            if any(fork.key in leaf.tape.notes.escaped for leaf in leaves):
+            if any(fork.key in leaf.tape.trace.escaped for leaf in leaves):
                 high = self._probe(leaves, fork.key, low, high)
                 conduct = tuple(
-                    (leaf.tape.outcome, leaf.probability, *leaf.tape.notes.answers) for leaf in leaves
+                    (leaf.tape.outcome, leaf.probability, *leaf.tape.trace.answers) for leaf in leaves
                 )
                 if conduct in earlier:
                     raise Obstacle(f"{ESCAPED}. It selects one branch in several separate intervals")
                 earlier.add(conduct)
-                notes = leaves[0].tape.notes
-                is_explained = notes.was_printed or (high < HIGHEST and fork.key not in notes.compared)
+                trace = leaves[0].tape.trace
+                is_explained = trace.was_printed or (high < HIGHEST and fork.key not in trace.compared)
                 self.escaped[fork.key[0]] = self.escaped.get(fork.key[0]) or is_explained
             following = math.nextafter(high, 1)
             width = (1 if high == HIGHEST else following) - (0 if low == LOWEST else low)
@@ -157,7 +157,7 @@ class Explorer:
         if high == low or holds(high):
             return high
         good, bad = _rank(low), _rank(high)
-        for ranks in (_guesses(tape.notes.thresholds), self._known, range(bad)):
+        for ranks in (_guesses(tape.trace.thresholds), self._known, range(bad)):
             start, stop = bisect.bisect_right(ranks, good), bisect.bisect_left(ranks, bad)
             edge = bisect.bisect_left(ranks, True, start, stop, key=lambda rank: not holds(_level(rank)))
             good, bad = ranks[edge - 1] if edge > start else good, ranks[edge] if edge < stop else bad
@@ -166,7 +166,7 @@ class Explorer:
         return _level(good)
 
     def _probe(self, leaves: list[Leaf], key: Key, low: float, high: float) -> float:
-        """Shorten a span of a draw that notes cannot follow. Over many calls the levels fill it evenly."""
+        """Shorten a span of a draw that cannot be traced. Over many calls the levels fill it evenly."""
         for leaf in leaves:
             agrees = partial(self._agrees, leaf, leaf.tape.taken, key)
             for _ in range(math.ceil(self.probes * (high - low) / len(leaves))):

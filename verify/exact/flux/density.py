@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verify.core.states import Array
-from verify.exact import charts
-from verify.exact.branches import Leaf
-from verify.exact.charts import Chart
-from verify.exact.continuous import Unresolved, end_of, stays
-from verify.exact.derivatives import differentiate
+from verify.exact.calculus import differentiate
+from verify.exact.flux import proposal_maps
+from verify.exact.flux.proposal_maps import ProposalMap
+from verify.exact.scripting.branches import Leaf
+from verify.exact.scripting.continuous_kernel import Unresolved, end_of, stays
 from verify.exact.verdicts import Obstacle
 
 _ROUNDINGS = 8
@@ -43,44 +43,44 @@ def total(fluxes: Iterable[Flux]) -> Flux:
     return Flux(value, low, high, float(parts[:, 3].max()))
 
 
-def towards(chart: Chart, y: Array) -> Flux:
-    """The flux to `y` through an affine chart, or through the root that Newton's method finds in another."""
-    z = chart.solve(y)
+def towards(proposal: ProposalMap, y: Array) -> Flux:
+    """The flux to `y` through an affine map, or through the root that Newton's method finds in another."""
+    z = proposal.solve(y)
     if z is None:
         return NONE
-    noise = chart.noise.at(chart.keys, z)
-    if not chart.is_affine:
-        centred = charts.fit(chart.step, chart.x, noise, chart.route)
-        if centred is None or centred.keys != chart.keys:
+    noise = proposal.noise.at(proposal.keys, z)
+    if not proposal.is_affine:
+        centred = proposal_maps.fit(proposal.step, proposal.x, noise, proposal.route)
+        if centred is None or centred.keys != proposal.keys:
             return NONE
-        chart = centred
-    is_possible = np.isfinite(chart.log_densities(z)).all()
-    return through(chart, z, y, chart.step.tree(chart.x, noise) if is_possible else [])
+        proposal = centred
+    is_possible = np.isfinite(proposal.log_densities(z)).all()
+    return through(proposal, z, y, proposal.step.tree(proposal.x, noise) if is_possible else [])
 
 
-def arriving(chart: Chart, z: Array, y: Array, leaves: list[Leaf]) -> list[Leaf]:
-    slack = 32 * chart.slack(z, y)
+def arriving(proposal: ProposalMap, z: Array, y: Array, leaves: list[Leaf]) -> list[Leaf]:
+    slack = 32 * proposal.slack(z, y)
     return [
         leaf
         for leaf in leaves
-        if not stays(leaf.tape, chart.x)
-        and all(key in leaf.tape.shifts for key in chart.keys)
-        and np.array_equal(end_of(leaf.tape)[~chart.moved], chart.x[~chart.moved])
-        and (abs(chart.linked(end_of(leaf.tape)) - chart.linked(y)) <= slack).all()
+        if not stays(leaf.tape, proposal.x)
+        and all(key in leaf.tape.noise_draws for key in proposal.keys)
+        and np.array_equal(end_of(leaf.tape)[~proposal.moved], proposal.x[~proposal.moved])
+        and (abs(proposal.linked(end_of(leaf.tape)) - proposal.linked(y)) <= slack).all()
     ]
 
 
-def through(chart: Chart, z: Array, y: Array, leaves: list[Leaf]) -> Flux:
+def through(proposal: ProposalMap, z: Array, y: Array, leaves: list[Leaf]) -> Flux:
     """The flux to `y`, which the noise `z` proposes. `leaves` is the tree at that noise."""
-    leaves = arriving(chart, z, y, leaves)
+    leaves = arriving(proposal, z, y, leaves)
     tape = leaves[0].tape if leaves else None
-    terms = chart.log_densities(z, tape)
-    doubt = abs(chart.inverse) @ chart.slack(chart.z, y)
-    nearby = np.array([chart.log_densities(z + sign * doubt, tape) for sign in (-1, 1)])
+    terms = proposal.log_densities(z, tape)
+    uncertainty = abs(proposal.inverse) @ proposal.slack(proposal.z, y)
+    nearby = np.array([proposal.log_densities(z + sign * uncertainty, tape) for sign in (-1, 1)])
     if np.isneginf(np.maximum(terms, nearby.max(axis=0))).any():
         return NONE
-    rounding = _ROUNDINGS * chart.step.rounding
-    log_volume, error = _log_volume(chart, z, y)
+    rounding = _ROUNDINGS * proposal.step.rounding
+    log_volume, error = _log_volume(proposal, z, y)
     error += abs(nearby - terms).max(axis=0).sum() + rounding * (abs(terms).sum() + abs(log_volume))
     if not np.isfinite(error):
         raise Unresolved
@@ -91,24 +91,24 @@ def through(chart: Chart, z: Array, y: Array, leaves: list[Leaf]) -> Flux:
     return Flux(value, low, high, acceptance)
 
 
-def proposed(chart: Chart, z: Array, y: Array) -> float:
+def proposed(proposal: ProposalMap, z: Array, y: Array) -> float:
     """The log density of the proposal `y`, which the noise `z` makes, in the units of a flux."""
-    return float(chart.log_densities(z).sum()) - _log_volume(chart, z, y)[0]
+    return float(proposal.log_densities(z).sum()) - _log_volume(proposal, z, y)[0]
 
 
-def _log_volume(chart: Chart, z: Array, y: Array) -> tuple[float, float]:
+def _log_volume(proposal: ProposalMap, z: Array, y: Array) -> tuple[float, float]:
     """The stretch of (x, z) -> (x, y) in units of the target's scale, and its error.
 
     Pairs (x, y) form a surface, and detailed balance compares densities on it. If the noise spans the
     coordinates that move, the stretch is the determinant for those, times a constant for the others.
     """
-    scale, moved = chart.step.space.scale, chart.moved
-    to_scaled = (1 / (chart.slopes(y) * scale))[:, None]
-    jacobian, jacobian_error = chart.jacobian * to_scaled, chart.jacobian_error * abs(to_scaled)
-    if len(chart.keys) == np.count_nonzero(moved):
+    scale, moved = proposal.step.space.scale, proposal.moved
+    to_scaled = (1 / (proposal.slopes(y) * scale))[:, None]
+    jacobian, jacobian_error = proposal.jacobian * to_scaled, proposal.jacobian_error * abs(to_scaled)
+    if len(proposal.keys) == np.count_nonzero(moved):
         log_volume = np.linalg.slogdet(jacobian[moved])[1] + np.count_nonzero(~moved) * math.log(2) / 2
-        return float(log_volume), float((abs(chart.inverse.T) * chart.jacobian_error).sum())
-    drift, drift_error = _drift(chart, z, y)
+        return float(log_volume), float((abs(proposal.inverse.T) * proposal.jacobian_error).sum())
+    drift, drift_error = _drift(proposal, z, y)
     top = np.eye(len(y), len(y) + len(z))
     stretch = np.vstack([top, np.hstack([drift, jacobian])])
     errors = np.vstack([0 * top, np.hstack([drift_error, jacobian_error])])
@@ -116,19 +116,23 @@ def _log_volume(chart: Chart, z: Array, y: Array) -> tuple[float, float]:
     return float(np.log(abs(r.diagonal())).sum()), float((abs(np.linalg.solve(r, q.T).T) * errors).sum())
 
 
-def _drift(chart: Chart, z: Array, y: Array) -> tuple[Array, Array]:
+def _drift(proposal: ProposalMap, z: Array, y: Array) -> tuple[Array, Array]:
     """The derivative of the proposal in the state, in units of the target's scale, and its error."""
-    step, noise, scale = chart.step, chart.noise.at(chart.keys, z), chart.step.space.scale
-    if step.space.is_flat:
+    step, noise, scale = proposal.step, proposal.noise.at(proposal.keys, z), proposal.step.space.scale
+    if step.space.is_degenerate:
         raise Obstacle("the target lies on a surface, and the move is not along its coordinates")
 
     def end(x: Array) -> Array:
-        tape = step.propose(x, noise, chart.route) if np.isfinite(step.space.log_density(x[None])) else None
+        tape = (
+            step.propose(x, noise, proposal.route) if np.isfinite(step.space.log_density(x[None])) else None
+        )
         return end_of(tape) / scale if tape else np.nan * y
 
     def along(axis: Array) -> tuple[Array, Array]:
-        rounding = chart.error / abs(chart.slopes(y)) / scale + step.rounding * abs(chart.x / scale).max()
-        return differentiate(lambda offset: end(chart.x + offset * axis), 1 / 32, rounding, 12)
+        rounding = (
+            proposal.error / abs(proposal.slopes(y)) / scale + step.rounding * abs(proposal.x / scale).max()
+        )
+        return differentiate(lambda offset: end(proposal.x + offset * axis), 1 / 32, rounding, 12)
 
     drift, error = np.transpose([along(axis) for axis in np.diag(scale)], (1, 2, 0))
     if not np.isfinite(drift).all():

@@ -1,0 +1,66 @@
+"""Detailed balance, pair by pair, to rounding error."""
+
+from verify.core.arguments import require_count, require_function
+from verify.core.finding import Defect, Finding
+from verify.core.kernels import AnyKernel, Ensemble, Kernel
+from verify.core.result import Result
+from verify.exact.flux import discrete
+from verify.exact.flux.search import BalanceSearch
+from verify.exact.precision import SINGLE, computes_in_single
+from verify.exact.scripting.continuous_kernel import ContinuousKernel
+from verify.exact.scripting.first_row import FirstRow
+from verify.exact.scripting.isolation import isolated
+from verify.exact.space import begin
+from verify.exact.verdicts import Obstacle
+
+PAIRS = 32
+_ROWS = 11
+"""Of the batch on which a kernel is searched for float32 arithmetic."""
+
+
+def detailed_balance(
+    kernel: AnyKernel,
+    target: object,
+    *,
+    pairs: int = PAIRS,
+    rtol: float | None = None,
+    seed: int | None = None,
+) -> Result:
+    """Check that p(x) T(x, y) = p(y) T(y, x) at `pairs` moves of a kernel, to rounding error.
+
+    `kernel` is `step(rng, x)` on a batch, or `per_chain(step)`. Its proposal density and acceptance
+    probability are worked out by scripting `rng`. `target` needs a log density. The check fails only where
+    every noise that joins the two points is known, and raises `Undecided` where that is not so.
+    `rtol` is a relative error in the flux to allow, in place of that of float32 constants.
+    """
+    __tracebackhide__ = True
+    pairs = require_count("pairs", pairs, 1, 100_000)
+    rtol = discrete.require_rtol(rtol)
+    if not isinstance(kernel, Kernel | Ensemble):
+        require_function("kernel", kernel, "rng", "x")
+    check, space = begin("detailed_balance", "verify.detailed_balance", kernel, target, seed)
+    space.rtol = rtol or 0.0
+
+    def decide() -> Finding:
+        __tracebackhide__ = True
+        if isinstance(kernel, Kernel | Ensemble):
+            raise Obstacle("the state of a Kernel or an ensemble is more than one point of the target")
+        step = FirstRow(kernel, space)
+        with isolated(kernel):
+            if space.is_discrete:
+                return discrete.check_balance(step, space, pairs, rtol, check)
+            if space.repeats.any():
+                name = space.names[space.repeats.argmax()]
+                raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
+            search = BalanceSearch(ContinuousKernel(step, space, check), pairs)
+            try:
+                return search.decide()
+            except (Defect, Obstacle):
+                may_be_rounding = rtol is None and search.is_slightly_off() and space.rounding < SINGLE
+                if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points[:_ROWS]))):
+                    raise
+            # What is computed from a float32 step size, such as its square, is rounded to float32.
+            space.rounding = SINGLE
+            return BalanceSearch(ContinuousKernel(step, space, check), pairs).decide()
+
+    return check.conclude(decide)

@@ -1,0 +1,1 @@
+"""The probability flux p(x) T(x, y) of a scripted kernel, and whether it is equal both ways."""

@@ -1,0 +1,1 @@
+"""Running an unmodified step on chosen draws, to list its branches and their probabilities."""

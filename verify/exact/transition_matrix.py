@@ -1,0 +1,34 @@
+"""The exact transition matrix of a step on a finite set of states."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from verify.core.arguments import name_of
+from verify.core.kernels import Step
+from verify.core.states import Array
+from verify.exact.scripting.branches import ESCAPED
+from verify.exact.scripting.finite_kernel import FiniteKernel, list_states, one_chain
+from verify.exact.verdicts import ExactCheck, Obstacle
+
+
+def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
+    """The matrix of `step(rng, state)`, found by running it through every random branch.
+
+    Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
+    step's randomness cannot be scripted, or its branches are too many or not known to be all.
+    """
+    __tracebackhide__ = True
+    listed = list_states(states)
+    check = ExactCheck("transition_matrix", "verify.invariance", name_of(step))
+    kernel = FiniteKernel(one_chain(step), len(listed), check)
+    kernel.enumerator.probes = 0  # no number of them would make the matrix exact
+    try:
+        with np.errstate(all="ignore"):
+            matrix = kernel.matrix(listed, range(len(listed)))
+        if kernel.enumerator.escaped:
+            raise Obstacle(f"{ESCAPED}. verify.exact.finite_chain can still check the levels that it visits")
+        return matrix
+    except Obstacle as obstacle:
+        raise check.undecided(obstacle) from None
