@@ -1,6 +1,6 @@
 """A Gibbs conditional against the joint density."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,14 +58,9 @@ def conditional(
 
 def _columns(space: Space, index: Any) -> Array:
     """The places of `x[index]` among the flat coordinates."""
-    numbered: Any = np.arange(space.dimension)
-    if isinstance(space.draws, Mapping):
-        sizes = np.cumsum([states.dimension(part) for part in space.draws.values()])
-        numbered = dict(zip(space.draws, np.split(numbered, sizes[:-1]), strict=True))
-    else:
-        numbered = numbered.reshape(space.draws.shape[1:] or 1)
+    numbered = states.map_arrays(np.atleast_1d, space.unflatten(np.arange(space.dimension)))
     try:
-        columns = np.ravel(numbered[index])
+        columns = np.concatenate([np.ravel(part) for _, part in states.arrays(numbered[index])])
     except (IndexError, KeyError, TypeError):
         columns = np.array([])
     if not 0 < len(columns) == len(set(columns)):
@@ -86,7 +81,7 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     # Values from other states show mass that the conditional leaves out.
     others = space.points[space.rng.integers(len(space.points), size=_VALUES)][:, columns]
     points = np.tile(x, (2 * _VALUES + 1, 1))
-    points[1:, columns] = np.vstack([space.flatten(own), others])
+    points[1:, columns] = np.vstack([states.coordinates(own).T, others])
     # So do values far out on each side.
     rays = np.vstack([sign * np.eye(len(x))[columns] for sign in (-1, 1)])
     start = points[1 + space.log_density(points[1 : 1 + _VALUES]).argmax()]

@@ -6,7 +6,7 @@ from verify.core.kernels import AnyKernel, Ensemble, Kernel
 from verify.core.result import Result
 from verify.exact.flux import discrete
 from verify.exact.flux.search import BalanceSearch
-from verify.exact.precision import SINGLE, computes_in_single
+from verify.exact.precision import SINGLE, Precision, computes_in_single
 from verify.exact.scripting.continuous_kernel import ContinuousKernel
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.isolation import isolated
@@ -35,11 +35,10 @@ def detailed_balance(
     """
     __tracebackhide__ = True
     pairs = require_count("pairs", pairs, 1, 100_000)
-    rtol = discrete.require_rtol(rtol)
+    precision = Precision(rtol)
     if not isinstance(kernel, Kernel | Ensemble):
         require_function("kernel", kernel, "rng", "x")
-    check, space = begin("detailed_balance", "verify.detailed_balance", kernel, target, seed)
-    space.rtol = rtol or 0.0
+    check, space = begin("detailed_balance", "verify.detailed_balance", kernel, target, seed, precision)
 
     def decide() -> Finding:
         __tracebackhide__ = True
@@ -48,7 +47,7 @@ def detailed_balance(
         step = FirstRow(kernel, space)
         with isolated(kernel):
             if space.is_discrete:
-                return discrete.check_balance(step, space, pairs, rtol, check)
+                return discrete.check_balance(step, space, pairs, check)
             if space.repeats.any():
                 name = space.names[space.repeats.argmax()]
                 raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
@@ -60,7 +59,7 @@ def detailed_balance(
                 if not (may_be_rounding and computes_in_single(kernel, space.batch(space.points[:_ROWS]))):
                     raise
             # What is computed from a float32 step size, such as its square, is rounded to float32.
-            space.rounding = SINGLE
+            precision.report(SINGLE)
             return BalanceSearch(ContinuousKernel(step, space, check), pairs).decide()
 
     return check.conclude(decide)

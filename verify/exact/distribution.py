@@ -14,7 +14,7 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.exact.flux import discrete
-from verify.exact.precision import SINGLE, is_single
+from verify.exact.precision import SINGLE, Precision, is_single
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
 from verify.exact.verdicts import ExactCheck
 from verify.targets.laws import as_target, is_univariate
@@ -33,7 +33,7 @@ def distribution(
     """
     __tracebackhide__ = True
     require_function("draw", draw, "rng")
-    rtol, table = discrete.require_rtol(rtol), _table(law)
+    precision, table = Precision(rtol), _table(law)
     check = ExactCheck("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
     has_tuples = any(isinstance(outcome, tuple) for outcome in table)
 
@@ -44,7 +44,7 @@ def distribution(
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        kernel = FiniteKernel(step, 1, check)
+        kernel = FiniteKernel(step, 1, check, precision)
         with kernel.isolated(None):
             row = {
                 outcome: chance
@@ -57,7 +57,7 @@ def distribution(
                     f"draw returned {name(next(iter(row)))}, and the law has outcomes such as "
                     f"{name(next(iter(table)))}. Return one outcome, written as the law writes it."
                 )
-            return kernel.allowing_for_tables(partial(_compare, kernel, row, table, rtol), rtol)
+            return kernel.allowing_for_tables(partial(_compare, kernel, row, table))
 
     return check.conclude(decide)
 
@@ -98,19 +98,22 @@ def _compare(
     kernel: FiniteKernel,
     row: dict[Hashable, float],
     table: dict[Hashable, float],
-    rtol: float | None,
     further: float,
 ) -> Finding:
     outcomes = list(table | row)
     drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
-    rounding = SINGLE if is_single(wanted) else kernel.rounding
+    if is_single(wanted):
+        kernel.precision.report(SINGLE)
     wanted /= math.fsum(wanted)
     # Each outcome against the likeliest, as two states are in a chain that draws afresh at each step.
     log_weights, chances = np.log([wanted, np.full(len(wanted), wanted.max())]), np.array([drawn, drawn])
     chances[0] = drawn[wanted.argmax()]
-    relative = discrete.tolerances(log_weights, chances, rounding, rtol) + further
+    relative = discrete.tolerances(log_weights, chances, kernel.precision) + further
     # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
-    absolute = np.where(wanted > 0, discrete.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
+    absolute = (
+        np.where(wanted > 0, discrete.ROUNDINGS * kernel.precision.rounding * math.sqrt(len(wanted)), 0)
+        + NEGLIGIBLE
+    )
     if not len(worst := discrete.worst(discrete.excess(drawn, wanted, relative, absolute))):
         return Finding(
             f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",

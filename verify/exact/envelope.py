@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures, states
+from verify.core import figures
 from verify.core.arguments import require_between
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
@@ -31,7 +31,7 @@ def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed:
         "log_bound", log_bound, -math.inf, math.inf, "It is the log of k in p <= k q."
     )
     check, space = begin("envelope", "verify.distribution on the sampler", density, proposal, seed)
-    starts = [space.flatten(states.as_batch(space.target.sample(space.rng, _DRAWS), _DRAWS, "the proposal"))]
+    starts = [space.flatten(space.draw(_DRAWS))]
     log_density: Any = density
     if not callable(density) or hasattr(density, "rvs"):
         law = Space(density, space.rng)

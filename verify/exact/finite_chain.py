@@ -18,7 +18,7 @@ from verify.core.kernels import Step
 from verify.core.result import Result
 from verify.core.states import Array
 from verify.exact.flux import discrete
-from verify.exact.precision import DOUBLE, SINGLE, is_single
+from verify.exact.precision import DOUBLE, SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, label, list_states, name, one_chain
 from verify.exact.verdicts import ExactCheck, Obstacle
@@ -44,19 +44,18 @@ def finite_chain(
     """
     __tracebackhide__ = True
     listed = list_states(states)
-    law, rounding = _normalised(weights, listed)
-    rtol = discrete.require_rtol(rtol)
+    precision = Precision(rtol)
+    law = _normalised(weights, listed, precision)
     instead = "verify.detailed_balance" if reversible else "verify.invariance"
     check = ExactCheck("finite_chain", instead, name_of(step), f"{len(listed):,} weighted states")
-    kernel = FiniteKernel(one_chain(step), len(listed), check)
-    kernel.rounding = rounding
+    kernel = FiniteKernel(one_chain(step), len(listed), check, precision)
 
     def decide() -> Finding:
         __tracebackhide__ = True
         support = np.flatnonzero(law)
         matrix = kernel.matrix(listed, support.tolist())
         tolerance, size = kernel.allowing_for_tables(
-            partial(_require_equal_flux, kernel, listed, matrix, law, rtol, reversible), rtol
+            partial(_require_equal_flux, kernel, listed, matrix, law, reversible)
         )
         found = ["keeps its target", *["satisfies detailed balance"] * reversible]
         inside = matrix[np.ix_(support, support)]
@@ -73,7 +72,7 @@ def finite_chain(
             (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size),
             rules_out=f"Rules out an error above {tolerance:.1g} in the flux "
             f"{'between any two states' if reversible else 'through any state'}, plus "
-            f"{discrete.ROUNDINGS * kernel.rounding:.1g} in a probability.{kernel.enumerator.unvisited}",
+            f"{discrete.ROUNDINGS * precision.rounding:.1g} in a probability.{kernel.enumerator.unvisited}",
         )
 
     return check.conclude(decide)
@@ -83,8 +82,8 @@ def _name(state: Any) -> str:
     return name(label(state))
 
 
-def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
-    """The probability of each state, and the rounding of the type that the weights came in."""
+def _normalised(weights: Any, states: list[Any], precision: Precision) -> Array:
+    """The probability of each state. The type that the weights came in counts towards the precision."""
     values = weights
     if isinstance(weights, Mapping):
         values = [weights.get(label(state), np.nan) for state in states]
@@ -101,25 +100,22 @@ def _normalised(weights: Any, states: list[Any]) -> tuple[Array, float]:
             f"weights={show(weights)} must give each of the {len(states):,} states a finite weight from 0 up, "
             "and not all 0. For log weights, pass np.exp(log_weights - log_weights.max())."
         )
+    precision.report(SINGLE if is_single(array) else DOUBLE)
     law = array.astype(float) / array.max()
-    return law / law.sum(), SINGLE if is_single(array) else DOUBLE
+    return law / law.sum()
 
 
 def _require_equal_flux(
-    kernel: FiniteKernel,
-    states: list[Any],
-    matrix: Array,
-    law: Array,
-    rtol: float | None,
-    reversible: bool,
-    further: float,
+    kernel: FiniteKernel, states: list[Any], matrix: Array, law: Array, reversible: bool, further: float
 ) -> tuple[float, str]:
     """Returns the largest tolerance, and how far the fluxes are from equal."""
     pairs = np.array(np.nonzero(np.triu((matrix > 0) | (matrix.T > 0), 1)))
     log_weights, chances = np.log(law)[pairs], matrix[pairs, pairs[::-1]]
-    relative = discrete.tolerances(log_weights, chances, kernel.rounding, rtol) + further
+    relative = discrete.tolerances(log_weights, chances, kernel.precision) + further
     tolerance = float(relative.max(initial=0))
-    require_invariance = partial(_require_invariance, states, matrix, law, pairs, relative, kernel.rounding)
+    require_invariance = partial(
+        _require_invariance, states, matrix, law, pairs, relative, kernel.precision.rounding
+    )
     try:
         if not reversible:
             return tolerance, require_invariance()

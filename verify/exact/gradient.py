@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures, states
+from verify.core import figures
 from verify.core.arguments import require_function
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.calculus import differentiate, roughness
 from verify.exact.precision import DOUBLE
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 
 _POINTS, _TAILS = 128, 32
@@ -37,9 +37,7 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
 
     def claim(points: Array) -> Array:
         batch = space.batch(points)
-        slopes = states.as_batch_like(grad(batch), batch, "grad")
-        space.rounding = max(space.rounding, rounding_of(slopes))
-        return space.flatten(slopes)
+        return space.read(grad(batch), batch, "grad")
 
     typical = space.spread_out()[:_POINTS]
     points = space.with_neighbours(

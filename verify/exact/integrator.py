@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures, states
+from verify.core import figures
 from verify.core.arguments import require_between, require_count, require_function, show
 from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
@@ -16,7 +16,7 @@ from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.targets.target import Target
 
@@ -108,9 +108,7 @@ class _Trajectories:
         returned = self.integrate(given[0], given[1], step_size)
         if not (isinstance(returned, tuple | list) and len(returned) == 2):
             raise UsageError(f"integrate returned {show(returned)}. Return the position and the momentum.")
-        halves = [states.as_batch_like(half, given[0], "integrate") for half in returned]
-        self.space.rounding = max(self.space.rounding, *map(rounding_of, halves))
-        return np.hstack([self.space.flatten(half) for half in halves]) / self.scale
+        return np.hstack([self.space.read(half, given[0], "integrate") for half in returned]) / self.scale
 
     def noise(self, function: Callable[[Array], Array]) -> Array:
         measured = roughness(lambda offset: function(self.starts + offset))

@@ -1,12 +1,13 @@
-"""How coarsely a step rounds, from what it computes."""
+"""How coarsely the code under test rounds, judged from what it computes."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from verify.core import states
+from verify.core.arguments import require_between
 from verify.core.kernels import PerChain, Step
 from verify.core.precision import fits_single
 from verify.core.states import Array, Batch
@@ -18,6 +19,23 @@ _GRIDS = 2.0 ** np.arange(-32, -7)
 """The spacings of float32 numbers from 0.002 to 65,536."""
 _CALLS = 32
 """Enough to take each branch of a modest mixture."""
+
+
+class Precision:
+    """The coarsest rounding that one check has met so far, and the relative error `rtol` that the user allows."""
+
+    def __init__(self, rtol: float | None = None) -> None:
+        remedy = "It is the relative error that passes. Leave it out to allow for rounding."
+        self.rtol: Final = None if rtol is None else require_between("rtol", rtol, 0, 1, remedy)
+        self._rounding = DOUBLE  # the checks themselves compute in doubles
+
+    @property
+    def rounding(self) -> float:
+        return self._rounding
+
+    def report(self, rounding: float) -> None:
+        """Allow for this relative rounding error from now on. A finer one changes nothing."""
+        self._rounding = max(self._rounding, rounding)
 
 
 def is_single(values: Any) -> bool:

@@ -12,9 +12,9 @@ from verify.core.arguments import name_of
 from verify.core.errors import UsageError
 from verify.core.precision import fits_single
 from verify.core.states import Array, Batch
-from verify.exact.precision import DOUBLE, SINGLE
+from verify.exact.precision import DOUBLE, SINGLE, Precision
 from verify.exact.verdicts import ExactCheck, own_generator
-from verify.targets.laws import as_target
+from verify.targets.flat import FlatTarget
 
 POOL = 512
 MAX_DIMENSION = 300
@@ -34,30 +34,18 @@ _BOX_POOL, _CROWD, _CROWDED = 4_096, 8, 0.07
 """If this many draws lie within this share of the scale from the last, the draws end at a bound, not in a tail."""
 
 
-def rounding_of(batch: Batch) -> float:
-    """Exact checks compute in doubles, so nothing is finer than those."""
-    return max(DOUBLE, states.precision(batch))
+class Space(FlatTarget):
+    """`points` are the draws, `log_densities` their log densities, and `scale` the spread of each coordinate."""
 
-
-class Space:
-    def __init__(self, law: object, rng: np.random.Generator) -> None:
-        self.target, self.rng = as_target(law), rng
-        if self.target.log_density is None:
-            raise UsageError(
-                f"the target {self.target!r} has no log density, which an exact check needs. Pass "
-                "verify.Target(sample, log_density), or use a statistical check such as verify.detailed_balance."
-            )
-        self._log_density = self.target.log_density
-        self.draws = states.as_batch(self.target.sample(rng, POOL), POOL, "the target's sample")
-        self.dimension = states.dimension(self.draws)
+    def __init__(self, law: object, rng: np.random.Generator, precision: Precision | None = None) -> None:
+        super().__init__(law, rng, POOL)
         if self.dimension > MAX_DIMENSION:
             raise UsageError(
                 f"the target has {self.dimension:,} coordinates, above the limit of {MAX_DIMENSION} for exact "
                 "checks. Check the same code in a lower dimension."
             )
-        self.rounding = rounding_of(self.draws)
-        self.rtol = 0.0
-        """A relative error in the flux that the user allows."""
+        self.precision = precision or Precision()
+        self.precision.report(states.precision(self.draws))
         self.names = states.coordinate_names(self.draws)
         points = self.flatten(self.draws)
         log_densities = self.log_density(points)
@@ -73,7 +61,11 @@ class Space:
         self.scale: Array = np.where(high > low, (high - low) / 2, 1.0)
         # Float32 arithmetic can hide behind float64 arrays.
         if np.ptp(self.log_densities) and fits_single(self.log_densities).all() and not self.is_discrete:
-            self.rounding = max(self.rounding, SINGLE)
+            self.precision.report(SINGLE)
+
+    @property
+    def rounding(self) -> float:
+        return self.precision.rounding
 
     def require_dimension(self, dimension: int, name: str, other: str) -> None:
         if self.dimension != dimension:
@@ -82,37 +74,34 @@ class Space:
                 "Pass laws of the same dimension."
             )
 
-    @staticmethod
-    def flatten(batch: Batch) -> Array:
-        """Shape `(n, d)`."""
-        if isinstance(batch, np.ndarray):
-            return batch.reshape(len(batch), -1).astype(float)
-        return states.coordinates(batch).T
-
     def batch(self, points: Array) -> Batch:
-        """Points `(n, d)` in the layout and the types of the target's draws."""
-        return states.from_coordinates(points.T, self.draws)
+        """Points in the layout and the types of the target's draws."""
+        return states.map_arrays(lambda new, old: new.astype(old.dtype), self.unflatten(points), self.draws)
+
+    def read(self, returned: object, like: Batch, source: str) -> Array:
+        """The points in what `source` returned, whose types count towards the precision."""
+        batch = states.as_batch_like(returned, like, source)
+        self.precision.report(states.precision(batch))
+        return self.flatten(batch)
 
     def rounded(self, points: Array) -> Array:
         """Points as the user's code will see them."""
         return self.flatten(self.batch(points))
 
     def log_density(self, points: Array) -> Array:
-        return self.evaluate(self._log_density, points, "log_density")
+        return self.evaluate(self.batch_log_density, points, "log_density")
 
     def evaluate(self, function: Callable[[Batch], Any], points: Array, source: str) -> Array:
         """One number for each point."""
-        with np.errstate(all="ignore"):
-            values = states.as_array(function(self.batch(points)), source)
-        if values.size != len(points):
-            raise UsageError(
-                f"{source} returned shape {values.shape} for {len(points)} rows. Return one number for each row."
-            )
-        self.rounding = max(self.rounding, rounding_of(values))
-        return values.astype(float).ravel()
+        values = states.one_for_each_row(function, source, self.batch(points))
+        self.precision.report(states.precision(values))
+        return values.astype(float)
+
+    def contains(self, point: Array) -> bool:
+        return bool(np.isfinite(point).all() and np.isfinite(self.log_density(point[None])[0]))
 
     def describe(self, point: Array) -> str:
-        return states.describe(states.take(self.batch(point[None]), 0))
+        return states.describe(self.batch(point))
 
     def spread_out(self) -> Array:
         """The points in an order that alternates between typical draws and the most extreme ones."""
@@ -164,10 +153,7 @@ class Space:
     @cached_property
     def _box(self) -> tuple[Array, Array]:
         """The bounds that the draws suggest. A density may omit them, and then says nothing past them."""
-        more = self.flatten(
-            states.as_batch(self.target.sample(self.rng, _BOX_POOL), _BOX_POOL, "the target's sample")
-        )
-        ordered = np.sort(np.vstack([self.points, more]), axis=0)
+        ordered = np.sort(np.vstack([self.points, self.flatten(self.draw(_BOX_POOL))]), axis=0)
         low = np.where(ordered[_CROWD] - ordered[0] < _CROWDED * self.scale, ordered[0], -np.inf)
         high = np.where(ordered[-1] - ordered[-_CROWD] < _CROWDED * self.scale, ordered[-1], np.inf)
         # Neither an index of -1 nor a bit of 2 raises an error.
@@ -206,17 +192,21 @@ class Space:
         """A depth down to which a density, and not only its log, can be computed."""
         return 600 if self.rounding == DOUBLE else 70
 
+    @property
+    def _draws_rounding(self) -> float:
+        return max(DOUBLE, states.precision(self.draws))
+
     @cached_property
     def whole(self) -> Array:
         """Whether each coordinate is an integer, and not merely too large for its floats to have fractions."""
-        is_small = np.median(abs(self.points), axis=0) * rounding_of(self.draws) < 0.01
+        is_small = np.median(abs(self.points), axis=0) * self._draws_rounding < 0.01
         return (self.points == np.round(self.points)).all(axis=0) & is_small
 
     @cached_property
     def repeats(self) -> Array:
         """Whether each coordinate takes some value with positive probability."""
         counts = [np.unique(column, return_counts=True)[1].max() for column in self.points.T]
-        by_rounding = 8 * POOL * rounding_of(self.draws) * np.median(abs(self.points), axis=0) / self.scale
+        by_rounding = 8 * POOL * self._draws_rounding * np.median(abs(self.points), axis=0) / self.scale
         return (np.array(counts) > 3 + by_rounding) | self.whole
 
     @cached_property
@@ -256,10 +246,15 @@ class Space:
 
 
 def begin(
-    name: str, instead: str, subject: object, law: object, seed: int | None
+    name: str,
+    instead: str,
+    subject: object,
+    law: object,
+    seed: int | None,
+    precision: Precision | None = None,
 ) -> tuple[ExactCheck, Space]:
     """The start of a check that draws its points from a law."""
     check = ExactCheck(name, instead, name_of(subject), seed=seeds.choose_seed(seed))
-    space = Space(law, own_generator(check.seed))
+    space = Space(law, own_generator(check.seed), precision)
     check.target = repr(space.target)
     return check, space

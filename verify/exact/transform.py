@@ -13,7 +13,7 @@ from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array
 from verify.exact.calculus import log_determinants, roughness
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
+from verify.exact.space import CONSTANTS, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.targets.laws import is_univariate
 
@@ -44,7 +44,7 @@ def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = 
     def apply(u: Array) -> Array:
         returned = function(u[:, 0].copy() if is_univariate(law) else u.copy())
         values = states.as_batch_like(returned, u, "function")
-        space.rounding = max(space.rounding, rounding_of(values))
+        space.precision.report(states.precision(values))
         return values.astype(float)
 
     def decide() -> Finding:

@@ -8,6 +8,7 @@ import numpy as np
 from verify.core.arguments import name_of
 from verify.core.kernels import Step
 from verify.core.states import Array
+from verify.exact.precision import Precision
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, list_states, one_chain
 from verify.exact.verdicts import ExactCheck, Obstacle
@@ -22,7 +23,7 @@ def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
     __tracebackhide__ = True
     listed = list_states(states)
     check = ExactCheck("transition_matrix", "verify.invariance", name_of(step))
-    kernel = FiniteKernel(one_chain(step), len(listed), check)
+    kernel = FiniteKernel(one_chain(step), len(listed), check, Precision())
     kernel.enumerator.probes = 0  # no number of them would make the matrix exact
     try:
         with np.errstate(all="ignore"):

@@ -16,6 +16,16 @@ class Obstacle(BaseException):
     moves: int | None = None
 
 
+class Unrepeatable(Obstacle):
+    """The step is not a function of its state and its draws, so nothing seen of it can be trusted."""
+
+    def __str__(self) -> str:
+        return (
+            "the step gives different results for the same state and the same draws, "
+            "so it has a generator of its own or keeps state between calls"
+        )
+
+
 class NeverMoves(Obstacle):
     """The kernel never moves, so there is nothing to compare."""
 

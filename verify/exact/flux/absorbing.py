@@ -55,18 +55,14 @@ def _stays(step: ContinuousKernel, x: Array, spread: float) -> bool:
     return False
 
 
-def _is_inside(step: ContinuousKernel, x: Array) -> bool:
-    return bool(np.isfinite(x).all() and np.isfinite(step.space.log_density(x[None])[0]))
-
-
 def _seems_stuck(step: ContinuousKernel, x: Array) -> bool:
-    return _is_inside(step, x) and all(_stays(step, x, spread) for spread in _SPREADS)
+    return step.space.contains(x) and all(_stays(step, x, spread) for spread in _SPREADS)
 
 
 def _edge(step: ContinuousKernel, free: Array, stuck: Array) -> Array:
     """A stuck point beside ones that move, where the most mass enters."""
     for _ in range(_HALVINGS):
-        middle = step.space.rounded((free + stuck)[None] / 2)[0]
+        middle = step.space.rounded((free + stuck) / 2)
         free, stuck = (free, middle) if _seems_stuck(step, middle) else (middle, stuck)
     return stuck
 
@@ -77,8 +73,8 @@ def _weight(proposal: ProposalMap, y: Array) -> float:
     tape = step.propose(proposal.x, NoiseValues.random(step.rng, limit=math.inf), proposal.route)
     if tape is None or tape.noise_draws.keys() != proposal.tape.noise_draws.keys():
         return 0.0
-    x = space.rounded((y + (proposal.x - end_of(tape)))[None])[0]
-    if not _is_inside(step, x) or (proposal.is_affine and not proposal.explains(tape)):
+    x = space.rounded(y + (proposal.x - end_of(tape)))
+    if not space.contains(x) or (proposal.is_affine and not proposal.explains(tape)):
         return 0.0
     with contextlib.suppress(Unresolved):
         inward = proposal_maps.fit(step, x, proposal.noise, proposal.route)

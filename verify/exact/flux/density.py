@@ -123,9 +123,7 @@ def _drift(proposal: ProposalMap, z: Array, y: Array) -> tuple[Array, Array]:
         raise Obstacle("the target lies on a surface, and the move is not along its coordinates")
 
     def end(x: Array) -> Array:
-        tape = (
-            step.propose(x, noise, proposal.route) if np.isfinite(step.space.log_density(x[None])) else None
-        )
+        tape = step.propose(x, noise, proposal.route) if step.space.contains(x) else None
         return end_of(tape) / scale if tape else np.nan * y
 
     def along(axis: Array) -> tuple[Array, Array]:

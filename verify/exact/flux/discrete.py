@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from verify.core import figures
-from verify.core.arguments import require_between
 from verify.core.finding import Defect, Finding
 from verify.core.states import Array
-from verify.exact.precision import SINGLE, spacing
+from verify.exact.precision import SINGLE, Precision, spacing
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.generator import ScriptedGenerator
@@ -33,23 +32,18 @@ IMBALANCE_HINT = (
 )
 
 
-def require_rtol(rtol: float | None) -> float | None:
-    remedy = "It is the relative error that passes. Leave it out to allow for rounding."
-    return None if rtol is None else require_between("rtol", rtol, 0, 1, remedy)
-
-
-def tolerances(log_weights: Array, chances: Array, rounding: float, rtol: float | None) -> Array:
+def tolerances(log_weights: Array, chances: Array, precision: Precision) -> Array:
     """The relative difference that rounding explains in the fluxes of each pair of states.
 
     Row 0 of each array is about the first state of a pair and the move from it, row 1 about the second.
     """
-    if rtol is not None:
-        return np.full(chances.shape[1], rtol)
+    if precision.rtol is not None:
+        return np.full(chances.shape[1], precision.rtol)
     log_ratios = np.nan_to_num(
         [log_weights[0] - log_weights[1], np.log(chances[0] / chances[1])], posinf=0, neginf=0
     )
     # The exponential of a large number carries that number's rounding.
-    seen = ROUNDINGS * rounding * (1 + np.nan_to_num(abs(log_weights), posinf=0).max(axis=0))
+    seen = ROUNDINGS * precision.rounding * (1 + np.nan_to_num(abs(log_weights), posinf=0).max(axis=0))
     # A sum over many observations, or a float32 that became a float, leaves no sign of its rounding.
     unseen = SINGLE * (1 + abs(log_ratios[0]))
     grids = spacing(log_ratios).max(axis=0)
@@ -97,7 +91,7 @@ def require_balance(
     weights = np.exp(log_weights - log_weights.max(axis=0))
     there, back = weights * chances
     # A chance such as 1 - p is only known to one rounding, however small it is.
-    absolute = ROUNDINGS * kernel.rounding * weights.sum(axis=0)
+    absolute = ROUNDINGS * kernel.precision.rounding * weights.sum(axis=0)
     excesses = excess(there, back, relative, absolute)
     if not len(pairs := worst(excesses)):
         return size(there, back, absolute)
@@ -130,21 +124,19 @@ def require_balance(
     )
 
 
-def check_balance(
-    step: FirstRow, space: Space, starts: int, rtol: float | None, check: ExactCheck
-) -> Finding:
+def check_balance(step: FirstRow, space: Space, starts: int, check: ExactCheck) -> Finding:
     """Compare the fluxes between each of `starts` states and the states that it moves to."""
     __tracebackhide__ = True
-    kernel = FiniteKernel(step, _ROWS_A_START * starts, check)
+    kernel = FiniteKernel(step, _ROWS_A_START * starts, check, Precision(space.precision.rtol))
     chances = _chances(functools.cache(kernel.row), space, starts, check)
     kernel.require_complete()
     if not chances:
         raise NeverMoves("the kernel never moves")
     ends = np.array(list(chances)).transpose(1, 0, 2)
-    kernel.rounding = max(space.rounding, kernel.rounding)
+    kernel.precision.report(space.rounding)
     log_weights = np.nan_to_num([space.log_density(side) for side in ends], nan=-np.inf, neginf=-np.inf)
     moves = np.transpose(list(chances.values()))
-    relative = tolerances(log_weights, moves, kernel.rounding, rtol)
+    relative = tolerances(log_weights, moves, kernel.precision)
 
     def compare(further: float) -> tuple[Array, str]:
         allowed = relative + further
@@ -152,7 +144,7 @@ def check_balance(
             kernel, lambda index: ends[:, index], space.describe, log_weights, moves, allowed
         )
 
-    relative, size = kernel.allowing_for_tables(compare, rtol)
+    relative, size = kernel.allowing_for_tables(compare)
     generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_BATCH]:
         alone = Tape({}, lambda fork: fork.at_random(space.rng), traced=False)

@@ -65,7 +65,7 @@ def compare(proposal: ProposalMap, leaves: list[Leaf]) -> PointPair:
     step, x = proposal.step, proposal.x
     there = density.through(proposal, proposal.z, proposal.y, leaves)
     injectivity.require_own_noise(proposal, there.acceptance)
-    y = step.space.rounded(proposal.y[None])[0]
+    y = step.space.rounded(proposal.y)
     if np.array_equal(x, y):
         raise Unresolved
     found = _ways_back(proposal, y, there)
@@ -127,8 +127,8 @@ def _pair(proposal: ProposalMap, y: Array, there: Flux, back: Flux) -> PointPair
         one.times(log_density) for one, log_density in zip((there, back), log_densities.tolist(), strict=True)
     )
     float32_gap = SINGLE * float(np.ptp(log_densities) + (abs(y - x) / space.scale).max() / 4)
-    allowed = space.rtol + space.guard(log_densities).max()
-    return PointPair(x, y, there, back, 0.0 if space.rtol else float32_gap).widened(
+    allowed = (space.precision.rtol or 0.0) + space.guard(log_densities).max()
+    return PointPair(x, y, there, back, 0.0 if space.precision.rtol else float32_gap).widened(
         float(proposal.step.rounding * roundings + space.inversion_error * (abs(depth) + 1) + allowed)
     )
 
@@ -195,9 +195,7 @@ def _neighbour(proposal: ProposalMap, outward: list[ProposalMap], inward: list[P
     step, space, rng = proposal.step, proposal.step.space, proposal.step.rng
     other = space.points[rng.integers(len(space.points))]
     nudge = _JITTER / space.inflation * rng.random() * np.clip(other - proposal.x, -space.scale, space.scale)
-    x = space.rounded(
-        (proposal.x + np.clip(nudge, -_JITTER * abs(proposal.x), _JITTER * abs(proposal.x)))[None]
-    )[0]
+    x = space.rounded(proposal.x + np.clip(nudge, -_JITTER * abs(proposal.x), _JITTER * abs(proposal.x)))
 
     def refit(one: ProposalMap, start: Array) -> ProposalMap:
         change = _JITTER * rng.random(len(one.z)) * one.spans
@@ -211,5 +209,5 @@ def _neighbour(proposal: ProposalMap, outward: list[ProposalMap], inward: list[P
         return moved
 
     routes = [refit(one, x) for one in outward]
-    y = space.rounded(routes[0].y[None])[0]
+    y = space.rounded(routes[0].y)
     return _summed(routes[0], y, routes, [refit(one, y) for one in inward])

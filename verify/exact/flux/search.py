@@ -23,11 +23,11 @@ from verify.exact.scripting.continuous_kernel import (
     route_of,
     stays,
 )
-from verify.exact.scripting.isolation import UNREPEATABLE, reachable
+from verify.exact.scripting.isolation import reachable
 from verify.exact.scripting.laws import BETA, UNIFORM
 from verify.exact.scripting.tape import Key
 from verify.exact.space import Space
-from verify.exact.verdicts import NeverMoves, Obstacle
+from verify.exact.verdicts import NeverMoves, Obstacle, Unrepeatable
 
 MAX_BRANCHES = 128
 _PAIRS_IN_BATCH = 6
@@ -76,7 +76,7 @@ class BalanceSearch:
             try:
                 self._examine(x, 2.0 if len(self.balanced) % 3 == 2 else 1.0)
             except Obstacle as obstacle:
-                if obstacle.args[0] == UNREPEATABLE or self._first is None:
+                if isinstance(obstacle, Unrepeatable) or self._first is None:
                     raise
                 self.obstacles.append(obstacle)
             if self._may_stop() or started > 2 * (self.wanted + len(self.branches)) + 16:
@@ -207,7 +207,7 @@ class BalanceSearch:
         try:
             pair = compare(proposal, leaves)
         except Obstacle:
-            self.dead_ends.append(self.space.rounded(proposal.y[None])[0])
+            self.dead_ends.append(self.space.rounded(proposal.y))
             raise
         if pair.gap:
             branch.is_suspect = True
@@ -262,7 +262,7 @@ class BalanceSearch:
             for tree in (leaves, self.step.tree(x, noise))
         )
         if before != after:
-            raise Obstacle(UNREPEATABLE)
+            raise Unrepeatable
 
 
 def _balance(pairs: list[PointPair], branches: int, unvisited: str) -> Finding:

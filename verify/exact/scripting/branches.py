@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verify.exact.scripting.isolation import UNREPEATABLE
 from verify.exact.scripting.laws import HIGHEST, LOWEST
 from verify.exact.scripting.stand_ins import Names, replaceable, substituted
 from verify.exact.scripting.tape import Choices, Fork, Key, Raised, Tape
-from verify.exact.verdicts import Obstacle
+from verify.exact.verdicts import Obstacle, Unrepeatable
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
 """This many spans in a row, each this narrow, show a result that changes with every level."""
@@ -109,7 +108,7 @@ class BranchEnumerator:
         def follow(value: float) -> list[Leaf]:
             run = tape if value == tape.taken[fork.key] else self._run(prefix | {fork.key: value})
             if run.forks[: depth + 1] != tape.forks[: depth + 1]:
-                raise Obstacle(UNREPEATABLE)
+                raise Unrepeatable
             return self._below(run, depth + 1, breadth)
 
         if not fork.count:

@@ -18,11 +18,10 @@ from verify.exact.precision import DOUBLE, SINGLE
 from verify.exact.scripting.branches import BranchEnumerator, Leaf
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.generator import ScriptedGenerator
-from verify.exact.scripting.isolation import UNREPEATABLE
 from verify.exact.scripting.laws import HIGHEST, LOWEST, StandardLaw, level_of
 from verify.exact.scripting.tape import Choices, Fork, Key, Raised, Tape
 from verify.exact.space import Space
-from verify.exact.verdicts import ExactCheck, Obstacle
+from verify.exact.verdicts import ExactCheck, Obstacle, Unrepeatable
 
 MAX_RUNS_A_TREE = 10_000
 REDRAWS = "the step draws again when it dislikes a draw, so several noises lead to one point"
@@ -116,7 +115,7 @@ class ContinuousKernel:
     def _replay(self, x: Array, noise: NoiseValues, tape: Tape) -> None:
         levels = defaultdict(self.rng.random, noise.levels)
         if self._run(x, NoiseValues(levels), tape.taken).outcome != tape.outcome:
-            raise Obstacle(UNREPEATABLE)
+            raise Unrepeatable
 
     def _at_random(self, fork: Fork) -> float:
         return fork.at_random(self.rng)
@@ -194,7 +193,7 @@ class ContinuousKernel:
             tape.outcome = Raised(type(error), error)  # the enumerator then tries plain numbers
             return tape
         if tape.trace.single_precision:
-            self.space.rounding = max(self.space.rounding, SINGLE)
+            self.space.precision.report(SINGLE)
         if self._looks_single:
             # Float32 arithmetic can hide behind float64 arrays.
             self._looks_single = bool((fits_single(end) | (end == x)).all())

@@ -18,12 +18,12 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
 from verify.core.states import Array
-from verify.exact.precision import DOUBLE, SINGLE, is_single
+from verify.exact.precision import SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED, BranchEnumerator, Leaf
 from verify.exact.scripting.generator import ScriptedGenerator
-from verify.exact.scripting.isolation import UNREPEATABLE, isolated, reachable
+from verify.exact.scripting.isolation import isolated, reachable
 from verify.exact.scripting.tape import Choices, Fork, Raised, Tape
-from verify.exact.verdicts import ExactCheck, Obstacle, own_generator
+from verify.exact.verdicts import ExactCheck, Obstacle, Unrepeatable, own_generator
 
 MAX_STATES = 4_096
 MAX_RUNS_A_STATE = 100_000
@@ -112,11 +112,8 @@ def name(state: Hashable) -> str:
 class FiniteKernel:
     """Rows of the transition matrix of one step."""
 
-    def __init__(self, step: Step, rows: int, check: ExactCheck) -> None:
-        self.step = step
-        self.check = check
-        self.rounding = DOUBLE
-        """Of the numbers that the step computes its probabilities with."""
+    def __init__(self, step: Step, rows: int, check: ExactCheck, precision: Precision) -> None:
+        self.step, self.check, self.precision = step, check, precision
         self.enumerator = BranchEnumerator(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
         self._audits = max(_AUDITS // rows, 4)
         self._generator = ScriptedGenerator()
@@ -160,7 +157,7 @@ class FiniteKernel:
             [level for leaf in leaves for corner in leaf.corners() for level in corner.values()], float
         )
         if is_single(ends[(ends > 0.5) & (ends == np.float32(ends))]):
-            self.rounding = SINGLE
+            self.precision.report(SINGLE)
         parts: dict[Any, list[float]] = {}
         for leaf in leaves:
             parts.setdefault(leaf.tape.outcome, []).append(leaf.probability)
@@ -176,7 +173,7 @@ class FiniteKernel:
     def require_repeatable(self) -> None:
         """A step that adapts has changed since its first row."""
         if self._first_row and self.row(self._first_row[0]) != self._first_row[1]:
-            raise Obstacle(UNREPEATABLE)
+            raise Unrepeatable
 
     def require_complete(self) -> None:
         self.require_repeatable()
@@ -184,13 +181,13 @@ class FiniteKernel:
         if not all(self.enumerator.escaped.values()):
             raise Obstacle(ESCAPED)
 
-    def allowing_for_tables(self, compare: Callable[[float], Found], rtol: float | None) -> Found:
+    def allowing_for_tables(self, compare: Callable[[float], Found]) -> Found:
         """`compare` takes a further relative error to allow. It gets one if it fails and a float32 table is in use."""
         __tracebackhide__ = True
         try:
             return compare(0)
         except Defect:
-            if rtol is not None or not (error := self._table_error()):
+            if self.precision.rtol is not None or not (error := self._table_error()):
                 raise
         found = compare(error)
         if error > _LARGEST_TABLE_ERROR:
@@ -242,7 +239,7 @@ class FiniteKernel:
         else:
             tape.outcome = label(end)
         if tape.trace.single_precision:
-            self.rounding = SINGLE
+            self.precision.report(SINGLE)
         return tape
 
     def _audit(self, state: Any, leaves: list[Leaf], runs: int, is_weighted: bool = False) -> None:
@@ -258,7 +255,7 @@ class FiniteKernel:
             ):
                 raise Obstacle(
                     f"a run{_origin(state)} ended where none of its branches leads. Either "
-                    f"{UNREPEATABLE}, or it selects a branch by intervals of a draw that cannot be traced"
+                    f"{Unrepeatable()}, or it selects a branch by intervals of a draw that cannot be traced"
                 )
 
 

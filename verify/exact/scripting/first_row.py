@@ -9,7 +9,7 @@ from verify.core.kernels import PerChain, Step
 from verify.core.states import Array
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.tape import Tape
-from verify.exact.space import Space, rounding_of
+from verify.exact.space import Space
 from verify.exact.verdicts import Obstacle
 
 
@@ -53,6 +53,4 @@ class FirstRow:
         __tracebackhide__ = True
         rng.tape.width = len(points) if len(points) > 1 else 0
         start = self.space.batch(points)
-        end = states.as_batch_like(rng.tape.play(self.step, rng, start), start, "step")
-        self.space.rounding = max(self.space.rounding, rounding_of(end))
-        return self.space.flatten(end)[0]
+        return self.space.read(rng.tape.play(self.step, rng, start), start, "step")[0]

@@ -20,10 +20,6 @@ from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.stand_ins import LIBRARIES
 from verify.exact.verdicts import Obstacle, OwnBits
 
-UNREPEATABLE = (
-    "the step gives different results for the same state and the same draws, "
-    "so it has a generator of its own or keeps state between calls"
-)
 _MOST_OBJECTS = 3_000
 """Following more references than this takes about as long as looking at every object in the process."""
 _SOURCES = (np.random.BitGenerator, np.random.SeedSequence, random.Random)
