@@ -11,7 +11,6 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.calculus import roughness
 from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.targets.laws import as_target
@@ -102,9 +101,7 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     joint, claimed = joint - joint[base], claimed - claimed[base]
     noise = space.rounding * (sizes + sizes[base])
     if not space.repeats.any():
-        rough = np.nan_to_num(
-            roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
-        )
+        rough = space.roughness(points)
         noise += rough + rough[base]
     tolerance = np.nan_to_num(
         MARGIN * noise + CONSTANTS * abs(joint) + 4 * space.inversion_error * (1 + abs(joint)),

@@ -10,7 +10,7 @@ from verify.core.arguments import require_function
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.calculus import differentiate, roughness
+from verify.exact.calculus import jacobian, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
@@ -68,7 +68,7 @@ def _compare(
     """At points and their neighbours: both gradients, the relative tolerance, and the smaller multiple of it."""
     claimed = claim(points)
     measured, error = _measure(space, points)
-    error += roughness(lambda offset: claim(points + offset * space.scale))
+    error += roughness(claim, points, space.scale)
     size = abs(measured) + 1 / space.scale
     # Far out a guard against underflow can explain any difference, except a gradient that has stopped growing.
     guard = np.where(_is_clipped(claimed, measured), 0, space.guard(space.log_density(points))[:, None])
@@ -105,16 +105,8 @@ def _is_clipped(claimed: Array, measured: Array) -> Array:
 def _measure(space: Space, points: Array) -> tuple[Array, Array]:
     log_densities = space.log_density(points)
     noise = space.rounding * (1 + abs(log_densities) + abs(points / space.scale).sum(axis=1))
-    noise += np.nan_to_num(
-        roughness(lambda offset: space.log_density(points + offset * space.scale)), posinf=0
-    )
-
-    def along(axis: Array) -> tuple[Array, Array]:
-        return differentiate(
-            lambda offset: space.log_density(points + offset * axis), 1 / 8, noise, levels=14
-        )
-
-    slopes, errors = np.transpose([along(axis) for axis in np.diag(space.scale)], (1, 2, 0))
+    noise += space.roughness(points)
+    slopes, errors = jacobian(space.log_density, points, np.diag(space.scale), 1 / 8, noise, levels=14)
     return slopes / space.scale, errors / space.scale
 
 

@@ -111,8 +111,8 @@ class _Trajectories:
         return np.hstack([self.space.read(half, given[0], "integrate") for half in returned]) / self.scale
 
     def noise(self, function: Callable[[Array], Array]) -> Array:
-        measured = roughness(lambda offset: function(self.starts + offset))
-        return measured + self.space.rounding * (1 + abs(self.starts) + abs(function(self.starts)))
+        sizes = 1 + abs(self.starts) + abs(function(self.starts))
+        return roughness(function, self.starts) + self.space.rounding * sizes
 
     def require_reversible(self, step_size: float) -> float:
         def there_and_back(rows: Array) -> Array:
@@ -167,7 +167,7 @@ class _Trajectories:
     def require_order(self, step_size: float, order: int) -> str:
         """Over a fixed number of steps of size h, a method of order k changes the energy by O(h^(k+1))."""
         before = self.energies(self.starts)
-        noise = roughness(lambda offset: self.energies(self.starts + offset).sum(axis=0))
+        noise = roughness(lambda rows: self.energies(rows).sum(axis=0), self.starts)
         noise = np.nanmedian(
             noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
         )

@@ -12,6 +12,7 @@ from verify.core.arguments import name_of
 from verify.core.errors import UsageError
 from verify.core.precision import fits_single
 from verify.core.states import Array, Batch
+from verify.exact.calculus import roughness
 from verify.exact.precision import DOUBLE, SINGLE, Precision
 from verify.exact.verdicts import ExactCheck, own_generator
 from verify.targets.flat import FlatTarget
@@ -170,6 +171,10 @@ class Space(FlatTarget):
                 if len(points) > 1
                 else np.full(1, np.nan)
             )
+
+    def roughness(self, points: Array) -> Array:
+        """The measured rounding error of the log density, or 0 beside a bound."""
+        return np.nan_to_num(roughness(self.log_density, points, self.scale), posinf=0)
 
     def guard(self, log_densities: Array) -> Array:
         """The relative error that a guard against underflow can cause, above all beyond the draws."""

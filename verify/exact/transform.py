@@ -12,7 +12,7 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array
-from verify.exact.calculus import log_determinants, roughness
+from verify.exact.calculus import log_determinants, newton, roughness
 from verify.exact.space import CONSTANTS, MARGIN, Space, begin
 from verify.exact.verdicts import Obstacle
 from verify.targets.laws import is_univariate
@@ -20,6 +20,7 @@ from verify.targets.laws import is_univariate
 _GRID, _POINTS = 2_048, 256
 _FARTHEST = 6.0
 """The normal score beyond which a uniform near 1 runs short of digits."""
+_LAST_SCORE = 7  # a search goes no further, so that no uniform rounds to 1
 _CDF_ERROR = 3e-8
 """scipy integrates some densities to 1.5e-8."""
 _NOT_ONE_TO_ONE = (
@@ -115,7 +116,7 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
     if np.isnan(y).any():
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
         raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
-    noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
+    noise = roughness(apply, scores) + space.rounding * (1 + abs(y))
     log_volume, uncertainty = log_determinants(apply, scores, noise, levels=10)
     made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
@@ -152,18 +153,17 @@ def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     goals = space.points[:_POINTS] / space.scale
     starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
     nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
-    scores, goals = starts[nearest.ravel()], goals.repeat(8, axis=0)
-    nudge = space.rounding**0.4
-    for _ in range(24):
-        y = apply(scores)
-        is_reached = (abs(y - goals) < space.rounding**0.5 * (1 + abs(goals))).all(axis=1)
-        if is_reached.reshape(-1, 8).any(axis=1).all():
+    error, is_reached = space.rounding**0.5 * (1 + abs(goals)), np.zeros(len(goals), bool)
+
+    def clipped(scores: Array) -> Array:
+        return apply(np.clip(scores, -_LAST_SCORE, _LAST_SCORE))
+
+    for scores in starts[nearest.T]:
+        start = scores, apply(scores), None
+        y = newton(clipped, start, goals, error, np.ones(space.dimension), space.rounding, longest=1)[1]
+        is_reached |= (abs(y - goals) <= error).all(axis=1)
+        if is_reached.all():
             return True
-        jacobian = (
-            np.stack([apply(scores + axis) - y for axis in nudge * np.eye(space.dimension)], axis=2) / nudge
-        )
-        change = np.linalg.pinv(np.nan_to_num(jacobian, posinf=0, neginf=0)) @ (goals - y)[..., None]
-        scores = np.clip(scores + np.clip(np.nan_to_num(change[..., 0]), -1, 1), -7, 7)
     return False
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verify.core.states import Array
-from verify.exact.calculus import differentiate
+from verify.exact import calculus
 from verify.exact.flux import proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
 from verify.exact.scripting.branches import Leaf
@@ -126,13 +126,10 @@ def _drift(proposal: ProposalMap, z: Array, y: Array) -> tuple[Array, Array]:
         tape = step.propose(x, noise, proposal.route) if step.space.contains(x) else None
         return end_of(tape) / scale if tape else np.nan * y
 
-    def along(axis: Array) -> tuple[Array, Array]:
-        rounding = (
-            proposal.error / abs(proposal.slopes(y)) / scale + step.rounding * abs(proposal.x / scale).max()
-        )
-        return differentiate(lambda offset: end(proposal.x + offset * axis), 1 / 32, rounding, 12)
-
-    drift, error = np.transpose([along(axis) for axis in np.diag(scale)], (1, 2, 0))
+    rounding = (
+        proposal.error / abs(proposal.slopes(y)) / scale + step.rounding * abs(proposal.x / scale).max()
+    )
+    drift, error = calculus.jacobian(end, proposal.x, np.diag(scale), 1 / 32, rounding)
     if not np.isfinite(drift).all():
         raise Unresolved
     return drift, error

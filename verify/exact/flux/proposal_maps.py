@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from verify.core.states import Array
-from verify.exact.calculus import differentiate
+from verify.exact import calculus
 from verify.exact.scripting.continuous_kernel import (
     REDRAWS,
     SEVERAL_NOISES,
@@ -25,7 +25,6 @@ from verify.exact.verdicts import Obstacle
 
 _ROUNDINGS = 4
 _LEVELS = 12
-_NEWTON_STEPS = 16
 
 
 def _all_links(y: Array) -> Array:
@@ -71,9 +70,7 @@ class ProposalMap:
 
     @cached_property
     def inverse(self) -> Array:
-        """Least squares in units of rounding, which takes out the scale of each coordinate."""
-        scaled = self.jacobian * abs(self.spans) / self.error[:, None]
-        return abs(self.spans)[:, None] * np.linalg.pinv(scaled, rtol=0) / self.error
+        return calculus.scaled_inverse(self.jacobian, self.spans, self.error)
 
     def values_in(self, tape: Tape) -> Array:
         return np.array([tape.noise_draws[key].value for key in self.keys])
@@ -131,22 +128,11 @@ class ProposalMap:
         return z + correction if (abs(correction) <= abs(self.inverse) @ slack).all() else z
 
     def _newton(self, y: Array) -> Array | None:
-        proposal, z, end = self, self.z, self.y
-        for _ in range(_NEWTON_STEPS):
-            if (abs(y - end) <= self.error).all():
-                break
-            change, distance = proposal.inverse @ (y - end), np.linalg.norm((y - end) / self.error)
-            for share in 0.3 ** np.arange(6):
-                closer = self.end(z + share * change)
-                if (left := np.linalg.norm((y - closer) / self.error)) < distance:
-                    break
-            else:
-                break
-            z, end = z + share * change, closer
-            if left > distance / 100:
-                nudges = self.spans * self.step.rounding**0.4
-                jacobian = np.stack([self.end(z + nudge) - end for nudge in np.diag(nudges)], axis=1) / nudges
-                proposal = replace(proposal, jacobian=jacobian) if np.isfinite(jacobian).all() else proposal
+        def ends(rows: Array) -> Array:
+            return self.end(rows[0])[None]
+
+        start = self.z[None], self.y[None], self.jacobian[None]
+        (z,), (end,) = calculus.newton(ends, start, y[None], self.error, self.spans, self.step.rounding)
         return z if (abs(y - end) <= 16 * self.slack(self.z, y)).all() else None
 
 
@@ -227,12 +213,9 @@ def _affine(plain: ProposalMap, rises: Array, errors: Array) -> ProposalMap | No
 
 
 def _local(plain: ProposalMap) -> ProposalMap:
-    def along(axis: Array) -> tuple[Array, Array]:
-        start = abs(float(axis @ plain.spans)) / 16
-        return differentiate(lambda offset: plain.end(plain.z + offset * axis), start, error / 4, _LEVELS)
-
     error = _ROUNDINGS * plain.step.rounding * (abs(plain.x) + 2 * abs(plain.y) + plain.step.space.scale)
-    jacobian, jacobian_error = np.transpose([along(axis) for axis in np.eye(len(plain.keys))], (1, 2, 0))
+    axes, steps = np.eye(len(plain.keys)), abs(plain.spans) / 16
+    jacobian, jacobian_error = calculus.jacobian(plain.end, plain.z, axes, steps, error / 4)
     if not np.isfinite(jacobian).all():
         raise Unresolved
     if (~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > 1e3 * error[:, None]).any(axis=0)).any():
