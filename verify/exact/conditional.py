@@ -8,15 +8,15 @@ import numpy as np
 from verify.core import figures, states
 from verify.core.arguments import require_function, show
 from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, Space, begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, WEAKEST_PASS, Space, begin
+from verify.exact.verdicts import Obstacle, defect
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
-_STATES, _VALUES = 24, 24
+_STATES, _VALUES = 24, 24  # states to condition on, and values at each from either law
 _DEPTH = 30
 """Values this far below the highest log density carry no mass, and their densities may underflow."""
 _TAILS = 12
@@ -41,10 +41,9 @@ def conditional(
         __tracebackhide__ = True
         points = np.vstack([space.spread_out()[:_STATES], space.tails(_TAILS, TAIL_DEPTH / 2)])
         laws = [as_target(law_given(states.take(space.batch(x[None]), 0))) for x in points]
-        resolution = np.median(
-            [_compare(law, space, x, columns) for law, x in zip(laws, points, strict=True)]
-        )
-        if not resolution < 0.1:
+        tolerances = [_compare(law, space, x, columns) for law, x in zip(laws, points, strict=True)]
+        resolution = np.median(tolerances)
+        if not resolution < WEAKEST_PASS:
             raise Obstacle("rounding error hides how the two densities compare")
         return Finding(
             f"the conditional is proportional to the joint density at {len(points)} states.",
@@ -78,7 +77,7 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
             f"law_given returned {law!r}. Return a law with a density, of the {len(columns)} coordinates at `index`."
         )
     # Values from other states show mass that the conditional leaves out.
-    others = space.points[space.rng.integers(len(space.points), size=_VALUES)][:, columns]
+    others = space.resample(_VALUES)[:, columns]
     points = np.tile(x, (2 * _VALUES + 1, 1))
     points[1:, columns] = np.vstack([states.coordinates(own).T, others])
     # So do values far out on each side.
@@ -103,12 +102,8 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
     if not space.repeats.any():
         rough = space.roughness(points)
         noise += rough + rough[base]
-    tolerance = np.nan_to_num(
-        MARGIN * noise + CONSTANTS * abs(joint) + 4 * space.inversion_error * (1 + abs(joint)),
-        nan=1,
-        posinf=1,
-    )
-    tolerance += np.nan_to_num(guard, posinf=0)
+    tolerance = MARGIN * noise + CONSTANTS * abs(joint) + 4 * space.inversion_error * (1 + abs(joint))
+    tolerance = np.nan_to_num(tolerance, nan=1, posinf=1) + np.nan_to_num(guard, posinf=0)
     has_mass = (np.fmax(joint, claimed) > -_DEPTH) & (joint < np.inf) & (claimed < np.inf)
     has_mass |= (claimed == -np.inf) & (joint > -2 * _DEPTH) & (joint < np.inf)  # no rounding loses a support
     excess = np.where(has_mass, abs(joint - claimed) / tolerance, 0)
@@ -117,21 +112,17 @@ def _compare(law: Target, space: Space, x: Array, columns: Array) -> float:
         return float(np.median(tolerance[has_mass]))
     worst = int(np.nanargmax(excess))
     order = values[:, 0].argsort() if len(columns) == 1 else joint.argsort()
-    raise Defect(
-        Finding(
-            "the conditional is not proportional to the joint density.",
-            (
-                f"At x = {space.describe(x)}, changing x[index] from {states.describe(values[base])} to "
-                f"{states.describe(values[worst])} changes the joint log density by {joint[worst]:.10g} "
-                f"and the conditional's by {claimed[worst]:.10g}.",
-            ),
-            "Often caused by: a variance for a standard deviation, a rate for a scale, a term left out, or a "
-            "bound that one of the two lacks.",
-            figure=figures.curves(
-                values[order, 0] if len(columns) == 1 else range(len(order)),
-                {"joint": joint[order], "conditional": claimed[order]},
-                x_label=space.names[columns[0]] if len(columns) == 1 else "values, by their joint density",
-                y_label="log density, up to a constant",
-            ),
-        )
+    raise defect(
+        "the conditional is not proportional to the joint density.",
+        f"At x = {space.describe(x)}, changing x[index] from {states.describe(values[base])} to "
+        f"{states.describe(values[worst])} changes the joint log density by {joint[worst]:.10g} "
+        f"and the conditional's by {claimed[worst]:.10g}.",
+        hint="Often caused by: a variance for a standard deviation, a rate for a scale, a term left out, or a "
+        "bound that one of the two lacks.",
+        figure=figures.curves(
+            values[order, 0] if len(columns) == 1 else range(len(order)),
+            {"joint": joint[order], "conditional": claimed[order]},
+            x_label=space.names[columns[0]] if len(columns) == 1 else "values, by their joint density",
+            y_label="log density, up to a constant",
+        ),
     )

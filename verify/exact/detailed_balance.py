@@ -47,11 +47,11 @@ def detailed_balance(
         step = FirstRow(kernel, space)
         with isolated(kernel):
             if space.is_discrete:
-                return discrete.check_balance(step, space, pairs, check)
+                return discrete.check_balance(step, pairs, check)
             if space.repeats.any():
                 name = space.names[space.repeats.argmax()]
                 raise Obstacle(f"the target is neither discrete nor continuous: {name} repeats its values")
-            search = BalanceSearch(ContinuousKernel(step, space, check), pairs)
+            search = BalanceSearch(ContinuousKernel(step, check), pairs)
             try:
                 return search.decide()
             except (Defect, Obstacle):
@@ -60,6 +60,6 @@ def detailed_balance(
                     raise
             # What is computed from a float32 step size, such as its square, is rounded to float32.
             precision.report(SINGLE)
-            return BalanceSearch(ContinuousKernel(step, space, check), pairs).decide()
+            return BalanceSearch(ContinuousKernel(step, check), pairs).decide()
 
     return check.conclude(decide)

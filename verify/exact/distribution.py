@@ -11,12 +11,12 @@ import numpy as np
 from verify.core import figures
 from verify.core.arguments import name_of, require_function, show
 from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.result import Result
 from verify.exact.flux import discrete
-from verify.exact.precision import SINGLE, Precision, is_single
+from verify.exact.precision import ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
-from verify.exact.verdicts import ExactCheck
+from verify.exact.verdicts import ExactCheck, defect
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5
@@ -46,11 +46,7 @@ def distribution(
         __tracebackhide__ = True
         kernel = FiniteKernel(step, 1, check, precision)
         with kernel.isolated(None):
-            row = {
-                outcome: chance
-                for outcome, chance in kernel.row(None).items()
-                if chance > NEGLIGIBLE or outcome in table
-            }
+            row = {end: p for end, p in kernel.row(None).items() if p > NEGLIGIBLE or end in table}
             kernel.require_complete()
             if not set(map(_kind, row)) & set(map(_kind, table)):
                 raise UsageError(
@@ -95,10 +91,7 @@ def _table(law: Any) -> dict[Hashable, float]:
 
 
 def _compare(
-    kernel: FiniteKernel,
-    row: dict[Hashable, float],
-    table: dict[Hashable, float],
-    further: float,
+    kernel: FiniteKernel, row: dict[Hashable, float], table: dict[Hashable, float], further: float
 ) -> Finding:
     outcomes = list(table | row)
     drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
@@ -111,34 +104,29 @@ def _compare(
     relative = discrete.tolerances(log_weights, chances, kernel.precision) + further
     # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
     absolute = (
-        np.where(wanted > 0, discrete.ROUNDINGS * kernel.precision.rounding * math.sqrt(len(wanted)), 0)
-        + NEGLIGIBLE
+        np.where(wanted > 0, ROUNDINGS * kernel.precision.rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
     )
     if not len(worst := discrete.worst(discrete.excess(drawn, wanted, relative, absolute))):
         return Finding(
             f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",
-            (discrete.size(drawn, wanted, absolute),),
+            (discrete.largest_difference(drawn, wanted, absolute),),
             rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}."
             + kernel.enumerator.unvisited,
         )
     if wanted[worst].all() and (kernel.enumerator.escaped or not drawn[worst].any()):
         kernel.require_absent(None, float(abs(wanted - drawn).max()))
     first = worst[0]
-    raise Defect(
-        Finding(
-            "the sampler does not follow its law.",
-            (
-                f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
-                f"{wanted[first]:.12g}, a ratio of {discrete.ratio(drawn[first], wanted[first])}.",
-                f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
-            ),
-            "Often caused by: a range that is off by one, or weights that were not normalised again after a change."
-            + discrete.rounding_hint(drawn[first], wanted[first]),
-            figure=figures.bars(
-                [name(outcomes[index]) for index in worst],
-                {"sampler": drawn[worst], "law": wanted[worst]},
-                x_label="outcome",
-                y_label="probability",
-            ),
-        )
+    raise defect(
+        "the sampler does not follow its law.",
+        f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
+        f"{wanted[first]:.12g}, a ratio of {discrete.ratio(drawn[first], wanted[first])}.",
+        f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
+        hint="Often caused by: a range that is off by one, or weights that were not normalised again after a change."
+        + discrete.rounding_hint(drawn[first], wanted[first]),
+        figure=figures.bars(
+            [name(outcomes[index]) for index in worst],
+            {"sampler": drawn[worst], "law": wanted[worst]},
+            x_label="outcome",
+            y_label="probability",
+        ),
     )

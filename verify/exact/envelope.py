@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,15 @@ from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.space import MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.verdicts import Obstacle, defect
 
 _DRAWS = 16_384
-_CLIMBERS, _TRIES = 16, 32
+_CLIMBERS, _TRIES = 16, 32  # local searches, and the steps that each tries in a round
+_ROUNDS, _ROUNDS_A_COORDINATE = 60, 20  # random search slows in proportion to the dimension
+_RAYS, _STRETCHES = (
+    128,
+    2.0 ** np.arange(0.5, 24, 0.5),
+)  # a light tail may fall short only far beyond the draws
 _TOUCHING = 1e-9
 """An envelope whose constant came from an optimiser may fall short by this much."""
 
@@ -43,12 +49,15 @@ def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed:
     return check.conclude(_ShortfallSearch(space, log_density, log_bound, np.vstack(starts)).decide)
 
 
+@dataclass
 class _ShortfallSearch:
-    def __init__(
-        self, space: Space, log_density: Callable[[Batch], Any], log_bound: float, starts: Array
-    ) -> None:
-        self.space, self.log_density, self.log_bound, self.starts = space, log_density, log_bound, starts
-        self.floor = -np.inf
+    """Looks for the point where the density most exceeds the envelope."""
+
+    space: Space
+    log_density: Callable[[Batch], Any]
+    log_bound: float
+    starts: Array
+    floor: float = -np.inf
 
     @property
     def rounding(self) -> float:
@@ -69,7 +78,7 @@ class _ShortfallSearch:
     def decide(self) -> Finding:
         space = self.space
         middle = np.median(space.points, axis=0)
-        rays = middle + (space.points[:128] - middle) * 2.0 ** np.arange(0.5, 24, 0.5)[:, None, None]
+        rays = middle + (space.points[:_RAYS] - middle) * _STRETCHES[:, None, None]
         points = self.space.on_lattice(np.vstack([self.starts, *rays]))
         density = self.log_densities(points)[0]
         if not np.isfinite(density).any():
@@ -79,7 +88,7 @@ class _ShortfallSearch:
         self.floor = min(density[np.isfinite(density)].max(), 0) - depth
         worst, excess = self._climb(points)
         if excess > _TOUCHING:
-            raise Defect(self._failure(worst, middle))
+            raise self._failure(worst, middle)
         return Finding(
             "the envelope covers the density at the worst point found.",
             (f"Density over envelope is at most {np.exp(excess):.9g}, at {space.describe(worst)}.",),
@@ -96,13 +105,10 @@ class _ShortfallSearch:
         chosen = [part[excess[part].argmax()] for part in slices]
         points, excess, reach = points[chosen], excess[chosen], np.ones(len(chosen))
         climbers = np.arange(len(points))
-        for _ in range(60 + 20 * self.space.dimension):
+        for _ in range(_ROUNDS + _ROUNDS_A_COORDINATE * self.space.dimension):
             sizes = reach[:, None] * 10 ** rng.uniform(-2, 1, (len(points), _TRIES))
-            steps = (
-                sizes[..., None]
-                * self.space.scale
-                * rng.standard_normal((*sizes.shape, self.space.dimension))
-            )
+            directions = rng.standard_normal((*sizes.shape, self.space.dimension))
+            steps = sizes[..., None] * self.space.scale * directions
             tries = self.space.on_lattice((points[:, None] + steps).reshape(-1, self.space.dimension))
             values = self.excess(tries).reshape(sizes.shape)
             best = values.argmax(axis=1)
@@ -112,20 +118,18 @@ class _ShortfallSearch:
             reach = np.where(gained, 2 * sizes[climbers, best], reach / 2)
         return points[excess.argmax()], float(excess.max())
 
-    def _failure(self, worst: Array, middle: Array) -> Finding:
+    def _failure(self, worst: Array, middle: Array) -> Defect:
         (density,), (cover,) = self.log_densities(worst[None])
         shares = np.linspace(-0.5, 1.5, 81)
         direction = worst - middle if abs((worst - middle) / self.space.scale).max() > 1 else self.space.scale
         line = self.space.on_lattice(worst + (shares[:, None] - 1) * direction)
-        return Finding(
+        return defect(
             "the envelope does not cover the density.",
-            (
-                f"At {self.space.describe(worst)} the log density is {density:.10g} and the log envelope {cover:.10g}.",
-                f"That point needs log_bound={self.log_bound + density - cover:.10g}."
-                if np.isfinite(cover)
-                else "The proposal never goes there. If the density should not either, return -inf for it.",
-            ),
-            "Often caused by: a bound that is too small, or a proposal with lighter tails than the density.",
+            f"At {self.space.describe(worst)} the log density is {density:.10g} and the log envelope {cover:.10g}.",
+            f"That point needs log_bound={self.log_bound + density - cover:.10g}."
+            if np.isfinite(cover)
+            else "The proposal never goes there. If the density should not either, return -inf for it.",
+            hint="Often caused by: a bound that is too small, or a proposal with lighter tails than the density.",
             figure=figures.curves(
                 line[:, 0],
                 dict(zip(("density", "envelope"), self.log_densities(line), strict=True)),

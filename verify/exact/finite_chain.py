@@ -18,10 +18,10 @@ from verify.core.kernels import Step
 from verify.core.result import Result
 from verify.core.states import Array
 from verify.exact.flux import discrete
-from verify.exact.precision import DOUBLE, SINGLE, Precision, is_single
+from verify.exact.precision import DOUBLE, ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, label, list_states, name, one_chain
-from verify.exact.verdicts import ExactCheck, Obstacle
+from verify.exact.verdicts import ExactCheck, Obstacle, defect
 
 _MOST_NAMED = 6
 
@@ -61,7 +61,7 @@ def finite_chain(
         inside = matrix[np.ix_(support, support)]
         if ergodic:
             try:
-                _require_ergodic(inside, [_name(listed[index]) for index in support])
+                _require_ergodic(inside, [name(listed[index]) for index in support])
             except Defect:
                 if kernel.enumerator.escaped:
                     raise Obstacle(f"the chain seems not to be ergodic, but {ESCAPED}") from None
@@ -72,14 +72,10 @@ def finite_chain(
             (f"Spectral gap: {_spectral_gap(inside, reversible):.6g}.", size),
             rules_out=f"Rules out an error above {tolerance:.1g} in the flux "
             f"{'between any two states' if reversible else 'through any state'}, plus "
-            f"{discrete.ROUNDINGS * precision.rounding:.1g} in a probability.{kernel.enumerator.unvisited}",
+            f"{ROUNDINGS * precision.rounding:.1g} in a probability.{kernel.enumerator.unvisited}",
         )
 
     return check.conclude(decide)
-
-
-def _name(state: Any) -> str:
-    return name(label(state))
 
 
 def _normalised(weights: Any, states: list[Any], precision: Precision) -> Array:
@@ -116,28 +112,26 @@ def _require_equal_flux(
     require_invariance = partial(
         _require_invariance, states, matrix, law, pairs, relative, kernel.precision.rounding
     )
-    try:
-        if not reversible:
+    if not reversible:
+        try:
             return tolerance, require_invariance()
-        return tolerance, discrete.require_balance(
-            kernel,
-            lambda index: [states[end] for end in pairs[:, index]],
-            _name,
-            log_weights,
-            chances,
-            relative,
-        )
-    except Defect as defect:
-        if not reversible:
+        except Defect:
             _require_no_way_back(kernel, states, matrix, law)
             raise
+
+    def ends(index: int) -> list[Any]:
+        return [states[end] for end in pairs[:, index]]
+
+    try:
+        return tolerance, discrete.require_balance(kernel, ends, name, log_weights, chances, relative)
+    except Defect as fault:
         try:
             require_invariance()
         except Defect as other:
             remark = f"Nor does it keep its target. {other.finding.details[0]}"
         else:
             remark = "It does keep its target. If that is all it is meant to do, pass reversible=False."
-        raise Defect(replace(defect.finding, details=(*defect.finding.details, remark))) from None
+        raise Defect(replace(fault.finding, details=(*fault.finding.details, remark))) from None
 
 
 def _require_no_way_back(kernel: FiniteKernel, states: list[Any], matrix: Array, law: Array) -> None:
@@ -159,27 +153,20 @@ def _require_invariance(
     inflow, outflow = law @ moves, law * moves.sum(axis=1)
     slack = relative * (law[pairs] * matrix[pairs, pairs[::-1]]).max(axis=0)
     allowed = sum(np.bincount(side, slack, len(law)) for side in pairs)
-    absolute = discrete.ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
+    absolute = ROUNDINGS * rounding * (1 + law * np.count_nonzero(moves, axis=1))
     if not len(states := discrete.worst(abs(inflow - outflow) / (allowed + absolute))):
-        return discrete.size(inflow, outflow, absolute)
-    state, names = states[0], {index: _name(listed[index]) for index in states}
-    raise Defect(
-        Finding(
-            "the chain does not leave its target invariant.",
-            (
-                f"State {names[state]} has probability {law[state]:.12g}. The flux into it is "
-                f"{inflow[state]:.12g} and the flux out {outflow[state]:.12g}, a ratio of "
-                f"{discrete.ratio(inflow[state], outflow[state])}.",
-            ),
-            "Often caused by: a missing Hastings term, a wrong conditional, or updates from stale values."
-            + discrete.rounding_hint(inflow[state], outflow[state]),
-            figure=figures.bars(
-                [names[index] for index in states],
-                {"in": inflow[states], "out": outflow[states]},
-                x_label="state",
-                y_label="flux",
-            ),
-        )
+        return discrete.largest_difference(inflow, outflow, absolute)
+    state, names = states[0], [name(listed[index]) for index in states]
+    raise defect(
+        "the chain does not leave its target invariant.",
+        f"State {names[0]} has probability {law[state]:.12g}. The flux into it is "
+        f"{inflow[state]:.12g} and the flux out {outflow[state]:.12g}, a ratio of "
+        f"{discrete.ratio(inflow[state], outflow[state])}.",
+        hint="Often caused by: a missing Hastings term, a wrong conditional, or updates from stale values."
+        + discrete.rounding_hint(inflow[state], outflow[state]),
+        figure=figures.bars(
+            names, {"in": inflow[states], "out": outflow[states]}, x_label="state", y_label="flux"
+        ),
     )
 
 
@@ -216,7 +203,7 @@ def _split(summary: str, lead: str, groups: list[Array], names: list[str], hint:
     labels = ["{" + some([names[index] for index in group]) + "}" for group in groups]
     sizes = {"states": [len(group) for group in groups[:_MOST_NAMED]]}
     figure = figures.bars(labels[:_MOST_NAMED], sizes, x_label="class", y_label="number of states")
-    return Defect(Finding(summary, (f"{lead}: {some(labels)}.",), hint, figure=figure))
+    return defect(summary, f"{lead}: {some(labels)}.", hint=hint, figure=figure)
 
 
 def _spectral_gap(matrix: Array, reversible: bool) -> float:

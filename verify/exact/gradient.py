@@ -12,14 +12,13 @@ from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.calculus import jacobian, roughness
 from verify.exact.precision import DOUBLE
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.space import CONSTANTS, MARGIN, WEAKEST_PASS, Space, at_both_neighbours, begin
+from verify.exact.verdicts import MOST_BARS, Obstacle, defect
 
-_POINTS, _TAILS = 128, 32
+_POINTS, _TAILS = 128, 32  # among the draws, and at each of two depths beyond them
 _WEAK = 0.95
 """A gradient that is this share of the derivative, or less, is not merely rounded."""
-_MORE_NEIGHBOURS, _FAR_NEIGHBOUR = 4, 0.05
-_MOST_BARS = 8
+_MORE_NEIGHBOURS, _FAR_NEIGHBOUR = 4, 0.05  # how many, and their share of the way to another draw
 
 
 def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None = None) -> Result:
@@ -27,10 +26,10 @@ def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None =
     __tracebackhide__ = True
     require_function("grad", grad, "x")
     check, space = begin("gradient", "verify.invariance on the kernel that uses it", grad, target, seed)
-    return check.conclude(lambda: compare_gradient(grad, space))
+    return check.conclude(lambda: _decide(grad, space))
 
 
-def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
+def _decide(grad: Callable[[Batch], Any], space: Space) -> Finding:
     """What agreement with numerical derivatives rules out. Raises `Defect`, or `Obstacle` if there are none."""
     if space.repeats.any():
         raise Obstacle(f"{space.names[space.repeats.argmax()]} is not continuous, so it has no derivative")
@@ -51,9 +50,9 @@ def compare_gradient(grad: Callable[[Batch], Any], space: Space) -> Finding:
             excess[rows] = np.minimum(excess[rows], again)
     if excess.max() > 1:
         row = int(excess.max(axis=1).argmax())
-        raise Defect(_failure(space, points[row], claimed[row], measured[row], excess, row))
+        raise _failure(space, points[row], claimed[row], measured[row], excess, row)
     resolution = np.median(relative[: len(typical)], axis=0).max()
-    if not resolution < 0.1:
+    if not resolution < WEAKEST_PASS:
         raise Obstacle("the log density is too rough, or too often infinite, to differentiate")
     return Finding(
         f"the gradient matches the log density at {len(points):,} points.",
@@ -72,23 +71,16 @@ def _compare(
     size = abs(measured) + 1 / space.scale
     # Far out a guard against underflow can explain any difference, except a gradient that has stopped growing.
     guard = np.where(_is_clipped(claimed, measured), 0, space.guard(space.log_density(points))[:, None])
-    tolerance = (
-        MARGIN * error
-        + (CONSTANTS + guard + MARGIN * space.rounding * space.inflation + space.inversion_error) * size
-    )
+    relative = CONSTANTS + guard + MARGIN * space.rounding * space.inflation + space.inversion_error
+    tolerance = MARGIN * error + relative * size
     for signs in (1, (-1) ** np.arange(space.dimension)):
-        tolerance += np.nan_to_num(
-            abs(claim(points + signs * space.displacement(points)) - claimed), posinf=0
-        )
-    excess = np.where(
-        np.isfinite(measured), np.nan_to_num(abs(claimed - measured), nan=np.inf) / tolerance, 0
-    )
-    # A kink can spoil the derivative at a point, but not at its neighbour as well.
-    excess = np.nan_to_num(excess, nan=0, posinf=np.inf)
+        displaced = claim(points + signs * space.displacement(points))
+        tolerance += np.nan_to_num(abs(displaced - claimed), posinf=0)
+    misses = np.nan_to_num(abs(claimed - measured), nan=np.inf)
+    excess = np.nan_to_num(np.where(np.isfinite(measured), misses / tolerance, 0), nan=0, posinf=np.inf)
     excess[~np.isfinite(claimed) & np.isfinite(measured)] = np.inf
     excess[guard > 1 / MARGIN] = 0
-    excess = np.minimum(*np.split(excess, 2))
-    return claimed, measured, np.nan_to_num(tolerance / size, nan=np.inf), excess
+    return claimed, measured, np.nan_to_num(tolerance / size, nan=np.inf), at_both_neighbours(excess)
 
 
 def _is_clipped(claimed: Array, measured: Array) -> Array:
@@ -110,18 +102,16 @@ def _measure(space: Space, points: Array) -> tuple[Array, Array]:
     return slopes / space.scale, errors / space.scale
 
 
-def _failure(space: Space, point: Array, claimed: Array, measured: Array, excess: Array, row: int) -> Finding:
-    shown = np.argsort(-excess[row], kind="stable")[:_MOST_BARS]
+def _failure(space: Space, point: Array, claimed: Array, measured: Array, excess: Array, row: int) -> Defect:
+    shown = np.argsort(-excess[row], kind="stable")[:MOST_BARS]
     worst = shown[0]
-    return Finding(
+    return defect(
         "the gradient does not match the log density.",
-        (
-            f"At {space.describe(point)} the derivative in {space.names[worst]} is {measured[worst]:.10g}, "
-            f"and grad gives {claimed[worst]:.10g}.",
-            f"They differ at {np.count_nonzero(excess.max(axis=1) > 1)} of {len(excess)} points, "
-            f"in {np.count_nonzero(excess.max(axis=0) > 1)} of {space.dimension} coordinates.",
-        ),
-        "Often caused by: a sign, a missing factor or chain rule, or a term left out of one of the two.",
+        f"At {space.describe(point)} the derivative in {space.names[worst]} is {measured[worst]:.10g}, "
+        f"and grad gives {claimed[worst]:.10g}.",
+        f"They differ at {np.count_nonzero(excess.max(axis=1) > 1)} of {len(excess)} points, "
+        f"in {np.count_nonzero(excess.max(axis=0) > 1)} of {space.dimension} coordinates.",
+        hint="Often caused by: a sign, a missing factor or chain rule, or a term left out of one of the two.",
         figure=figures.bars(
             [space.names[index] for index in shown],
             {"grad": claimed[shown], "derivative of the log density": measured[shown]},

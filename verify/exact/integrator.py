@@ -11,21 +11,25 @@ import numpy as np
 from verify.core import figures
 from verify.core.arguments import require_between, require_count, require_function, show
 from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
+from verify.exact.verdicts import Obstacle, defect
 from verify.targets.target import Target
 
 _POINTS = 32
-_TAILS, _KICKS = 12, 8
+_TAILS, _MOMENTA = 12, 8
 """Points beyond the draws, and the momenta tried at each."""
 _CLEARANCE = 0.05
 """Closer to a bound than this share of the scale, a singular force hides the order."""
-_HALVINGS = 28
+_HALVINGS = 28  # of the step size: enough for an error of first order to sink into rounding
+_ORDER_SLACK, _STEADY = (
+    0.5,
+    0.4,
+)  # an observed order may fall this far short, and has settled if it changes less
 _SOLVER = 1e-8
 """What an implicit integrator may leave over when it stops iterating."""
 
@@ -69,7 +73,7 @@ def integrator(
             ).all():
                 continue
             with suppress(Obstacle):
-                _Trajectories(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(
+                _Trajectories(integrate, space, momenta, np.tile(tail, (_MOMENTA, 1))).require_order(
                     step_size, 1
                 )
         return Finding(
@@ -99,8 +103,8 @@ class _Trajectories:
         self.integrate, self.space, self.momenta = integrate, space, momenta
         self.scale = np.concatenate([space.scale, momenta.scale])
         positions = space.with_neighbours(points)
-        kicks = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
-        self.starts = np.hstack([positions, kicks]) / self.scale
+        drawn = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
+        self.starts = np.hstack([positions, drawn]) / self.scale
         self.flip = np.repeat([1, -1], space.dimension)
 
     def move(self, rows: Array, step_size: float) -> Array:
@@ -120,7 +124,7 @@ class _Trajectories:
 
         ends = self.move(self.starts, step_size)
         if np.allclose(ends, self.starts, rtol=4 * DOUBLE, atol=0):
-            raise Defect(Finding("the integrator never moves.", hint="Return the new position and momentum."))
+            raise defect("the integrator never moves.", hint="Return the new position and momentum.")
         misses = abs(there_and_back(self.starts) - self.starts).max(axis=1)
         rounding = self.noise(there_and_back).max(axis=1) + self.space.rounding * abs(ends).max(axis=1)
         return self._judge(
@@ -144,15 +148,16 @@ class _Trajectories:
 
     def _judge(self, errors: Array, tolerances: Array, summary: str, what: str, hint: str) -> float:
         """Raise `Defect` where a point and its neighbour both exceed their tolerance. Returns a typical one."""
-        tolerances = np.where(tolerances < 0.05, tolerances, np.inf)
-        excess = np.minimum(*np.split(np.nan_to_num(errors / tolerances), 2))
+        tolerances = np.where(tolerances < COARSEST, tolerances, np.inf)
+        excess = at_both_neighbours(np.nan_to_num(errors / tolerances))
         if excess.max() > 1:
             row = int(excess.argmax())
             x, p = map(self.space.describe, np.split(self.starts[row] * self.scale, 2))
             series = {"error": errors[: len(excess)], "rounding": tolerances[: len(excess)]}
             figure = figures.curves(range(len(excess)), series, x_label="starting point", y_label="size")
-            details = (f"From x = {x} and p = {p}, {what.format(errors[row])}.",)
-            raise Defect(Finding(summary, details, hint, figure=figure))
+            raise defect(
+                summary, f"From x = {x} and p = {p}, {what.format(errors[row])}.", hint=hint, figure=figure
+            )
         if not np.isfinite(typical := float(np.median(tolerances))):
             raise Obstacle(
                 "most trajectories overflow or magnify rounding too much. Pass a smaller step_size"
@@ -168,9 +173,8 @@ class _Trajectories:
         """Over a fixed number of steps of size h, a method of order k changes the energy by O(h^(k+1))."""
         before = self.energies(self.starts)
         noise = roughness(lambda rows: self.energies(rows).sum(axis=0), self.starts)
-        noise = np.nanmedian(
-            noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
-        )
+        magnitudes = abs(before).sum(axis=0) + abs(self.starts).sum(axis=1)
+        noise = np.nanmedian(noise + self.space.rounding * magnitudes)
         positions = np.split(self.starts * self.scale, 2, axis=1)[0]
         displaced = np.median(self.space.displacement(positions) / self.space.scale) * self.space.inflation
         allowed = CONSTANTS + displaced + MARGIN * np.median(self.space.guard(-before[0]))
@@ -185,28 +189,21 @@ class _Trajectories:
         if len(errors) < 2:
             return "Its error in the energy is lost in rounding at half the step size."
         orders = -np.diff(np.log2(errors)) - 1
-        if orders[-2:].max() > order - 0.5:
+        if orders[-2:].max() > order - _ORDER_SLACK:
             return f"Observed order of the error in the energy: {orders[-1]:.1f}."
-        if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < 0.4:
+        if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < _STEADY:
             raise Obstacle("the error in the energy is lost in rounding before its order shows")
         start = self.space.describe(np.split(self.starts[0] * self.scale, 2)[0])
-        raise Defect(
-            Finding(
-                f"the integrator is not accurate to order {order}.",
-                (
-                    f"From points such as {start}, "
-                    f"halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
-                    f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
-                ),
-                "Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",
-                figure=figures.curves(
-                    np.log10(sizes),
-                    {
-                        "observed": np.log10(errors),
-                        f"order {order}": np.log10(errors[0] * np.divide(sizes, sizes[0]) ** (order + 1)),
-                    },
-                    x_label="log10 of the step size",
-                    y_label="log10 of the error in the energy",
-                ),
-            )
+        expected = errors[0] * np.divide(sizes, sizes[0]) ** (order + 1)
+        raise defect(
+            f"the integrator is not accurate to order {order}.",
+            f"From points such as {start}, halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
+            f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
+            hint="Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",
+            figure=figures.curves(
+                np.log10(sizes),
+                {"observed": np.log10(errors), f"order {order}": np.log10(expected)},
+                x_label="log10 of the step size",
+                y_label="log10 of the error in the energy",
+            ),
         )

@@ -13,10 +13,13 @@ from verify.core.precision import fits_single
 from verify.core.states import Array, Batch
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+ROUNDINGS = 8
+"""How many roundings the arithmetic of one probability or log density may add up to."""
 _ROUND_BITS = 16
 """A number with no more bits than this, such as 0.375, is exact in any type. One float32 in 256 is as short."""
 _GRIDS = 2.0 ** np.arange(-32, -7)
 """The spacings of float32 numbers from 0.002 to 65,536."""
+_PERTURBATION = 1.25  # large enough to change whether a move is accepted
 _CALLS = 32
 """Enough to take each branch of a modest mixture."""
 
@@ -100,7 +103,7 @@ def computes_in_single(kernel: Step, batch: Batch) -> bool:
     for seed in range(_CALLS):
         ends: set[bytes] = set()
         met: list[bool] = []
-        for factor in (1, 1.25):
+        for factor in (1, _PERTURBATION):
             if factor > 1 and not met:
                 break
             rng, step = np.random.default_rng(seed), kernel

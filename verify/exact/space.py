@@ -17,12 +17,15 @@ from verify.exact.precision import DOUBLE, SINGLE, Precision
 from verify.exact.verdicts import ExactCheck, own_generator
 from verify.targets.flat import FlatTarget
 
-POOL = 512
+POOL = 512  # draws from the target, which say where to look
 MAX_DIMENSION = 300
 MARGIN = 16
 """A difference counts once it is this many times the estimate of its error."""
 CONSTANTS = SINGLE
 """Two formulas for one thing may differ by this much, if a constant in one of them is float32."""
+COARSEST = 0.05
+"""A comparison whose relative rounding error is larger than this says nothing."""
+WEAKEST_PASS = 0.1  # a pass that allowed a larger relative error would rule out too little
 TAIL_DEPTH = 20
 """How far below the lowest draw the log density is followed: to 7 standard deviations in a normal law."""
 _GUARD, _LEAST_GUARD = 1e-8, 1e-10
@@ -33,6 +36,20 @@ _AXES, _STRIDES, _DROP = 8, 20, 0.25
 """Tails are followed along this many axes, in strides that can grow to 1,000 scales, keeping each clear drop."""
 _BOX_POOL, _CROWD, _CROWDED = 4_096, 8, 0.07
 """If this many draws lie within this share of the scale from the last, the draws end at a bound, not in a tail."""
+_STRIDE, _GROWTH, _RETREAT = (
+    0.25,
+    1.5,
+    0.4,
+)  # the first stride in scales, and its factors on success and failure
+_ONE_SIGMA = (0.16, 0.84)  # quantiles, since a heavy tail has no standard deviation
+_SINGULAR = 1e13  # a condition number of the correlations that only rounding keeps finite
+_WORST_SCIPY_CONDITION, _WORST_CONDITION = 1e9, 2e7
+"""These cap the allowance for inverting a covariance at 2e-7 and 4e-9, so that an error of 1e-6 still shows."""
+
+
+def at_both_neighbours(excess: Array) -> Array:
+    """The smaller excess of a point and its neighbour. A kink can spoil a derivative at one, but not at both."""
+    return np.minimum(*np.split(excess, 2))
 
 
 class Space(FlatTarget):
@@ -58,7 +75,7 @@ class Space(FlatTarget):
                 f"{self.describe(points[~usable][0])}. Check the target with verify.self_consistency."
             )
         self.points, self.log_densities = points[usable], log_densities[usable]
-        low, high = np.quantile(self.points, [0.16, 0.84], axis=0)
+        low, high = np.quantile(self.points, _ONE_SIGMA, axis=0)
         self.scale: Array = np.where(high > low, (high - low) / 2, 1.0)
         # Float32 arithmetic can hide behind float64 arrays.
         if np.ptp(self.log_densities) and fits_single(self.log_densities).all() and not self.is_discrete:
@@ -101,6 +118,9 @@ class Space(FlatTarget):
     def contains(self, point: Array) -> bool:
         return bool(np.isfinite(point).all() and np.isfinite(self.log_density(point[None])[0]))
 
+    def resample(self, count: int) -> Array:
+        return self.points[self.rng.integers(len(self.points), size=count)]
+
     def describe(self, point: Array) -> str:
         return states.describe(self.batch(point))
 
@@ -127,20 +147,17 @@ class Space(FlatTarget):
         floor, bounds = self.log_densities.min() - depth, self.on_lattice(inside)
         bounds = bounds[is_bounded & (self.log_density_or_nan(bounds) > floor)]
         if self.dimension > 1:
-            starts, axes = (
-                np.vstack([starts, starts]),
-                np.vstack([axes, starts - np.median(self.points, axis=0)]),
-            )
-        return np.vstack([bounds[: count // 2], self.rng.permutation(self.descend(starts, axes, floor))])[
-            :count
-        ]
+            axes = np.vstack([axes, starts - np.median(self.points, axis=0)])
+            starts = np.vstack([starts, starts])
+        far = self.rng.permutation(self.descend(starts, axes, floor))
+        return np.vstack([bounds[: count // 2], far])[:count]
 
     def descend(self, starts: Array, rays: Array, floor: float) -> Array:
         """Points along each ray for as long as the density falls, up to a bound or to the log density `floor`."""
         rays = np.nan_to_num(rays / abs(rays / self.scale).max(axis=1, keepdims=True))
         rays[:, self.repeats & ~self.whole] = 0
         # A cap on a count shows only from the state just past it, so whole numbers are not skipped.
-        stride, growth = (max(1 / self.scale.max(), 0.25), 1.0) if self.is_discrete else (0.25, 1.5)
+        stride, growth = (max(1 / self.scale.max(), _STRIDE), 1.0) if self.is_discrete else (_STRIDE, _GROWTH)
         strides, reached, last, found = np.full(len(rays), stride), 0, self.log_density(starts), []
         for _ in range(_STRIDES):
             points = self.on_lattice(np.clip(starts + (reached + strides)[:, None] * rays, *self._box))
@@ -148,7 +165,7 @@ class Space(FlatTarget):
             is_inside = (floor < log_densities) & (log_densities <= last)
             found.append(points[is_inside & (log_densities < last - _DROP)])
             reached, last = reached + is_inside * strides, np.where(is_inside, log_densities, last)
-            strides = strides * np.where(is_inside, growth, 0.4)
+            strides = strides * np.where(is_inside, growth, _RETREAT)
         return np.vstack(found)
 
     @cached_property
@@ -166,11 +183,9 @@ class Space(FlatTarget):
         try:
             return self.log_density(points)
         except (ArithmeticError, LookupError, ValueError):
-            return (
-                np.concatenate([self.log_density_or_nan(row[None]) for row in points])
-                if len(points) > 1
-                else np.full(1, np.nan)
-            )
+            if len(points) <= 1:
+                return np.full(1, np.nan)
+            return np.concatenate([self.log_density_or_nan(row[None]) for row in points])
 
     def roughness(self, points: Array) -> Array:
         """The measured rounding error of the log density, or 0 beside a bound."""
@@ -189,13 +204,12 @@ class Space(FlatTarget):
 
     def with_neighbours(self, points: Array, share: float = 1e-3) -> Array:
         """Points, followed by a close neighbour of each."""
-        others = self.points[self.rng.integers(len(self.points), size=len(points))]
-        return self.rounded(np.vstack([points, points + share * (others - points)]))
+        return self.rounded(np.vstack([points, points + share * (self.resample(len(points)) - points)]))
 
     @property
     def underflow(self) -> float:
         """A depth down to which a density, and not only its log, can be computed."""
-        return 600 if self.rounding == DOUBLE else 70
+        return 600 if self.rounding == DOUBLE else 70  # exp underflows at -708, and at -87 in float32
 
     @property
     def _draws_rounding(self) -> float:
@@ -222,7 +236,7 @@ class Space(FlatTarget):
     @property
     def is_degenerate(self) -> bool:
         """Whether the draws meet a linear constraint, as on a simplex."""
-        return self._conditions[0] > 1e13
+        return self._conditions[0] > _SINGULAR
 
     @property
     def inflation(self) -> float:
@@ -236,7 +250,9 @@ class Space(FlatTarget):
         Cholesky and LU lose the condition number of the correlations. An eigendecomposition, as in scipy's
         laws, loses that of the covariance. Other code seldom does one, so it gets a smaller allowance.
         """
-        most = 1e9 if hasattr(self.target, "law") and self.dimension > 1 else 2e7
+        most = (
+            _WORST_SCIPY_CONDITION if hasattr(self.target, "law") and self.dimension > 1 else _WORST_CONDITION
+        )
         return self.rounding * self.inflation**2 + DOUBLE * min(8 * self._conditions[1], most)
 
     @cached_property

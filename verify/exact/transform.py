@@ -13,11 +13,15 @@ from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array
 from verify.exact.calculus import log_determinants, newton, roughness
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
+from verify.exact.verdicts import Obstacle, defect
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
+_SPREAD, _WIDEST = 1.3, 4.5  # of normal scores: wider than the law, but with room for a difference
+_NEIGHBOUR = 1e-3  # the distance in scores to a second point, since a jump can spoil one
+_STARTS = 8  # for Newton's method, since the nearest image may lie across a jump
+_LEAST_LEVEL = 1e-7  # a smaller probability is lost in the error of the distribution function
 _FARTHEST = 6.0
 """The normal score beyond which a uniform near 1 runs short of digits."""
 _LAST_SCORE = 7  # a search goes no further, so that no uniform rounds to 1
@@ -61,7 +65,7 @@ def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = 
 
 def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) -> Finding | None:
     """A monotone transform must be the quantile function, forwards or backwards. None if it is not monotone."""
-    tail = np.geomspace(1e-7, 1 / _GRID, 16)
+    tail = np.geomspace(_LEAST_LEVEL, 1 / _GRID, 16)
     levels = [(np.arange(_GRID) + space.rng.uniform(0.1, 0.9, _GRID)) / _GRID, tail, 1 - tail]
     if space.is_discrete:
         jumps = law.cdf(np.unique(space.points))
@@ -70,9 +74,7 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
     u = u[(u >= tail[0]) & (u <= 1 - tail[0])]
     y = apply(u[:, None])[:, 0]
     if np.isnan(y).any():
-        raise Defect(
-            Finding("the transform returned NaN.", (f"It does so at u = {u[np.isnan(y)][0]:.10g}.",))
-        )
+        raise defect("the transform returned NaN.", f"It does so at u = {u[np.isnan(y)][0]:.10g}.")
     if not ((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all()):
         return None
     expected = u if y[-1] >= y[0] else 1 - u
@@ -90,18 +92,12 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
             rules_out=f"Rules out an error above {tolerance:.1g} in the distribution function at these points, "
             f"and above {2 / _GRID:.1g} between them.",
         )
-    raise Defect(
-        Finding(
-            "the transform does not follow its law.",
-            (
-                f"It maps u = {u[worst]:.10g} to {y[worst]:.10g}, so it puts probability {expected[worst]:.10g} "
-                f"below that value. The law puts {expected[worst] + errors[worst]:.10g} there.",
-            ),
-            _HINT,
-            figure=figures.curves(
-                u[::16], {"error": errors[::16]}, x_label="u", y_label="error in probability"
-            ),
-        )
+    raise defect(
+        "the transform does not follow its law.",
+        f"It maps u = {u[worst]:.10g} to {y[worst]:.10g}, so it puts probability {expected[worst]:.10g} "
+        f"below that value. The law puts {expected[worst] + errors[worst]:.10g} there.",
+        hint=_HINT,
+        figure=figures.curves(u[::16], {"error": errors[::16]}, x_label="u", y_label="error in probability"),
     )
 
 
@@ -110,29 +106,28 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
 
     Other preimages only add density, so an excess is a fault even if the transform is not one-to-one.
     """
-    scores = np.clip(1.3 * space.rng.standard_normal((_POINTS, space.dimension)), -4.5, 4.5)
-    scores = np.vstack([scores, scores + 1e-3])  # a jump can spoil a point, but not its neighbour as well
+    scores = np.clip(_SPREAD * space.rng.standard_normal((_POINTS, space.dimension)), -_WIDEST, _WIDEST)
+    scores = np.vstack([scores, scores + _NEIGHBOUR])
     y = apply(scores)
     if np.isnan(y).any():
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
-        raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
+        raise defect("the transform returned NaN.", f"It does so at u = {states.describe(u)}.")
     noise = roughness(apply, scores) + space.rounding * (1 + abs(y))
     log_volume, uncertainty = log_determinants(apply, scores, noise, levels=10)
     made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
     uncertainty += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
     displaced = space.log_density(y * space.scale + space.displacement(y * space.scale))
-    tolerance = (
-        MARGIN * uncertainty + CONSTANTS * (1 + abs(made)) + np.nan_to_num(abs(displaced - wanted), posinf=0)
-    )
-    is_known = (tolerance < 0.05) & np.isfinite(made)
+    tolerance = MARGIN * uncertainty + CONSTANTS * (1 + abs(made))
+    tolerance += np.nan_to_num(abs(displaced - wanted), posinf=0)
+    is_known = (tolerance < COARSEST) & np.isfinite(made)
     excess = np.where(is_known, (made - wanted) / tolerance, 0)
-    confirmed = np.minimum(*np.split(excess, 2))
+    confirmed = at_both_neighbours(excess)
     if confirmed.max() > 1:
-        raise Defect(_too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax())))
+        raise _too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax()))
     if _is_clipped(apply, space):
         raise Obstacle("the transform stops short of the law's tails, as it does when its result is clipped")
-    if is_known.mean() < 0.5 or np.maximum(*np.split(excess, 2)).min() < -1 or not _is_onto(apply, space):
+    if is_known.mean() < 0.5 or at_both_neighbours(-excess).max() > 1 or not _is_onto(apply, space):
         raise Obstacle(_NOT_ONE_TO_ONE)
     return Finding(
         f"the transform has the density of its law at {is_known.sum():,} points, and reaches {_POINTS} draws from it.",
@@ -151,8 +146,8 @@ def _is_clipped(apply: Callable[[Array], Array], space: Space) -> bool:
 def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     """Whether Newton's method, from nearby images, finds a preimage for each of the law's draws."""
     goals = space.points[:_POINTS] / space.scale
-    starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
-    nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
+    starts = _SPREAD * space.rng.standard_normal((_STARTS * _GRID, space.dimension))
+    nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=_STARTS)[1]
     error, is_reached = space.rounding**0.5 * (1 + abs(goals)), np.zeros(len(goals), bool)
 
     def clipped(scores: Array) -> Array:
@@ -167,15 +162,13 @@ def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     return False
 
 
-def _too_dense(space: Space, scores: Array, y: Array, made: Array, wanted: Array, row: int) -> Finding:
+def _too_dense(space: Space, scores: Array, y: Array, made: Array, wanted: Array, row: int) -> Defect:
     order = wanted.argsort()[::8]
-    return Finding(
+    return defect(
         "the transform does not follow its law.",
-        (
-            f"It maps u = {states.describe(special.ndtr(scores[row]))} to {space.describe(y[row])}, and puts a "
-            f"log density of at least {made[row]:.10g} there. The law has {wanted[row]:.10g}.",
-        ),
-        _HINT,
+        f"It maps u = {states.describe(special.ndtr(scores[row]))} to {space.describe(y[row])}, and puts a "
+        f"log density of at least {made[row]:.10g} there. The law has {wanted[row]:.10g}.",
+        hint=_HINT,
         figure=figures.curves(
             range(len(order)),
             {"transform": made[order], "law": wanted[order]},

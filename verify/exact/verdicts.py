@@ -1,4 +1,4 @@
-"""How an exact check ends."""
+"""One run of an exact check: its own random numbers, and the ways in which it ends."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,11 @@ import numpy as np
 
 from verify.core import scope
 from verify.core.errors import Undecided
+from verify.core.figures import Figure
 from verify.core.finding import CheckRun, Defect, Finding
 from verify.core.result import Result
+
+MOST_BARS = 8  # in the figure of a failure
 
 
 class Obstacle(BaseException):
@@ -30,6 +33,11 @@ class NeverMoves(Obstacle):
     """The kernel never moves, so there is nothing to compare."""
 
     moves = 0
+
+
+def defect(summary: str, *details: str, hint: str = "", figure: Figure | None = None) -> Defect:
+    """A proved fault, to raise."""
+    return Defect(Finding(summary, details, hint, figure=figure))
 
 
 class OwnBits(np.random.PCG64):
@@ -56,8 +64,8 @@ class ExactCheck(CheckRun):
             # The checks visit points far in the tails, where overflow is no news.
             with np.errstate(all="ignore"):
                 result = self.result(decide(), "passed")
-        except Defect as defect:
-            result = self.result(defect.finding, "failed")
+        except Defect as fault:
+            result = self.result(fault.finding, "failed")
         except Obstacle as obstacle:
             raise self.undecided(obstacle) from None
         return scope.conclude(result)

@@ -13,23 +13,23 @@ import math
 import numpy as np
 from scipy import special
 
-from verify.core.finding import Finding
+from verify.core.finding import Defect
 from verify.core.states import Array
 from verify.exact.flux import density, proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
 from verify.exact.scripting.continuous_kernel import ContinuousKernel, NoiseValues, Unresolved, end_of, stays
 from verify.exact.space import Space
-from verify.exact.verdicts import Obstacle
+from verify.exact.verdicts import Obstacle, defect
 
-_SPREADS = (1.0, 1e-6, 0.03, 1.0, 0.3, 2.0, 1.0, 1.0)
+_SPREADS = (1.0, 1e-6, 0.03, 1.0, 0.3, 2.0, 1.0, 1.0)  # sizes of noise that screen a point cheaply
 _MOST_POINTS, _MOST_ROUTES, _HALVINGS = 3, 16, 12
-_WEIGHTS, _TRIES = 64, 2_000
-_NEGLIGIBLE = 1e-6
+_WEIGHTS, _TRIES = 64, 2_000  # n and k above
+_NEGLIGIBLE = 1e-6  # a point that is as hard to enter as this need not be seen to leave
 _IMPOSSIBLE = 1e-30
 """A bound on the chance that a correct kernel fails at one point, so small that it costs a run nothing."""
 
 
-def search(suspects: list[Array], routes: list[ProposalMap]) -> Finding | None:
+def search(suspects: list[Array], routes: list[ProposalMap]) -> Defect | None:
     """Look for an absorbing point near points that may never move. Raises `Obstacle` at one that cannot be proved."""
     step, doubted = routes[0].step, None
     for point in itertools.islice((x for x in suspects if _seems_stuck(step, x)), _MOST_POINTS):
@@ -98,12 +98,11 @@ def _log_chance(weights: Array) -> float:
     return float(bounds.min()) + math.log(_WEIGHTS)
 
 
-def _failure(y: Array, required: float, tries: int, space: Space) -> Finding:
-    return Finding(
+def _failure(y: Array, required: float, tries: int, space: Space) -> Defect:
+    return defect(
         "the kernel does not satisfy detailed balance: it enters a point that it never leaves.",
-        (
-            f"To balance the flux into {space.describe(y)}, it must leave with probability about "
-            f"{required:.2g} or more. It stays there on every branch, with each of {tries:,} noises.",
-        ),
-        "Often caused by: a ratio or a gradient of NaN there, or a bound tested on the state and not the proposal.",
+        f"To balance the flux into {space.describe(y)}, it must leave with probability about "
+        f"{required:.2g} or more. It stays there on every branch, with each of {tries:,} noises.",
+        hint="Often caused by: a ratio or a gradient of NaN there, "
+        "or a bound tested on the state and not the proposal.",
     )

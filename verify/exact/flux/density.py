@@ -12,17 +12,19 @@ import numpy as np
 
 from verify.core.states import Array
 from verify.exact import calculus
-from verify.exact.flux import proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
+from verify.exact.precision import ROUNDINGS
 from verify.exact.scripting.branches import Leaf
 from verify.exact.scripting.continuous_kernel import Unresolved, end_of, stays
 from verify.exact.verdicts import Obstacle
 
-_ROUNDINGS = 8
+_SAME_POINT = (
+    32  # ends this many rounding errors apart are one point: a route left out would fake an imbalance
+)
 
 
 class Flux(NamedTuple):
-    """Logarithms."""
+    """The log of a flux, and bounds on it."""
 
     value: float
     low: float
@@ -48,23 +50,21 @@ def towards(proposal: ProposalMap, y: Array) -> Flux:
     z = proposal.solve(y)
     if z is None:
         return NONE
+    centred = proposal if proposal.is_affine else proposal.refit(proposal.x, z)
+    if centred is None:
+        return NONE
     noise = proposal.noise.at(proposal.keys, z)
-    if not proposal.is_affine:
-        centred = proposal_maps.fit(proposal.step, proposal.x, noise, proposal.route)
-        if centred is None or centred.keys != proposal.keys:
-            return NONE
-        proposal = centred
-    is_possible = np.isfinite(proposal.log_densities(z)).all()
-    return through(proposal, z, y, proposal.step.tree(proposal.x, noise) if is_possible else [])
+    return through(centred, z, y, centred.step.tree(centred.x, noise) if centred.is_possible(z) else [])
 
 
 def arriving(proposal: ProposalMap, z: Array, y: Array, leaves: list[Leaf]) -> list[Leaf]:
-    slack = 32 * proposal.slack(z, y)
+    """The leaves that end at `y`."""
+    slack = _SAME_POINT * proposal.slack(z, y)
     return [
         leaf
         for leaf in leaves
         if not stays(leaf.tape, proposal.x)
-        and all(key in leaf.tape.noise_draws for key in proposal.keys)
+        and proposal.has_draws(leaf.tape)
         and np.array_equal(end_of(leaf.tape)[~proposal.moved], proposal.x[~proposal.moved])
         and (abs(proposal.linked(end_of(leaf.tape)) - proposal.linked(y)) <= slack).all()
     ]
@@ -79,7 +79,7 @@ def through(proposal: ProposalMap, z: Array, y: Array, leaves: list[Leaf]) -> Fl
     nearby = np.array([proposal.log_densities(z + sign * uncertainty, tape) for sign in (-1, 1)])
     if np.isneginf(np.maximum(terms, nearby.max(axis=0))).any():
         return NONE
-    rounding = _ROUNDINGS * proposal.step.rounding
+    rounding = ROUNDINGS * proposal.step.rounding
     log_volume, error = _log_volume(proposal, z, y)
     error += abs(nearby - terms).max(axis=0).sum() + rounding * (abs(terms).sum() + abs(log_volume))
     if not np.isfinite(error):

@@ -8,21 +8,19 @@ from typing import Any
 import numpy as np
 
 from verify.core import figures
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.states import Array
-from verify.exact.precision import SINGLE, Precision, spacing
+from verify.exact.precision import ROUNDINGS, SINGLE, Precision, spacing
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.tape import Tape
 from verify.exact.space import Space
-from verify.exact.verdicts import ExactCheck, NeverMoves, Obstacle
+from verify.exact.verdicts import MOST_BARS, ExactCheck, NeverMoves, Obstacle, defect
 
-ROUNDINGS = 8
-"""How many roundings the arithmetic of one probability may add up to."""
-_MOST_BARS = 8
-_ROWS_A_START = 8
-_RUNS_IN_BATCH = 100
+_ROWS_A_START = 8  # a guess at the rows of the matrix that a start needs, to share out the probes
+_RUNS_IN_BATCH = 100  # are run again among other rows
+_NEAR_ONE = 1e-3  # a ratio this close to 1 may be coarse rounding
 
 Point = tuple[float, ...]
 
@@ -51,7 +49,7 @@ def tolerances(log_weights: Array, chances: Array, precision: Precision) -> Arra
     return np.maximum(seen, unseen) + ROUNDINGS / 2 * (grids[(len(grids) - 1) // 2] if len(grids) else 0)
 
 
-def size(one: Array, other: Array, absolute: Array) -> str:
+def largest_difference(one: Array, other: Array, absolute: Array) -> str:
     """How far fluxes that pass are from equal."""
     errors = np.nan_to_num(np.maximum(abs(one - other) - absolute, 0) / np.maximum(one, other))
     return f"The largest relative difference is {errors.max(initial=0):.1g}."
@@ -64,18 +62,20 @@ def excess(one: Array, other: Array, relative: Array, absolute: Array) -> Array:
 
 def worst(excesses: Array) -> Array:
     """The indices of the largest excesses above 1."""
-    order = np.argsort(-excesses, kind="stable")[:_MOST_BARS]
+    order = np.argsort(-excesses, kind="stable")[:MOST_BARS]
     return order[excesses[order] > 1]
 
 
 def ratio(one: float, other: float) -> str:
     """A ratio, with enough digits to show how it differs from 1."""
     value = one / other if other else np.inf
-    return f"1 {'+' if value > 1 else '-'} {abs(value - 1):.3g}" if abs(value - 1) < 1e-3 else f"{value:.6g}"
+    if abs(value - 1) < _NEAR_ONE:
+        return f"1 {'+' if value > 1 else '-'} {abs(value - 1):.3g}"
+    return f"{value:.6g}"
 
 
 def rounding_hint(one: float, other: float) -> str:
-    is_small = math.isclose(one, other, rel_tol=1e-3)
+    is_small = math.isclose(one, other, rel_tol=_NEAR_ONE)
     return " If the code rounds this coarsely, as large float32 numbers do, pass rtol=." * is_small
 
 
@@ -94,7 +94,7 @@ def require_balance(
     absolute = ROUNDINGS * kernel.precision.rounding * weights.sum(axis=0)
     excesses = excess(there, back, relative, absolute)
     if not len(pairs := worst(excesses)):
-        return size(there, back, absolute)
+        return largest_difference(there, back, absolute)
     short, each = (back < there).astype(int), np.arange(len(there))
     missing = np.where(excesses > 1, abs(there - back) / weights[short, each], 0)
     may_be_unseen = (chances[short, each] == 0) | bool(kernel.enumerator.escaped)
@@ -103,30 +103,27 @@ def require_balance(
     pair = pairs[0]
     (start, end), fluxes = map(describe, ends(pair)), np.exp(log_weights) * chances
     labels = [" and ".join(map(describe, ends(index))) for index in pairs]
-    raise Defect(
-        Finding(
-            "the chain does not satisfy detailed balance.",
-            (
-                f"The flux from {start} to {end} is {fluxes[0, pair]:.12g} (a move with probability "
-                f"{chances[0, pair]:.12g}), and the flux back is {fluxes[1, pair]:.12g} (probability "
-                f"{chances[1, pair]:.12g}).",
-                f"Their ratio is {ratio(there[pair], back[pair])}; it should be 1. "
-                f"Unbalanced pairs: {np.count_nonzero(excesses > 1):,} of {len(excesses):,}.",
-            ),
-            IMBALANCE_HINT + rounding_hint(there[pair], back[pair]),
-            figure=figures.bars(
-                labels,
-                {"first to second": fluxes[0, pairs], "second to first": fluxes[1, pairs]},
-                x_label="pair of states",
-                y_label="flux",
-            ),
-        )
+    raise defect(
+        "the chain does not satisfy detailed balance.",
+        f"The flux from {start} to {end} is {fluxes[0, pair]:.12g} (a move with probability "
+        f"{chances[0, pair]:.12g}), and the flux back is {fluxes[1, pair]:.12g} (probability "
+        f"{chances[1, pair]:.12g}).",
+        f"Their ratio is {ratio(there[pair], back[pair])}; it should be 1. "
+        f"Unbalanced pairs: {np.count_nonzero(excesses > 1):,} of {len(excesses):,}.",
+        hint=IMBALANCE_HINT + rounding_hint(there[pair], back[pair]),
+        figure=figures.bars(
+            labels,
+            {"first to second": fluxes[0, pairs], "second to first": fluxes[1, pairs]},
+            x_label="pair of states",
+            y_label="flux",
+        ),
     )
 
 
-def check_balance(step: FirstRow, space: Space, starts: int, check: ExactCheck) -> Finding:
+def check_balance(step: FirstRow, starts: int, check: ExactCheck) -> Finding:
     """Compare the fluxes between each of `starts` states and the states that it moves to."""
     __tracebackhide__ = True
+    space = step.space
     kernel = FiniteKernel(step, _ROWS_A_START * starts, check, Precision(space.precision.rtol))
     chances = _chances(functools.cache(kernel.row), space, starts, check)
     kernel.require_complete()
@@ -147,7 +144,7 @@ def check_balance(step: FirstRow, space: Space, starts: int, check: ExactCheck) 
     relative, size = kernel.allowing_for_tables(compare)
     generator = ScriptedGenerator()
     for point in space.points[:_RUNS_IN_BATCH]:
-        alone = Tape({}, lambda fork: fork.at_random(space.rng), traced=False)
+        alone = Tape.random(space.rng)
         end = alone.play(step, generator, point)
         step.require_independence(point, Tape(alone.taken, alone.default, traced=False), end)
     return Finding(

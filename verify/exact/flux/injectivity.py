@@ -14,18 +14,21 @@ import numpy as np
 from verify.core.states import Array
 from verify.exact.flux import density, proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
-from verify.exact.scripting.branches import Leaf
 from verify.exact.scripting.continuous_kernel import ContinuousKernel, NoiseValues, end_of, route_of, stays
 from verify.exact.scripting.laws import level_of
-from verify.exact.scripting.tape import Key
+from verify.exact.scripting.tape import Key, NoiseDraw
 from verify.exact.verdicts import Obstacle
 
 _MOST_MAPS = 128
+# Noise is drawn at these multiples of its usual size: tiny moves are accepted, and wide ones meet bounds.
 _SPREADS = (1.0, 1.0, 1e-2, 2.0, 0.3, 1e-6)
 _MORE_SPREADS = (1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0, 0.1)
+_START_SPREADS = (1.0, 2.0, 1.0, 3.0, 3.0, 1e-6)
+_EXTREME, _FARTHEST = 6, 7  # normal scores: one that a rejection loop refuses, and the limit of random noise
+_SAME_CHANCE = 1e-12  # relative: the same probabilities, summed in another order
 _AXIS_SCORES = (-8.0, -5.0, -2.5, -0.7, 0.7, 2.5, 5.0, 8.0)
 _GRID_SCORES = np.linspace(-7, 7, 58)  # not 0, where a walk stays put
-_CLOSE = np.geomspace(1e-3, 0.5, 10)
+_CLOSE = np.geomspace(1e-3, 0.5, 10)  # in spans from the centre, where a fold could fit between grid points
 _IDLE = (
     "a draw that does not move the state still affects where it goes or whether it does, "
     "so several noises lead to one point"
@@ -39,16 +42,15 @@ def all_maps_at(
     found = list(known)
     drawn: set[Key] = set()
     for spread in _MORE_SPREADS if thorough else _SPREADS:
-        noise = NoiseValues.random(step.rng, spread, limit=7)
+        noise = NoiseValues.random(step.rng, spread, limit=_FARTHEST)
         for leaf in step.tree(x, noise):
             drawn.update(leaf.tape.noise_draws)
             if stays(leaf.tape, x) or any(proposal.explains(leaf.tape) for proposal in found):
                 continue
             proposal = proposal_maps.fit(step, x, noise, route_of(leaf))
-            if (
-                not (proposal and proposal.is_affine and proposal.explains(leaf.tape))
-                or len(found) == _MOST_MAPS
-            ):
+            if not (proposal and proposal.is_affine and proposal.explains(leaf.tape)):
+                return []
+            if len(found) == _MOST_MAPS:
                 return []
             found.append(proposal)
     # Noise that was drawn and never seen in a move belongs to a route that is still unknown.
@@ -69,18 +71,14 @@ def is_monotone(proposal: ProposalMap) -> bool:
     if not ((reach.sum(axis=0) == 1).all() and np.array_equal(reach.sum(axis=1), proposal.moved)):
         return False
     for axis, coordinate in enumerate(reach.argmax(axis=0)):
-        grid = [_along(proposal, axis, score)[axis] for score in _GRID_SCORES]
+        grid = [proposal.draws[axis].at_level(level_of(score)) for score in _GRID_SCORES]
         values = np.unique([*grid, *(z[axis] + np.outer([-1, 1], _CLOSE * proposal.spans[axis]).ravel())])
         ends = np.array([proposal.end(np.where(np.arange(len(z)) == axis, value, z)) for value in values])
         seen = np.flatnonzero(np.isfinite(ends[:, coordinate]))
         rises = np.diff(ends[seen, coordinate]) * np.sign(proposal.jacobian[coordinate, axis])
         others = np.delete(ends[seen], coordinate, axis=1)
-        if (
-            len(seen) < len(_CLOSE)
-            or np.ptp(seen) >= len(seen)
-            or (rises < 0).any()
-            or np.ptp(others, axis=0).any()
-        ):
+        is_one_interval = len(seen) >= len(_CLOSE) and np.ptp(seen) < len(seen)
+        if not is_one_interval or (rises < 0).any() or np.ptp(others, axis=0).any():
             return False
     return True
 
@@ -89,7 +87,7 @@ def has_one_route(proposal: ProposalMap) -> bool:
     """Whether every move seen from the map's state is the one that its route makes with that noise."""
     step, x = proposal.step, proposal.x
     for spread in (*_SPREADS, *_MORE_SPREADS):
-        noise = NoiseValues.random(step.rng, spread, limit=7)
+        noise = NoiseValues.random(step.rng, spread, limit=_FARTHEST)
         tape = step.propose(x, noise, proposal.route)
         for leaf in step.tree(x, noise):
             is_other_move = not stays(leaf.tape, x) and (tape is None or tape.outcome != leaf.tape.outcome)
@@ -102,19 +100,18 @@ def require_own_noise(proposal: ProposalMap, acceptance: float) -> None:
     """The route's own draws must settle the move, as they do not in a rejection loop or with several tries."""
     step, has_idle_noise = proposal.step, len(proposal.tape.noise_draws) > len(proposal.keys)
     signs = step.rng.choice([-1, 1], len(proposal.keys))
-    for z in (_at_scores(proposal, 6 * signs), _at_scores(proposal, -6 * signs)):
+    for z in (_at_scores(proposal, _EXTREME * signs), _at_scores(proposal, -_EXTREME * signs)):
         tape = proposal.run(z)  # raises if the step draws again
         other = proposal.run(z, NoiseValues.random(step.rng)) if has_idle_noise else None
         if tape and other and other.outcome != tape.outcome:
             raise Obstacle(_IDLE)
     for _ in range(2 * has_idle_noise):
         leaves = step.tree(proposal.x, NoiseValues.random(step.rng, 2.0).at(proposal.keys, proposal.z))
-        if not math.isclose(_chance(proposal, leaves), acceptance, rel_tol=1e-12):
+        arriving = density.arriving(proposal, proposal.z, proposal.y, leaves)
+        if not math.isclose(
+            math.fsum(leaf.probability for leaf in arriving), acceptance, rel_tol=_SAME_CHANCE
+        ):
             raise Obstacle(_IDLE)
-
-
-def _chance(proposal: ProposalMap, leaves: list[Leaf]) -> float:
-    return math.fsum(leaf.probability for leaf in density.arriving(proposal, proposal.z, proposal.y, leaves))
 
 
 def may_return(proposal: ProposalMap) -> bool:
@@ -130,25 +127,20 @@ def may_return(proposal: ProposalMap) -> bool:
 
 def starts(proposal: ProposalMap) -> Iterator[NoiseValues]:
     """Noises near which the way back may lie: the mirror image of the way there, the same, then others."""
-    laws = [proposal.tape.noise_draws[key] for key in proposal.keys]
-    medians = np.array([law.quantile(0.5, *parameters) for law, parameters, _ in laws])
+    medians = np.array([draw.at_level(0.5) for draw in proposal.draws])
     for z in (2 * medians - proposal.z, proposal.z, medians + (medians - proposal.z) / 100):
-        if np.isfinite(proposal.log_densities(z)).all():
+        if proposal.is_possible(z):
             yield proposal.noise.at(proposal.keys, z)
-    for spread in (1.0, 2.0, 1.0, 3.0, 3.0, 1e-6):
-        yield proposal.noise.at(
-            proposal.keys, _at_scores(proposal, spread * proposal.step.rng.standard_normal(len(laws)))
-        )
+    for spread in _START_SPREADS:
+        scores = spread * proposal.step.rng.standard_normal(len(medians))
+        yield proposal.noise.at(proposal.keys, _at_scores(proposal, scores))
 
 
 def _at_scores(proposal: ProposalMap, scores: Array) -> Array:
-    laws = [proposal.tape.noise_draws[key] for key in proposal.keys]
-    pairs = zip(laws, scores.tolist(), strict=True)
-    return np.array([law.quantile(level_of(score), *parameters) for (law, parameters, _), score in pairs])
+    return np.array(list(map(NoiseDraw.at_level, proposal.draws, map(level_of, scores.tolist()))))
 
 
 def _along(proposal: ProposalMap, axis: int, score: float) -> Array:
-    law, parameters, _ = proposal.tape.noise_draws[proposal.keys[axis]]
     z = proposal.z.copy()
-    z[axis] = law.quantile(level_of(score), *parameters)
+    z[axis] = proposal.draws[axis].at_level(level_of(score))
     return z

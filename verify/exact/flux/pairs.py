@@ -9,18 +9,17 @@ from verify.core.states import Array
 from verify.exact.flux import density, injectivity, proposal_maps
 from verify.exact.flux.density import Flux
 from verify.exact.flux.proposal_maps import ProposalMap
-from verify.exact.precision import SINGLE
+from verify.exact.precision import ROUNDINGS, SINGLE
 from verify.exact.scripting.branches import Leaf
 from verify.exact.scripting.continuous_kernel import Unresolved
+from verify.exact.space import COARSEST
 from verify.exact.verdicts import Obstacle
 
-_ROUNDINGS = 8
-_NEIGHBOURS, _JITTER, _CLEARANCE = 8, 1e-3, 16
-_NEWTON_STARTS = 3
+_NEIGHBOURS, _JITTER = 8, 1e-3  # how many pairs must confirm a gap, and their relative distance from it
+_CLEARANCE = 16  # a gap is real if it is this many times its spread among them
+_NEWTON_STARTS = 3  # Newton's method may find a root other than the one that balances
 _SHRINKS = 10
 """Enough quarterings to bring the jitter below 1e-9."""
-COARSEST = 0.05
-"""A pair whose rounding error is larger than this says nothing."""
 NOT_ONE_TO_ONE = (
     "the flux along the routes found is unequal, but the proposal is not known to be one-to-one, "
     "so several noises may lead to one point, as they do in HMC or at a reflecting boundary"
@@ -98,7 +97,7 @@ def _settle_if_monotone(pair: PointPair, proposal: ProposalMap, back: ProposalMa
     )
     if not is_one_to_one and abs(pair.gap) > COARSEST:
         return None
-    pair = _without_rounding(replace(pair, is_affine=False), proposal, [proposal], [back])
+    pair = _without_rounding(replace(pair, is_affine=False), [proposal], [back])
     return pair if is_one_to_one or not pair.gap else None
 
 
@@ -122,10 +121,8 @@ def _pair(proposal: ProposalMap, y: Array, there: Flux, back: Flux) -> PointPair
         raise Unresolved
     displacement = ((abs(x) + abs(y)) / space.scale)[proposal.moved].sum() * space.inflation
     depth = space.log_densities.max() - log_densities.min()
-    roundings = _ROUNDINGS * abs(log_densities).sum() + displacement
-    there, back = (
-        one.times(log_density) for one, log_density in zip((there, back), log_densities.tolist(), strict=True)
-    )
+    roundings = ROUNDINGS * abs(log_densities).sum() + displacement
+    there, back = there.times(float(log_densities[0])), back.times(float(log_densities[1]))
     float32_gap = SINGLE * float(np.ptp(log_densities) + (abs(y - x) / space.scale).max() / 4)
     allowed = (space.precision.rtol or 0.0) + space.guard(log_densities).max()
     return PointPair(x, y, there, back, 0.0 if space.precision.rtol else float32_gap).widened(
@@ -133,14 +130,13 @@ def _pair(proposal: ProposalMap, y: Array, there: Flux, back: Flux) -> PointPair
     )
 
 
-def _summed(
-    proposal: ProposalMap, y: Array, outward: list[ProposalMap], inward: list[ProposalMap]
-) -> PointPair:
+def _summed(y: Array, outward: list[ProposalMap], inward: list[ProposalMap]) -> PointPair:
+    """The pair at the centre of the first outward map, with the flux along all these routes."""
+    proposal, count = outward[0], len(outward[0].keys)
+
     def total(routes: list[ProposalMap], end: Array) -> Flux:
         # A route with more draws spreads its mass over more dimensions, and puts none on this pair.
-        return density.total(
-            density.towards(one, end) for one in routes if len(one.keys) == len(proposal.keys)
-        )
+        return density.total(density.towards(one, end) for one in routes if len(one.keys) == count)
 
     there = total(outward, proposal.y)
     if not math.isfinite(there.low):
@@ -157,7 +153,7 @@ def _sum_all_routes(proposal: ProposalMap, y: Array, back: ProposalMap | None) -
         inward = injectivity.all_maps_at(step, y, inward, thorough=thorough) if outward else []
         if not inward:
             return None
-        pair = _summed(proposal, y, outward, inward)
+        pair = _summed(y, outward, inward)
         if not pair.gap:
             return pair
     if len(inward) < len(outward) or not all(map(injectivity.is_affine_everywhere, outward + inward)):
@@ -168,18 +164,16 @@ def _sum_all_routes(proposal: ProposalMap, y: Array, back: ProposalMap | None) -
     for one in outward[1:] + inward:
         leaves = step.tree(one.x, one.noise)
         injectivity.require_own_noise(one, density.through(one, one.z, one.y, leaves).acceptance)
-    return _without_rounding(pair, proposal, outward, inward)
+    return _without_rounding(pair, outward, inward)
 
 
-def _without_rounding(
-    pair: PointPair, proposal: ProposalMap, outward: list[ProposalMap], inward: list[ProposalMap]
-) -> PointPair:
+def _without_rounding(pair: PointPair, outward: list[ProposalMap], inward: list[ProposalMap]) -> PointPair:
     """The pair, with its gap only if neighbouring pairs have the same.
 
     A fault changes smoothly from one pair to the next. Rounding, which can be far worse inside the
     user's code than its types suggest, does not.
     """
-    neighbours = [pair, *(_neighbour(proposal, outward, inward) for _ in range(_NEIGHBOURS))]
+    neighbours = [pair, *(_neighbour(outward, inward) for _ in range(_NEIGHBOURS))]
     gaps = np.array([one.gap for one in neighbours])
     if (gaps == pair.gap).all() or abs(gaps).min() > _CLEARANCE * np.ptp(gaps):
         return pair
@@ -191,23 +185,21 @@ def _without_rounding(
     return pair.widened(float(abs(ratios).max()))
 
 
-def _neighbour(proposal: ProposalMap, outward: list[ProposalMap], inward: list[ProposalMap]) -> PointPair:
-    step, space, rng = proposal.step, proposal.step.space, proposal.step.rng
-    other = space.points[rng.integers(len(space.points))]
-    nudge = _JITTER / space.inflation * rng.random() * np.clip(other - proposal.x, -space.scale, space.scale)
-    x = space.rounded(proposal.x + np.clip(nudge, -_JITTER * abs(proposal.x), _JITTER * abs(proposal.x)))
+def _neighbour(outward: list[ProposalMap], inward: list[ProposalMap]) -> PointPair:
+    x, space, rng = outward[0].x, outward[0].step.space, outward[0].step.rng
+    towards = np.clip(space.resample(1)[0] - x, -space.scale, space.scale)
+    nudge = _JITTER / space.inflation * rng.random() * towards
+    x = space.rounded(x + np.clip(nudge, -_JITTER * abs(x), _JITTER * abs(x)))
 
     def refit(one: ProposalMap, start: Array) -> ProposalMap:
         change = _JITTER * rng.random(len(one.z)) * one.spans
         # At an end of bounded noise, stay as close to that end.
         for _ in range(_SHRINKS):
             change = np.where(np.isfinite(one.log_densities(one.z - change)), change, change / 4)
-        z = one.z + change
-        moved = proposal_maps.fit(step, start, one.noise.at(one.keys, z), one.route)
-        if moved is None or moved.keys != one.keys:
+        if not (moved := one.refit(start, one.z + change)):
             raise Unresolved
         return moved
 
     routes = [refit(one, x) for one in outward]
     y = space.rounded(routes[0].y)
-    return _summed(routes[0], y, routes, [refit(one, y) for one in inward])
+    return _summed(y, routes, [refit(one, y) for one in inward])

@@ -20,11 +20,17 @@ from verify.exact.scripting.continuous_kernel import (
     Unresolved,
     end_of,
 )
-from verify.exact.scripting.tape import Choices, Key, Tape
+from verify.exact.scripting.tape import Choices, Key, NoiseDraw, Tape
+from verify.exact.space import MARGIN
 from verify.exact.verdicts import Obstacle
 
-_ROUNDINGS = 4
-_LEVELS = 12
+_ROUNDINGS = 4  # in the arithmetic of one proposed coordinate
+_WIDE_LEVELS = (0.2, 0.8)  # a draw is moved to the further of these quantiles
+_RETREATS = [
+    (-0.2) ** power for power in range(24)
+]  # then by ever less, on either side, until it is accepted
+_VISIBLE = 1e3  # a move of this many roundings is real, so a slope of 0 beside it shows clipping
+_CLEAR = 1e6  # with columns this many errors long, a singular Jacobian is not due to rounding
 
 
 def _all_links(y: Array) -> Array:
@@ -37,6 +43,8 @@ def _all_slopes(y: Array) -> Array:
 
 @dataclass(frozen=True)
 class ProposalMap:
+    """From the state `x`, the noise `z` proposes `y`."""
+
     step: ContinuousKernel
     x: Array
     noise: NoiseValues
@@ -72,14 +80,22 @@ class ProposalMap:
     def inverse(self) -> Array:
         return calculus.scaled_inverse(self.jacobian, self.spans, self.error)
 
+    @cached_property
+    def draws(self) -> list[NoiseDraw]:
+        return [self.tape.noise_draws[key] for key in self.keys]
+
+    def refit(self, x: Array, z: Array) -> "ProposalMap | None":
+        """The map of the same route from `x` around the noise `z`, or None unless the same draws move it."""
+        other = fit(self.step, x, self.noise.at(self.keys, z), self.route)
+        return other if other and other.keys == self.keys else None
+
     def values_in(self, tape: Tape) -> Array:
         return np.array([tape.noise_draws[key].value for key in self.keys])
 
     def log_densities(self, z: Array, tape: Tape | None = None) -> Array:
         """Of each draw, under the laws that it had in a run."""
-        noise_draws = [(tape or self.tape).noise_draws[key] for key in self.keys]
-        pairs = zip(noise_draws, z.tolist(), strict=True)
-        return np.array([draw.law.log_density(value, *draw.parameters) for draw, value in pairs])
+        draws = [tape.noise_draws[key] for key in self.keys] if tape else self.draws
+        return np.array([draw.log_density(value) for draw, value in zip(draws, z.tolist(), strict=True)])
 
     def linked(self, y: Array) -> Array:
         if not self.links.any():
@@ -99,17 +115,21 @@ class ProposalMap:
         miss = self.linked(y) - self.linked(self.y) - self.jacobian @ (z - self.z)
         return bool(((abs(miss) <= self.slack(z, y)) | np.isinf(miss)).all())
 
+    def has_draws(self, tape: Tape) -> bool:
+        return all(key in tape.noise_draws for key in self.keys)
+
+    def is_possible(self, z: Array) -> bool:
+        return bool(np.isfinite(self.log_densities(z)).all())
+
     def explains(self, tape: Tape) -> bool:
-        return all(key in tape.noise_draws for key in self.keys) and self.predicts(
-            self.values_in(tape), end_of(tape)
-        )
+        return self.has_draws(tape) and self.predicts(self.values_in(tape), end_of(tape))
 
     def run(self, z: Array, idle: NoiseValues | None = None) -> Tape | None:
         return _run(self.step, self.x, (idle or self.noise).at(self.keys, z), self.route, self.tape)
 
     def end(self, z: Array) -> Array:
         """The proposal at `z`, or NaN where there is none."""
-        tape = self.run(z) if np.isfinite(self.log_densities(z)).all() else None
+        tape = self.run(z) if self.is_possible(z) else None
         return end_of(tape) if tape else np.nan * self.y
 
     def solve(self, y: Array) -> Array | None:
@@ -133,7 +153,7 @@ class ProposalMap:
 
         start = self.z[None], self.y[None], self.jacobian[None]
         (z,), (end,) = calculus.newton(ends, start, y[None], self.error, self.spans, self.step.rounding)
-        return z if (abs(y - end) <= 16 * self.slack(self.z, y)).all() else None
+        return z if (abs(y - end) <= MARGIN * self.slack(self.z, y)).all() else None
 
 
 def fit(step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices) -> ProposalMap | None:
@@ -176,11 +196,12 @@ def _column(
     step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices, tape: Tape, key: Key
 ) -> tuple[float, Array]:
     """A wide change of one draw, and the proposal after it."""
-    law, parameters, value = tape.noise_draws[key]
-    wide = max((law.quantile(level, *parameters) - value for level in (0.2, 0.8)), key=abs)
-    pinned = {other: draw.value for other, draw in tape.noise_draws.items()}
-    for span in (wide * (-0.2) ** power for power in range(2 * _LEVELS)):
-        if np.isfinite(law.log_density(value + span, *parameters)):
+    draw = tape.noise_draws[key]
+    value = draw.value
+    wide = max((draw.at_level(level) - value for level in _WIDE_LEVELS), key=abs)
+    pinned = {name: other.value for name, other in tape.noise_draws.items()}
+    for span in (wide * share for share in _RETREATS):
+        if np.isfinite(draw.log_density(value + span)):
             changed = NoiseValues(noise.levels, pinned | {key: value + span})
             if run := _run(step, x, changed, route, tape):
                 return (value + span) - value, end_of(run)
@@ -203,8 +224,9 @@ def _affine(plain: ProposalMap, rises: Array, errors: Array) -> ProposalMap | No
     fits = (misses <= errors) & np.isfinite(errors)
     if not fits.any(axis=0).all():
         return None
-    relative = np.nan_to_num(misses / abs(rises).sum(axis=1)) + [[0], [1], [1]] * np.array(
-        plain.step.rounding
+    # A tie goes to the coordinate as it stands.
+    relative = (
+        np.nan_to_num(misses / abs(rises).sum(axis=1)) + np.array([[0], [1], [1]]) * plain.step.rounding
     )
     links = np.where(fits, relative, np.inf).argmin(axis=0)
     jacobian, error = links.choose(rises).T / plain.spans, links.choose(errors)
@@ -218,7 +240,9 @@ def _local(plain: ProposalMap) -> ProposalMap:
     jacobian, jacobian_error = calculus.jacobian(plain.end, plain.z, axes, steps, error / 4)
     if not np.isfinite(jacobian).all():
         raise Unresolved
-    if (~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > 1e3 * error[:, None]).any(axis=0)).any():
+    if (
+        ~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > _VISIBLE * error[:, None]).any(axis=0)
+    ).any():
         raise Obstacle("a whole range of noise leads to one point, as it does when a proposal is clipped")
     error = error + _ROUNDINGS * plain.step.rounding * abs(jacobian) @ abs(plain.z)
     jacobian_error = jacobian_error * (jacobian != 0)
@@ -233,6 +257,6 @@ def _resolved(proposal: ProposalMap) -> ProposalMap:
         scaled = proposal.jacobian * abs(proposal.spans) / proposal.error[:, None]
         uncertainty = np.linalg.norm(proposal.jacobian_error * abs(proposal.spans) / proposal.error[:, None])
         if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * uncertainty:
-            is_clear = np.linalg.norm(scaled, axis=0).min() > 1e6 * uncertainty
+            is_clear = np.linalg.norm(scaled, axis=0).min() > _CLEAR * uncertainty
             raise Obstacle(SEVERAL_NOISES) if is_clear else Unresolved
     return proposal

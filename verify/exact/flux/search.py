@@ -12,7 +12,7 @@ from verify.core import figures
 from verify.core.finding import Defect, Finding
 from verify.core.states import Array
 from verify.exact.flux import absorbing, discrete, injectivity, proposal_maps
-from verify.exact.flux.pairs import COARSEST, NOT_ONE_TO_ONE, PointPair, Unconfirmed, compare
+from verify.exact.flux.pairs import NOT_ONE_TO_ONE, PointPair, Unconfirmed, compare
 from verify.exact.precision import is_single
 from verify.exact.scripting.branches import Leaf
 from verify.exact.scripting.continuous_kernel import (
@@ -26,19 +26,21 @@ from verify.exact.scripting.continuous_kernel import (
 from verify.exact.scripting.isolation import reachable
 from verify.exact.scripting.laws import BETA, UNIFORM
 from verify.exact.scripting.tape import Key
-from verify.exact.space import Space
-from verify.exact.verdicts import NeverMoves, Obstacle, Unrepeatable
+from verify.exact.space import COARSEST, Space
+from verify.exact.verdicts import NeverMoves, Obstacle, Unrepeatable, defect
 
 MAX_BRANCHES = 128
-_PAIRS_IN_BATCH = 6
-_SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)
-_MOST_OBSTACLES, _MOST_UNBALANCED = 3, 8
+_PAIRS_IN_BATCH = 6  # are run again among other rows
+_SPREADS = (1.0, 0.5, 1.0, 0.2, 0.03, 1e-3, 1e-6)  # ever milder noise, until a move is accepted
+_MOST_OBSTACLES, _MOST_UNBALANCED = 3, 8  # more would not change an undecided verdict
+_MEASURABLE = 1e3  # a move is compared if its probability is this many roundings
 _TRIES = 6
 """Noises or starts to try for one extreme pair, until its move is likely enough to measure."""
+_SPARE_STARTS = 16  # beyond two for each pair and branch, since some starts give no pair
 _WITNESSES = 4
 """Unbalanced pairs that it takes to fail a proposal that is one-to-one on a grid but not affine."""
 _NUMBERS = (float, np.float32, np.float64, np.ndarray)
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-9  # a move out of the support that is this rare may come from a guard against underflow
 _FROM_CONSTANTS = 1e-2
 """The most that rounded constants are taken to add to a log ratio: small steps magnify their error."""
 
@@ -74,17 +76,17 @@ class BalanceSearch:
         self.step.survey()
         for started, x in enumerate(itertools.cycle(self.space.spread_out()), 1):
             try:
-                self._examine(x, 2.0 if len(self.balanced) % 3 == 2 else 1.0)
+                self._examine(x, 2.0 if len(self.balanced) % 3 == 2 else 1.0)  # every third move is wide
             except Obstacle as obstacle:
                 if isinstance(obstacle, Unrepeatable) or self._first is None:
                     raise
                 self.obstacles.append(obstacle)
-            if self._may_stop() or started > 2 * (self.wanted + len(self.branches)) + 16:
+            if self._may_stop() or started > 2 * (self.wanted + len(self.branches)) + _SPARE_STARTS:
                 break
         self._examine_extremes()
         self._require_repeatable()
         if self._is_proved():
-            raise Defect(_imbalance(self.unbalanced[-1], self.space))
+            raise _imbalance(self.unbalanced[-1], self.space)
         self._require_no_absorbing_point()
         self._require_no_doubt()
         return _balance(self.balanced, len(self.branches), self.step.enumerator.unvisited)
@@ -96,7 +98,7 @@ class BalanceSearch:
         """A float32 that the step holds may be used out of sight, as in scipy. That is only a reason for doubt."""
         if abs(pair.gap) > pair.float32_gap:
             return True
-        numbers = (item for item in reachable(self.step.step.step) if type(item) in _NUMBERS)
+        numbers = (item for item in reachable(self.step.first_row.step) if type(item) in _NUMBERS)
         return not any(map(is_single, numbers))
 
     def _is_proved(self) -> bool:
@@ -113,12 +115,10 @@ class BalanceSearch:
         return len(self.balanced) >= self.wanted and is_covered and not self.unbalanced
 
     def _require_no_absorbing_point(self) -> None:
-        routes = [
-            branch.proposal for branch in self.branches.values() if branch.proposal and branch.proposal.keys
-        ]
-        if routes and (finding := absorbing.search(self.dead_ends, routes)):
+        routes = [one.proposal for one in self.branches.values() if one.proposal and one.proposal.keys]
+        if routes and (fault := absorbing.search(self.dead_ends, routes)):
             self._require_repeatable()
-            raise Defect(finding)
+            raise fault
 
     def _require_no_doubt(self) -> None:
         if self.unbalanced and not any(map(self._is_clear, self.unbalanced)):
@@ -230,7 +230,7 @@ class BalanceSearch:
         for leaf in moving:
             options = leaf.tape.options()
             earlier[options] += 1
-            if leaf.probability > 1e3 * self.step.rounding and np.isfinite(end_of(leaf.tape)).all():
+            if leaf.probability > _MEASURABLE * self.step.rounding and np.isfinite(end_of(leaf.tape)).all():
                 branch = self.branches[options, earlier[options]]
                 branch.seen += not is_extreme
                 moves.append((branch, leaf))
@@ -250,7 +250,7 @@ class BalanceSearch:
         if outside.any():
             self._require_repeatable()
             leaf = moves[outside.argmax()]
-            raise Defect(_escape(x, end_of(leaf.tape), leaf.probability, self.space))
+            raise _escape(x, end_of(leaf.tape), leaf.probability, self.space)
 
     def _require_repeatable(self) -> None:
         self.step.require_repeatable()
@@ -277,24 +277,22 @@ def _balance(pairs: list[PointPair], branches: int, unvisited: str) -> Finding:
     )
 
 
-def _imbalance(pair: PointPair, space: Space) -> Finding:
-    ratio = discrete.ratio(float(np.exp(pair.log_ratio)), 1.0)
+def _imbalance(pair: PointPair, space: Space) -> Defect:
+    value = float(np.exp(pair.log_ratio))
+    ratio = discrete.ratio(value, 1.0)
     if math.isfinite(pair.tolerance):
         remark = f"The flux ratio should be 1, and rounding explains {pair.tolerance:.1g}."
     else:
         remark = "The flux ratio should be 1, but one of the two moves all but never happens."
-    hint = discrete.IMBALANCE_HINT + discrete.rounding_hint(float(np.exp(pair.log_ratio)), 1.0)
     top = max(pair.there.value, pair.back.value)
-    return Finding(
+    return defect(
         "the kernel does not satisfy detailed balance.",
-        (
-            f"x = {space.describe(pair.x)}",
-            f"y = {space.describe(pair.y)}",
-            f"The flux from x to y is {ratio} times the flux back. {remark}",
-            f"Once the noise is drawn, the move has probability {pair.there.acceptance:.10g} "
-            f"and the move back {pair.back.acceptance:.10g}.",
-        ),
-        hint,
+        f"x = {space.describe(pair.x)}",
+        f"y = {space.describe(pair.y)}",
+        f"The flux from x to y is {ratio} times the flux back. {remark}",
+        f"Once the noise is drawn, the move has probability {pair.there.acceptance:.10g} "
+        f"and the move back {pair.back.acceptance:.10g}.",
+        hint=discrete.IMBALANCE_HINT + discrete.rounding_hint(value, 1.0),
         figure=figures.bars(
             ["x and y"],
             {"x to y": np.exp([pair.there.value - top]), "y to x": np.exp([pair.back.value - top])},
@@ -304,12 +302,10 @@ def _imbalance(pair: PointPair, space: Space) -> Finding:
     )
 
 
-def _escape(x: Array, y: Array, probability: float, space: Space) -> Finding:
-    return Finding(
+def _escape(x: Array, y: Array, probability: float, space: Space) -> Defect:
+    return defect(
         "the kernel does not satisfy detailed balance: it leaves the support of its target.",
-        (
-            f"From {space.describe(x)} it accepts {space.describe(y)} with probability {probability:.3g}. "
-            "The target has no density there, so nothing flows back.",
-        ),
-        "Often caused by: a proposal past a boundary, or a ratio of NaN, that is not rejected.",
+        f"From {space.describe(x)} it accepts {space.describe(y)} with probability {probability:.3g}. "
+        "The target has no density there, so nothing flows back.",
+        hint="Often caused by: a proposal past a boundary, or a ratio of NaN, that is not rejected.",
     )

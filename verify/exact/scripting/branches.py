@@ -20,8 +20,8 @@ from verify.exact.verdicts import Obstacle, Unrepeatable
 
 _SLIVER, _MOST_SLIVERS = 1e-14, 100
 """This many spans in a row, each this narrow, show a result that changes with every level."""
-_MOST_KNOWN = 1_024
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_MOST_KNOWN = 1_024  # remembered thresholds, which shorten later bisections
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill (0, 1) evenly
 _CONTINUOUS = (
     "the result depends on a continuous draw through more than fixed thresholds, "
     "as when two draws are compared with each other"
@@ -130,12 +130,12 @@ class BranchEnumerator:
                     high = self._reach(partial(self._agrees, leaf, corner, fork.key), low, high, leaf.tape)
             if any(fork.key in leaf.tape.trace.escaped for leaf in leaves):
                 high = self._probe(leaves, fork.key, low, high)
-                conduct = tuple(
+                behaviour = tuple(
                     (leaf.tape.outcome, leaf.probability, *leaf.tape.trace.answers) for leaf in leaves
                 )
-                if conduct in earlier:
+                if behaviour in earlier:
                     raise Obstacle(f"{ESCAPED}. It selects one branch in several separate intervals")
-                earlier.add(conduct)
+                earlier.add(behaviour)
                 trace = leaves[0].tape.trace
                 is_explained = trace.was_printed or (high < HIGHEST and fork.key not in trace.compared)
                 self.escaped[fork.key[0]] = self.escaped.get(fork.key[0]) or is_explained

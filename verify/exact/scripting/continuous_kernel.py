@@ -1,7 +1,7 @@
 """A step on a continuous target as a function of its state, its noise and its choices.
 
 Noise is the draws that move the state by a continuous amount. Choices are those that select a branch,
-such as the uniform that accepts or rejects.
+such as the uniform that accepts or rejects. A route is the choices that lead to one kind of move.
 """
 
 import math
@@ -20,14 +20,19 @@ from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.laws import HIGHEST, LOWEST, StandardLaw, level_of
 from verify.exact.scripting.tape import Choices, Fork, Key, Raised, Tape
-from verify.exact.space import Space
 from verify.exact.verdicts import ExactCheck, Obstacle, Unrepeatable
 
 MAX_RUNS_A_TREE = 10_000
 REDRAWS = "the step draws again when it dislikes a draw, so several noises lead to one point"
 SEVERAL_NOISES = "several noises lead to one point, so the flux between two points is an integral over them"
 _SURVEY_RUNS = 24
-_NUDGE = 1e-3
+_PROBES = 8  # levels of an untraced draw in each tree. Many trees share the work
+_NUDGE = 1e-3  # of a uniform: enough to move a point, and seldom across a threshold
+_ACCEPTING_LEVEL = 1e-30  # below the acceptance probability of any ordinary move
+_LIKELY, _MOST_LIKELY = (
+    1e-3,
+    4,
+)  # the least probability and the most leaves that are run again among other rows
 _FAR_OUT = (ArithmeticError, ValueError)
 """What `math.exp` and `math.log` raise at points that no ordinary run reaches."""
 
@@ -60,10 +65,11 @@ def end_of(tape: Tape) -> Array:
 class ContinuousKernel:
     """Runs a step on one point at a time."""
 
-    def __init__(self, step: FirstRow, space: Space, check: ExactCheck) -> None:
-        self.step, self.space, self.rng, self.check = step, space, space.rng, check
+    def __init__(self, first_row: FirstRow, check: ExactCheck) -> None:
+        self.first_row, self.check = first_row, check
+        self.space, self.rng = first_row.space, first_row.space.rng
         self._generator = ScriptedGenerator()
-        self.enumerator = BranchEnumerator(MAX_RUNS_A_TREE, probes=8)
+        self.enumerator = BranchEnumerator(MAX_RUNS_A_TREE, probes=_PROBES)
         self._uniform_noise: set[Key] = set()
         self._surveyed: list[tuple[Array, NoiseValues, Tape]] = []
         self._accepting: dict[Key, float] = {}
@@ -104,7 +110,7 @@ class ContinuousKernel:
         self._surveyed.append((x, NoiseValues({**noise.levels, **tape.taken}), tape))
         self._replay(*self._surveyed[-1])
         if is_helped and stays(tape, x) and tape.forks and not tape.forks[-1].count:
-            return self._run(x, noise, tape.taken | {tape.forks[-1].key: 1e-30}, default)
+            return self._run(x, noise, tape.taken | {tape.forks[-1].key: _ACCEPTING_LEVEL}, default)
         return tape
 
     def require_repeatable(self) -> None:
@@ -158,12 +164,12 @@ class ContinuousKernel:
 
     def require_independent_rows(self, x: Array, noise: NoiseValues, leaves: list[Leaf]) -> None:
         """Just inside each end of a branch, where a shift of its threshold shows."""
-        for leaf in [leaf for leaf in leaves if leaf.probability > 1e-3][:4]:
+        for leaf in [leaf for leaf in leaves if leaf.probability > _LIKELY][:_MOST_LIKELY]:
             low = leaf.tape.taken
             for share in (0.02, 0.98):
                 inside = low | {key: low[key] + share * (top - low[key]) for key, top in leaf.tops.items()}
                 tape = Tape(inside, self._at_random, partial(self._noise_value, noise), traced=False)
-                self.step.require_independence(x, tape, end_of(leaf.tape))
+                self.first_row.require_independence(x, tape, end_of(leaf.tape))
 
     def _noise_value(
         self, noise: NoiseValues, key: Key, law: StandardLaw, parameters: tuple[float, ...]
@@ -186,7 +192,7 @@ class ContinuousKernel:
         self.check.draws += 1
         tape = Tape(choices, default, partial(self._noise_value, noise), traced)
         try:
-            end = tape.play(self.step, self._generator, x)
+            end = tape.play(self.first_row, self._generator, x)
         except Exception as error:
             if not traced:
                 raise

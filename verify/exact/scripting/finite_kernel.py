@@ -8,7 +8,6 @@ import textwrap
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,7 +21,7 @@ from verify.exact.precision import SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED, BranchEnumerator, Leaf
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.isolation import isolated, reachable
-from verify.exact.scripting.tape import Choices, Fork, Raised, Tape
+from verify.exact.scripting.tape import Raised, Tape
 from verify.exact.verdicts import ExactCheck, Obstacle, Unrepeatable, own_generator
 
 MAX_STATES = 4_096
@@ -31,18 +30,18 @@ MAX_RUNS = 3_000_000
 NEGLIGIBLE = 1e-14
 """A branch this rare that raises, or leaves the states, comes from a rounded sum of probabilities."""
 
-_PROBES = 4_096
-_AUDITS = 1_024
+_PROBES, _FEWEST_PROBES = 4_096, 8  # levels of an untraced draw: shared among the rows, and for each
+_AUDITS, _FEWEST_AUDITS = 1_024, 4  # random runs that test the branches found, likewise
 _WARM_UP = 8
 """Runs in which a step may import or compile what it needs."""
-_RUNS_TO_FORECAST = 30_000
+_RUNS_TO_FORECAST = 30_000  # the first rows may not be typical
 _SIGHTINGS = 20
 """A move that is expected this many times goes unseen with probability 2e-9."""
 _TABLE_ROUNDINGS = 4
 """Two entries, each rounded when it is stored and again when it is scaled."""
 _LARGEST_TABLE_ERROR = 0.01
 """A pass that allowed more would say less than a statistical check does."""
-_NUDGE = 1e-5
+_NUDGE = 1e-5  # relative: the change to a table must survive rounding to float32
 
 Found = TypeVar("Found")
 
@@ -72,7 +71,7 @@ def list_states(states: Iterable[Any]) -> list[Any]:
     seen: set[Hashable] = set()
     for state in listed:
         if label(state) in seen:
-            raise UsageError(f"states holds {name(label(state))} twice. List each state once.")
+            raise UsageError(f"states holds {name(state)} twice. List each state once.")
         seen.add(label(state))
     return listed
 
@@ -104,9 +103,9 @@ def label(state: Any) -> Hashable:
     )
 
 
-def name(state: Hashable) -> str:
-    """A label for a message, long enough to tell two states apart."""
-    return textwrap.shorten(repr(state), 300, placeholder=" ...")
+def name(state: Any) -> str:
+    """A state for a message, long enough to tell two states apart."""
+    return textwrap.shorten(repr(label(state)), 300, placeholder=" ...")
 
 
 class FiniteKernel:
@@ -114,8 +113,8 @@ class FiniteKernel:
 
     def __init__(self, step: Step, rows: int, check: ExactCheck, precision: Precision) -> None:
         self.step, self.check, self.precision = step, check, precision
-        self.enumerator = BranchEnumerator(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
-        self._audits = max(_AUDITS // rows, 4)
+        self.enumerator = BranchEnumerator(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, _FEWEST_PROBES))
+        self._audits = max(_AUDITS // rows, _FEWEST_AUDITS)
         self._generator = ScriptedGenerator()
         self._rng = own_generator(0)
         self._first_row: tuple[Any, dict[Hashable, float]] | None = None
@@ -123,7 +122,7 @@ class FiniteKernel:
     def isolated(self, state: Any) -> AbstractContextManager[None]:
         for _ in range(_WARM_UP):
             with suppress(Obstacle):
-                self._run(state, Tape({}, partial(Fork.at_random, rng=self._rng), traced=False))
+                self._run(state, Tape.random(self._rng))
         return isolated(self.step)
 
     def matrix(self, states: list[Any], rows: Sequence[int]) -> Array:
@@ -150,7 +149,7 @@ class FiniteKernel:
     def row(self, state: Any) -> dict[Hashable, float]:
         """The chance of each next state, by its label."""
         __tracebackhide__ = True
-        leaves = self.enumerator.leaves(partial(self._play, state))
+        leaves = self._leaves(state)
         self._audit(state, leaves, self._audits)
         # The complement of a float32 chance is coarse, and stays so after float().
         ends = np.array(
@@ -223,10 +222,10 @@ class FiniteKernel:
                 f"a branch with probability {chance:.3g} seems to be missing, and it would take {runs:.1g} runs "
                 "to be sure that no generator or comparison out of sight provides it"
             )
-        self._audit(state, self.enumerator.leaves(partial(self._play, state)), int(runs), is_weighted=True)
+        self._audit(state, self._leaves(state), int(runs), is_weighted=True)
 
-    def _play(self, state: Any, choices: Choices, traced: bool) -> Tape:
-        return self._run(state, Tape(choices, traced=traced))
+    def _leaves(self, state: Any) -> list[Leaf]:
+        return self.enumerator.leaves(lambda choices, traced: self._run(state, Tape(choices, traced=traced)))
 
     def _run(self, state: Any, tape: Tape) -> Tape:
         __tracebackhide__ = True
@@ -244,15 +243,13 @@ class FiniteKernel:
 
     def _audit(self, state: Any, leaves: list[Leaf], runs: int, is_weighted: bool = False) -> None:
         """Runs with plain, random draws must end where the tree says."""
-        at_random = partial(Fork.at_random, rng=self._rng, is_weighted=is_weighted)
         by_options: dict[Hashable, list[Leaf]] = {}
         for leaf in leaves:
             by_options.setdefault((leaf.tape.outcome, leaf.tape.options()), []).append(leaf)
         for _ in range(runs):
-            tape = self._run(state, Tape({}, at_random, traced=False))
-            if not any(
-                leaf.covers(tape.taken) for leaf in by_options.get((tape.outcome, tape.options()), ())
-            ):
+            tape = self._run(state, Tape.random(self._rng, is_weighted))
+            candidates = by_options.get((tape.outcome, tape.options()), ())
+            if not any(leaf.covers(tape.taken) for leaf in candidates):
                 raise Obstacle(
                     f"a run{_origin(state)} ended where none of its branches leads. Either "
                     f"{Unrepeatable()}, or it selects a branch by intervals of a draw that cannot be traced"
@@ -260,13 +257,13 @@ class FiniteKernel:
 
 
 def _origin(state: Any) -> str:
-    return "" if state is None else f" from {name(label(state))}"
+    return "" if state is None else f" from {name(state)}"
 
 
 def _unlisted(start: Any, end: Hashable, probability: float) -> UsageError:
     if end is None:
         return UsageError("step returned None. Return the next state, even if it was changed in place.")
     return UsageError(
-        f"step goes from {name(label(start))} to {name(end)} with probability {probability:.3g}, and that "
+        f"step goes from {name(start)} to {name(end)} with probability {probability:.3g}, and that "
         "is not among the states. Add it, or correct the step."
     )

@@ -24,9 +24,7 @@ class FirstRow:
         self._many = min({3, 5, 7, 11, 13}.difference([space.dimension], *shapes), default=17)
         self._rows = 1
         try:
-            Tape({}, lambda fork: fork.at_random(space.rng), traced=False).play(
-                self, ScriptedGenerator(), space.points[0]
-            )
+            Tape.random(space.rng).play(self, ScriptedGenerator(), space.points[0])
         except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
             self._rows = self._many
         except Obstacle:  # the check proper will say why
@@ -41,7 +39,7 @@ class FirstRow:
         space = self.space
         if isinstance(self.step, PerChain):
             return
-        others = space.points[space.rng.integers(len(space.points), size=self._many - 1)]
+        others = space.resample(self._many - 1)
         in_batch = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
         if (abs(in_batch - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
             raise Obstacle(

@@ -22,7 +22,7 @@ from verify.exact.scripting.tape import Key, Tape
 from verify.exact.scripting.tracing import apply, traced_array
 from verify.exact.verdicts import Obstacle, OwnBits, own_generator
 
-_MOST_TRIALS = 100_000
+_MOST_TRIALS = 100_000  # more options than this could not all be run
 
 
 class ScriptedGenerator(np.random.Generator):
@@ -278,13 +278,7 @@ def _like_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-for _name in dir(np.random.Generator):
-    if _name.startswith("_") or _name in (
-        "bit_generator",
-        "shuffle",
-    ):  # the real generator must not shuffle the user's own
-        continue
-    _method = vars(ScriptedGenerator).get(_name)
-    setattr(
-        ScriptedGenerator, _name, _like_numpy(_method) if _method else staticmethod(partial(_refuse, _name))
-    )
+# The real generator must not shuffle the user's own list, so `shuffle` checks its arguments for itself.
+for _name in {name for name in dir(np.random.Generator) if name[0] != "_"} - {"bit_generator", "shuffle"}:
+    _own = vars(ScriptedGenerator).get(_name)
+    setattr(ScriptedGenerator, _name, _like_numpy(_own) if _own else staticmethod(partial(_refuse, _name)))

@@ -38,9 +38,7 @@ UNIFORM = StandardLaw(lambda u: u, lambda v: 0.0 if 0 < v < 1 else -math.inf, ca
 # Decreasing, because floats resolve a tail probability only near level 0.
 EXPONENTIAL = StandardLaw(lambda u: -math.log(u), lambda v: -v if v > 0 else -math.inf, can_decide=True)
 LOGISTIC = StandardLaw(
-    lambda u: float(special.logit(u)),
-    lambda v: -abs(v) - 2 * math.log1p(math.exp(-abs(v))),
-    can_decide=True,
+    lambda u: float(special.logit(u)), lambda v: -abs(v) - 2 * math.log1p(math.exp(-abs(v))), can_decide=True
 )
 NORMAL = StandardLaw(lambda u: float(special.ndtri(u)), lambda v: -(v * v + math.log(2 * math.pi)) / 2)
 LAPLACE = StandardLaw(

@@ -51,6 +51,12 @@ class NoiseDraw(NamedTuple):
     parameters: tuple[float, ...]
     value: float
 
+    def at_level(self, level: float) -> float:
+        return self.law.quantile(level, *self.parameters)
+
+    def log_density(self, value: float) -> float:
+        return self.law.log_density(value, *self.parameters)
+
 
 @dataclass(frozen=True)
 class Raised:
@@ -62,6 +68,8 @@ class Raised:
 
 @dataclass(slots=True)
 class Tape:
+    """A fork takes its value from `choices`, or else from `default`. The run fills the fields from `forks` on."""
+
     choices: Choices
     default: Callable[[Fork], float] = Fork.first
     noise_value: Callable[[Key, StandardLaw, tuple[float, ...]], float | None] | None = None
@@ -77,6 +85,11 @@ class Tape:
     outcome: Any = None
     _counts: dict[int, int] = field(default_factory=dict)
     _caller: FrameType | None = None
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, is_weighted: bool = False) -> "Tape":
+        """For a run on plain numbers that takes each fork at random."""
+        return cls({}, lambda fork: fork.at_random(rng, is_weighted), traced=False)
 
     def play(self, step: Callable[..., Any], rng: Any, state: Any) -> Any:
         __tracebackhide__ = True

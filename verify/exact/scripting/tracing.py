@@ -43,7 +43,7 @@ _SLOPES: dict[str, Any] = {
     for name in names.split()
 }
 """For each function, numbers with the signs of its partial derivatives."""
-_MOST_THRESHOLDS = 64
+_MOST_THRESHOLDS = 64  # kept from one table. They are only first guesses for a bisection
 NOT_MONOTONE = (
     "a branch depends on two continuous draws at once, or on a function of one that is not known to be "
     "monotone, so its thresholds cannot be listed"
