@@ -160,6 +160,17 @@ def test_jacobians_are_taken_a_few_rows_at_a_time(monkeypatch):
     assert max(sizes) <= 5
 
 
+def test_newton_solves_each_row_that_has_a_root():
+    # Undamped steps on arctan diverge from 3, and arctan never reaches 2.
+    z, goals = np.full((3, 1), 3.0), np.array([[0.0], [1.0], [2.0]])
+    with np.errstate(all="ignore"):
+        z, y = calculus.newton(
+            np.arctan, (z, np.arctan(z), None), goals, np.full(1, 1e-10), np.ones(1), 2e-16
+        )
+    assert z[:2] == pytest.approx(np.tan(goals[:2]), abs=1e-9)
+    assert y == pytest.approx(np.arctan(z))
+
+
 @pytest.mark.parametrize("bounds", [(-5, 5), (-np.inf, 9)])
 def test_conditional_that_is_truncated_beyond_all_the_draws(bounds):
     target = stats.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]])
