@@ -1,4 +1,4 @@
-"""Other libraries' generators, which the exact checks watch and which have no public way to be watched."""
+"""Private names by which the exact checks notice a step that draws from another library's generator."""
 
 import os
 import random

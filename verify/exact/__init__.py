@@ -1,4 +1,7 @@
-"""Checks that find an error of one part in a million, by scripting the generator or by calculus."""
+"""Checks that find an error of one part in a million, by scripting the generator or by calculus.
+
+Each check has a file of its name. They build on `flux`, which builds on `scripting`.
+"""
 
 from verify.exact.conditional import conditional
 from verify.exact.detailed_balance import detailed_balance

@@ -12,7 +12,7 @@ from verify.core.finding import Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, WEAKEST_PASS, Space, begin
-from verify.exact.verdicts import Obstacle, defect
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
@@ -25,12 +25,30 @@ _TAILS = 12
 Index = int | str | slice | Sequence[int]
 
 
+@documents_outcomes
 def conditional(
     law_given: Callable[[Batch], Any], target: object, index: Index, *, seed: int | None = None
 ) -> Result:
-    """Check that `law_given(x)`, for one state `x`, is the law of `x[index]` given the rest of `x`.
+    """Check a Gibbs conditional: its log density and the target's must differ by a constant.
 
-    Its log density and the target's must differ by a constant as `x[index]` varies.
+    Parameters
+    ----------
+    law_given : callable
+        `law_given(x)`, for one state, returns the law of `x[index]` given the rest of `x`.
+    target : Target or scipy.stats law
+        It needs a log density. Its draws only say where to look.
+    index : int, str, slice or list of int
+        What you would write in `x[index]`.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> joint = stats.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]])
+    >>> exact.conditional(lambda x: stats.norm(0.6 * x[1], 0.8), joint, 0, seed=0).passed
+    True
     """
     __tracebackhide__ = True
     require_function("law_given", law_given, "x")

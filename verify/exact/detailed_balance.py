@@ -11,13 +11,14 @@ from verify.exact.scripting.continuous_kernel import ContinuousKernel
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.isolation import isolated
 from verify.exact.space import begin
-from verify.exact.verdicts import Obstacle
+from verify.exact.verdicts import Obstacle, documents_outcomes
 
 PAIRS = 32
 _ROWS = 11
 """Of the batch on which a kernel is searched for float32 arithmetic."""
 
 
+@documents_outcomes
 def detailed_balance(
     kernel: AnyKernel,
     target: object,
@@ -26,12 +27,31 @@ def detailed_balance(
     rtol: float | None = None,
     seed: int | None = None,
 ) -> Result:
-    """Check that p(x) T(x, y) = p(y) T(y, x) at `pairs` moves of a kernel, to rounding error.
+    """Check that p(x) T(x, y) = p(y) T(y, x) at some moves of a kernel, to rounding error.
 
-    `kernel` is `step(rng, x)` on a batch, or `per_chain(step)`. Its proposal density and acceptance
-    probability are worked out by scripting `rng`. `target` needs a log density. The check fails only where
-    every noise that joins the two points is known, and raises `Undecided` where that is not so.
-    `rtol` is a relative error in the flux to allow, in place of that of float32 constants.
+    T is worked out by scripting `rng`. The check fails only where every noise that joins x and y is known.
+
+    Parameters
+    ----------
+    kernel : callable
+        `step(rng, x)` on a batch, or `per_chain(step)`.
+    target : Target or scipy.stats law
+        It needs a log density. Its draws only say where to look.
+    pairs : int
+        How many moves to compare, besides those in the tails.
+    rtol : float, optional
+        A relative error in the flux to allow, in place of that of float32 constants.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> def step(rng, x):
+    ...     return 0.6 * x + 0.8 * rng.standard_normal(x.shape)
+    >>> exact.detailed_balance(step, stats.norm(), seed=0).passed
+    True
     """
     __tracebackhide__ = True
     pairs = require_count("pairs", pairs, 1, 100_000)

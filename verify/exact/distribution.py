@@ -16,20 +16,33 @@ from verify.core.result import Result
 from verify.exact.flux import discrete
 from verify.exact.precision import ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
-from verify.exact.verdicts import ExactCheck, defect
+from verify.exact.verdicts import ExactCheck, defect, documents_outcomes
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5
 """Probabilities in float32 sum to 1 this closely. Beyond it they are weights, or some are missing."""
 
 
+@documents_outcomes
 def distribution(
     draw: Callable[[np.random.Generator], Any], law: Any, *, rtol: float | None = None
 ) -> Result:
-    """Check that `draw(rng)`, which gives one outcome, follows `law`, by running it through every branch.
+    """Check that a sampler of finitely many outcomes follows its law, by running it through every branch.
 
-    `law` is a dict from outcome to probability, a scipy.stats law of one number with finite support, or the
-    probabilities of 0, 1, 2 and so on. Each may be missed by what rounding explains, or by `rtol`.
+    Parameters
+    ----------
+    draw : callable
+        `draw(rng)` returns one outcome.
+    law : dict, scipy.stats law or array_like
+        A dict from outcome to probability, a law with finite support, or the probabilities of 0, 1, 2...
+    rtol : float, optional
+        The relative error to allow in a probability. By default, what rounding explains.
+
+    Examples
+    --------
+    >>> from verify import exact
+    >>> exact.distribution(lambda rng: rng.integers(2) + rng.integers(2), [0.25, 0.5, 0.25]).passed
+    True
     """
     __tracebackhide__ = True
     require_function("draw", draw, "rng")

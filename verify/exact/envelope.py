@@ -13,7 +13,7 @@ from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
 from verify.exact.space import MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle, defect
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 
 _DRAWS = 16_384
 _CLIMBERS, _TRIES = 16, 32  # local searches, and the steps that each tries in a round
@@ -26,11 +26,27 @@ _TOUCHING = 1e-9
 """An envelope whose constant came from an optimiser may fall short by this much."""
 
 
+@documents_outcomes
 def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed: int | None = None) -> Result:
     """Check that p(x) <= k q(x), by searching for the point where p / q is largest.
 
-    `proposal` is the law q and `log_bound` is log k. `density` is a law, or the function `log p(x)` on a
-    batch, with the constant that the sampler uses and `-inf` outside its support.
+    Parameters
+    ----------
+    proposal : Target or scipy.stats law
+        The law q.
+    density : Target, scipy.stats law or callable
+        The law p, or `log p(x)` on a batch, with the sampler's constant and `-inf` outside its support.
+    log_bound : float
+        The log of k.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> exact.envelope(stats.cauchy(), stats.norm(), log_bound=0.42, seed=0).passed
+    True
     """
     __tracebackhide__ = True
     log_bound = require_between(

@@ -21,11 +21,12 @@ from verify.exact.flux import discrete
 from verify.exact.precision import DOUBLE, ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, label, list_states, name, one_chain
-from verify.exact.verdicts import ExactCheck, Obstacle, defect
+from verify.exact.verdicts import ExactCheck, Obstacle, defect, documents_outcomes
 
 _MOST_NAMED = 6
 
 
+@documents_outcomes
 def finite_chain(
     step: Step,
     states: Iterable[Any],
@@ -35,12 +36,30 @@ def finite_chain(
     ergodic: bool = True,
     rtol: float | None = None,
 ) -> Result:
-    """Check that `step(rng, state)` samples the law that gives `states` these `weights`.
+    """Check that a step keeps a law on finitely many states, from its exact matrix. Reports the spectral gap.
 
-    Weights need not sum to 1, and may be a dict or a function of the state. The chain must keep that law;
-    satisfy detailed balance, unless `reversible` is false; and be irreducible and aperiodic on the states
-    with weight, unless `ergodic` is false. A pass reports the spectral gap. Fluxes may differ by what
-    rounding explains, about 2e-7 of their size, or by `rtol`.
+    Parameters
+    ----------
+    step : callable
+        `step(rng, state)` returns the next state of one chain.
+    states : iterable
+        Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
+    weights : array_like, dict or callable
+        The weight of each state. They need not sum to 1.
+    reversible : bool
+        Whether the chain must also satisfy detailed balance.
+    ergodic : bool
+        Whether it must also be irreducible and aperiodic on the states with weight.
+    rtol : float, optional
+        The relative error to allow in a flux. By default, what rounding explains.
+
+    Examples
+    --------
+    >>> from verify import exact
+    >>> def step(rng, state):
+    ...     return 1 - state if rng.random() < (0.6, 0.2)[state] else state
+    >>> exact.finite_chain(step, [0, 1], weights=[1, 3]).passed
+    True
     """
     __tracebackhide__ = True
     listed = list_states(states)

@@ -13,7 +13,7 @@ from verify.core.states import Array, Batch
 from verify.exact.calculus import jacobian, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, WEAKEST_PASS, Space, at_both_neighbours, begin
-from verify.exact.verdicts import MOST_BARS, Obstacle, defect
+from verify.exact.verdicts import MOST_BARS, Obstacle, defect, documents_outcomes
 
 _POINTS, _TAILS = 128, 32  # among the draws, and at each of two depths beyond them
 _WEAK = 0.95
@@ -21,8 +21,26 @@ _WEAK = 0.95
 _MORE_NEIGHBOURS, _FAR_NEIGHBOUR = 4, 0.05  # how many, and their share of the way to another draw
 
 
+@documents_outcomes
 def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None = None) -> Result:
-    """Check that `grad(x)`, on a batch, is the gradient of the target's log density."""
+    """Check a gradient against numerical derivatives of the target's log density.
+
+    Parameters
+    ----------
+    grad : callable
+        `grad(x)` on a batch, laid out as `x`.
+    target : Target or scipy.stats law
+        It needs a log density. Its draws only say where to look.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> exact.gradient(lambda x: -x / 4, stats.norm(scale=2), seed=0).passed
+    True
+    """
     __tracebackhide__ = True
     require_function("grad", grad, "x")
     check, space = begin("gradient", "verify.invariance on the kernel that uses it", grad, target, seed)

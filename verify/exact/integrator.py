@@ -17,7 +17,7 @@ from verify.core.states import Array, Batch
 from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
-from verify.exact.verdicts import Obstacle, defect
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 from verify.targets.target import Target
 
 _POINTS = 32
@@ -36,6 +36,7 @@ _SOLVER = 1e-8
 Integrate = Callable[[Batch, Batch, float], Any]
 
 
+@documents_outcomes
 def integrator(
     integrate: Integrate,
     target: object,
@@ -45,10 +46,32 @@ def integrator(
     momentum: object = None,
     seed: int | None = None,
 ) -> Result:
-    """Check `integrate(x, p, step_size) -> (x, p)`, which takes a fixed number of steps on a batch.
+    """Check that an integrator of Hamilton's equations is reversible, keeps volume and has its order.
 
-    It must retrace its path when the momentum is negated, keep volume, and keep the energy to the given
-    order. The momentum is standard normal unless `momentum` gives its law.
+    Parameters
+    ----------
+    integrate : callable
+        `integrate(x, p, step_size)` takes a fixed number of steps on a batch, and returns `(x, p)`.
+    target : Target or scipy.stats law
+        It needs a log density. Its draws only say where to look.
+    step_size : float, optional
+        By default, about half the target's narrowest scale.
+    order : int
+        The order to which it must keep the energy.
+    momentum : Target or scipy.stats law, optional
+        The law of `p`. By default, standard normal.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> def leapfrog(x, p, h):
+    ...     p = p - h / 2 * x
+    ...     return x + h * p, p - h / 2 * (x + h * p)
+    >>> exact.integrator(leapfrog, stats.norm(), seed=0).passed
+    True
     """
     __tracebackhide__ = True
     require_function("integrate", integrate, "x", "p", "step_size")

@@ -14,7 +14,7 @@ from verify.core.result import Result
 from verify.core.states import Array
 from verify.exact.calculus import log_determinants, newton, roughness
 from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
-from verify.exact.verdicts import Obstacle, defect
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
@@ -33,10 +33,25 @@ _NOT_ONE_TO_ONE = (
 _HINT = "Often caused by: a rate for a scale, a missing constant, or the wrong range for an angle."
 
 
+@documents_outcomes
 def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = None) -> Result:
-    """Check that `function(u)` follows a scipy.stats law if `u` is uniform on (0, 1).
+    """Check that `function(u)` follows a law if `u` is uniform on (0, 1).
 
-    `u` has shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    Parameters
+    ----------
+    function : callable
+        Takes `u` of shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    law : scipy.stats law
+        The law of what it returns.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> exact.transform(lambda u: u**0.5, stats.beta(2, 1), seed=0).passed
+    True
     """
     __tracebackhide__ = True
     require_function("function", function, "u")

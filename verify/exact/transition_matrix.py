@@ -15,10 +15,32 @@ from verify.exact.verdicts import ExactCheck, Obstacle
 
 
 def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
-    """The matrix of `step(rng, state)`, found by running it through every random branch.
+    """The matrix of a step, found by running it through every random branch.
 
-    Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
-    step's randomness cannot be scripted, or its branches are too many or not known to be all.
+    Parameters
+    ----------
+    step : callable
+        `step(rng, state)` returns the next state of one chain.
+    states : iterable
+        Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
+
+    Returns
+    -------
+    ndarray
+        Entry `[i, j]` is the probability of going from `states[i]` to `states[j]`.
+
+    Raises
+    ------
+    Undecided
+        If the step's randomness cannot be scripted, or its branches are too many or not known to be all.
+    UsageError
+        If an argument is not as described, or the step leaves the states.
+
+    Examples
+    --------
+    >>> from verify import exact
+    >>> exact.transition_matrix(lambda rng, state: max(state, rng.integers(2)), [0, 1]).tolist()
+    [[0.5, 0.5], [0.0, 1.0]]
     """
     __tracebackhide__ = True
     listed = list_states(states)
