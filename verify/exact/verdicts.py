@@ -1,13 +1,41 @@
-"""How an exact check ends."""
+"""One run of an exact check: its own random numbers, and the ways in which it ends."""
 
+import inspect
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from verify.core import scope
 from verify.core.errors import Undecided
+from verify.core.figures import Figure
 from verify.core.finding import CheckRun, Defect, Finding
 from verify.core.result import Result
+
+MOST_BARS = 8  # in the figure of a failure
+_OUTCOMES = """Returns
+-------
+Result
+    The pass. Its `rules_out` says what it shows, and where.
+
+Raises
+------
+Failure
+    If a fault is proved. It says where, and by how much.
+Undecided
+    If neither can be proved. It gives the reason, and the statistical check to use.
+UsageError
+    If an argument, or what a function returns, is not as described.
+
+"""
+
+CheckFunction = TypeVar("CheckFunction", bound=Callable[..., Result])
+
+
+def documents_outcomes(check: CheckFunction) -> CheckFunction:
+    """Add the sections that all checks share to a docstring, before its examples."""
+    check.__doc__ = inspect.cleandoc(check.__doc__ or "").replace("Examples\n", _OUTCOMES + "Examples\n")
+    return check
 
 
 class Obstacle(BaseException):
@@ -16,13 +44,36 @@ class Obstacle(BaseException):
     moves: int | None = None
 
 
-class Stuck(Obstacle):
+class Unrepeatable(Obstacle):
+    """The step is not a function of its state and its draws, so nothing seen of it can be trusted."""
+
+    def __str__(self) -> str:
+        return (
+            "the step gives different results for the same state and the same draws, "
+            "so it has a generator of its own or keeps state between calls"
+        )
+
+
+class NeverMoves(Obstacle):
     """The kernel never moves, so there is nothing to compare."""
 
     moves = 0
 
 
-class Inquiry(CheckRun):
+def defect(summary: str, *details: str, hint: str = "", figure: Figure | None = None) -> Defect:
+    """A proved fault, to raise."""
+    return Defect(Finding(summary, details, hint, figure=figure))
+
+
+class OwnBits(np.random.PCG64):
+    """Marks the generators of the checks themselves, which a step is not blamed for."""
+
+
+def own_generator(seed: int | None) -> np.random.Generator:
+    return np.random.Generator(OwnBits(seed))
+
+
+class ExactCheck(CheckRun):
     """One run of an exact check. `instead` is the statistical check to use if this one cannot decide."""
 
     def __init__(
@@ -38,8 +89,8 @@ class Inquiry(CheckRun):
             # The checks visit points far in the tails, where overflow is no news.
             with np.errstate(all="ignore"):
                 result = self.result(decide(), "passed")
-        except Defect as defect:
-            result = self.result(defect.finding, "failed")
+        except Defect as fault:
+            result = self.result(fault.finding, "failed")
         except Obstacle as obstacle:
             raise self.undecided(obstacle) from None
         return scope.conclude(result)

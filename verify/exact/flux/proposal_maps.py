@@ -11,14 +11,26 @@ import numpy as np
 from scipy import special
 
 from verify.core.states import Array
-from verify.exact.continuous import REDRAWS, SEVERAL_NOISES, Noise, Scripted, Unresolved, end_of
-from verify.exact.derivatives import differentiate
-from verify.exact.tape import Choices, Key, Tape
+from verify.exact import calculus
+from verify.exact.scripting.continuous_kernel import (
+    REDRAWS,
+    SEVERAL_NOISES,
+    ContinuousKernel,
+    NoiseValues,
+    Unresolved,
+    end_of,
+)
+from verify.exact.scripting.tape import Choices, Key, NoiseDraw, Tape
+from verify.exact.space import MARGIN
 from verify.exact.verdicts import Obstacle
 
-_ROUNDINGS = 4
-_LEVELS = 12
-_NEWTON_STEPS = 16
+_ROUNDINGS = 4  # in the arithmetic of one proposed coordinate
+_WIDE_LEVELS = (0.2, 0.8)  # a draw is moved to the further of these quantiles
+_RETREATS = [
+    (-0.2) ** power for power in range(24)
+]  # then by ever less, on either side, until it is accepted
+_VISIBLE = 1e3  # a move of this many roundings is real, so a slope of 0 beside it shows clipping
+_CLEAR = 1e6  # with columns this many errors long, a singular Jacobian is not due to rounding
 
 
 def _all_links(y: Array) -> Array:
@@ -30,13 +42,15 @@ def _all_slopes(y: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Chart:
-    step: Scripted
+class ProposalMap:
+    """From the state `x`, the noise `z` proposes `y`."""
+
+    step: ContinuousKernel
     x: Array
-    noise: Noise
+    noise: NoiseValues
     route: Choices
     tape: Tape
-    """The run at the centre of the chart."""
+    """The run at the centre of the map."""
     keys: list[Key]
     """The draws that move the point. The others are idle on this route."""
     spans: Array
@@ -64,18 +78,24 @@ class Chart:
 
     @cached_property
     def inverse(self) -> Array:
-        """Least squares in units of rounding, which takes out the scale of each coordinate."""
-        scaled = self.jacobian * abs(self.spans) / self.error[:, None]
-        return abs(self.spans)[:, None] * np.linalg.pinv(scaled, rtol=0) / self.error
+        return calculus.scaled_inverse(self.jacobian, self.spans, self.error)
+
+    @cached_property
+    def draws(self) -> list[NoiseDraw]:
+        return [self.tape.noise_draws[key] for key in self.keys]
+
+    def refit(self, x: Array, z: Array) -> "ProposalMap | None":
+        """The map of the same route from `x` around the noise `z`, or None unless the same draws move it."""
+        other = fit(self.step, x, self.noise.at(self.keys, z), self.route)
+        return other if other and other.keys == self.keys else None
 
     def values_in(self, tape: Tape) -> Array:
-        return np.array([tape.shifts[key].value for key in self.keys])
+        return np.array([tape.noise_draws[key].value for key in self.keys])
 
     def log_densities(self, z: Array, tape: Tape | None = None) -> Array:
         """Of each draw, under the laws that it had in a run."""
-        shifts = [(tape or self.tape).shifts[key] for key in self.keys]
-        pairs = zip(shifts, z.tolist(), strict=True)
-        return np.array([shift.law.log_density(value, *shift.parameters) for shift, value in pairs])
+        draws = [tape.noise_draws[key] for key in self.keys] if tape else self.draws
+        return np.array([draw.log_density(value) for draw, value in zip(draws, z.tolist(), strict=True)])
 
     def linked(self, y: Array) -> Array:
         if not self.links.any():
@@ -87,7 +107,7 @@ class Chart:
         return self.links.choose(_all_slopes(y))
 
     def slack(self, z: Array, y: Array) -> Array:
-        """How far the linked `y` may be from where the chart puts it at `z`."""
+        """How far the linked `y` may be from where the map puts it at `z`."""
         own = _ROUNDINGS * self.step.rounding * (abs(self.linked(y)) + abs(y * self.slopes(y)))
         return 2 * self.error + self.jacobian_error @ abs(z - self.z) + own
 
@@ -95,21 +115,25 @@ class Chart:
         miss = self.linked(y) - self.linked(self.y) - self.jacobian @ (z - self.z)
         return bool(((abs(miss) <= self.slack(z, y)) | np.isinf(miss)).all())
 
-    def explains(self, tape: Tape) -> bool:
-        return all(key in tape.shifts for key in self.keys) and self.predicts(
-            self.values_in(tape), end_of(tape)
-        )
+    def has_draws(self, tape: Tape) -> bool:
+        return all(key in tape.noise_draws for key in self.keys)
 
-    def run(self, z: Array, idle: Noise | None = None) -> Tape | None:
+    def is_possible(self, z: Array) -> bool:
+        return bool(np.isfinite(self.log_densities(z)).all())
+
+    def explains(self, tape: Tape) -> bool:
+        return self.has_draws(tape) and self.predicts(self.values_in(tape), end_of(tape))
+
+    def run(self, z: Array, idle: NoiseValues | None = None) -> Tape | None:
         return _run(self.step, self.x, (idle or self.noise).at(self.keys, z), self.route, self.tape)
 
     def end(self, z: Array) -> Array:
         """The proposal at `z`, or NaN where there is none."""
-        tape = self.run(z) if np.isfinite(self.log_densities(z)).all() else None
+        tape = self.run(z) if self.is_possible(z) else None
         return end_of(tape) if tape else np.nan * self.y
 
     def solve(self, y: Array) -> Array | None:
-        """The noise that proposes `y`, or None if an affine chart has none, or Newton's method finds none."""
+        """The noise that proposes `y`, or None if an affine map has none, or Newton's method finds none."""
         if not self.is_affine:
             return self._newton(y)
         goal = self.linked(y)
@@ -124,35 +148,24 @@ class Chart:
         return z + correction if (abs(correction) <= abs(self.inverse) @ slack).all() else z
 
     def _newton(self, y: Array) -> Array | None:
-        chart, z, end = self, self.z, self.y
-        for _ in range(_NEWTON_STEPS):
-            if (abs(y - end) <= self.error).all():
-                break
-            change, distance = chart.inverse @ (y - end), np.linalg.norm((y - end) / self.error)
-            for share in 0.3 ** np.arange(6):
-                closer = self.end(z + share * change)
-                if (left := np.linalg.norm((y - closer) / self.error)) < distance:
-                    break
-            else:
-                break
-            z, end = z + share * change, closer
-            if left > distance / 100:
-                nudges = self.spans * self.step.rounding**0.4
-                jacobian = np.stack([self.end(z + nudge) - end for nudge in np.diag(nudges)], axis=1) / nudges
-                chart = replace(chart, jacobian=jacobian) if np.isfinite(jacobian).all() else chart
-        return z if (abs(y - end) <= 16 * self.slack(self.z, y)).all() else None
+        def ends(rows: Array) -> Array:
+            return self.end(rows[0])[None]
+
+        start = self.z[None], self.y[None], self.jacobian[None]
+        (z,), (end,) = calculus.newton(ends, start, y[None], self.error, self.spans, self.step.rounding)
+        return z if (abs(y - end) <= MARGIN * self.slack(self.z, y)).all() else None
 
 
-def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
-    """The chart around the proposal that this noise makes, or None if it is never accepted."""
+def fit(step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices) -> ProposalMap | None:
+    """The map around the proposal that this noise makes, or None if it is never accepted."""
     tape = step.propose(x, noise, route)
     if tape is None:
         return None
     y = end_of(tape)
-    columns = {key: _column(step, x, noise, route, tape, key) for key in tape.shifts}
+    columns = {key: _column(step, x, noise, route, tape, key) for key in tape.noise_draws}
     keys = [key for key, (_, end) in columns.items() if (end != y).any()]
     spans = np.array([columns[key][0] for key in keys])
-    z = np.array([tape.shifts[key].value for key in keys])
+    z = np.array([tape.noise_draws[key].value for key in keys])
     ends = np.array([columns[key][1] for key in keys]).reshape(len(keys), len(y))
     if len(keys) > np.count_nonzero((ends != y).any(axis=0)):
         raise Obstacle(SEVERAL_NOISES)
@@ -162,7 +175,7 @@ def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
     sizes[0] += step.space.scale
     errors = _ROUNDINGS * step.rounding * (sizes + (1 + abs(z / spans)) @ abs(rises))
     noise = noise.at(keys, z)
-    plain = Chart(
+    plain = ProposalMap(
         *(step, x, noise, route, tape, keys, spans, np.zeros(len(y), dtype=int)),
         jacobian=rises[0].T / spans,
         jacobian_error=2 * errors[0][:, None] / abs(spans) * (rises[0].T != 0),
@@ -172,30 +185,31 @@ def fit(step: Scripted, x: Array, noise: Noise, route: Choices) -> Chart | None:
     return _resolved(_affine(plain, rises, errors) or _local(plain))
 
 
-def _run(step: Scripted, x: Array, noise: Noise, route: Choices, like: Tape) -> Tape | None:
+def _run(step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices, like: Tape) -> Tape | None:
     tape = step.propose(x, noise, route)
-    if tape and tape.shifts.keys() != like.shifts.keys():
+    if tape and tape.noise_draws.keys() != like.noise_draws.keys():
         raise Obstacle(REDRAWS)
     return tape
 
 
 def _column(
-    step: Scripted, x: Array, noise: Noise, route: Choices, tape: Tape, key: Key
+    step: ContinuousKernel, x: Array, noise: NoiseValues, route: Choices, tape: Tape, key: Key
 ) -> tuple[float, Array]:
     """A wide change of one draw, and the proposal after it."""
-    law, parameters, value = tape.shifts[key]
-    wide = max((law.quantile(level, *parameters) - value for level in (0.2, 0.8)), key=abs)
-    pinned = {other: shift.value for other, shift in tape.shifts.items()}
-    for span in (wide * (-0.2) ** power for power in range(2 * _LEVELS)):
-        if np.isfinite(law.log_density(value + span, *parameters)):
-            changed = Noise(noise.levels, pinned | {key: value + span})
+    draw = tape.noise_draws[key]
+    value = draw.value
+    wide = max((draw.at_level(level) - value for level in _WIDE_LEVELS), key=abs)
+    pinned = {name: other.value for name, other in tape.noise_draws.items()}
+    for span in (wide * share for share in _RETREATS):
+        if np.isfinite(draw.log_density(value + span)):
+            changed = NoiseValues(noise.levels, pinned | {key: value + span})
             if run := _run(step, x, changed, route, tape):
                 return (value + span) - value, end_of(run)
     raise Unresolved
 
 
-def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
-    """The chart with the links that make it affine, if there are any."""
+def _affine(plain: ProposalMap, rises: Array, errors: Array) -> ProposalMap | None:
+    """The map with the links that make it affine, if there are any."""
     count = len(plain.keys)
     if not count:
         return plain
@@ -210,8 +224,9 @@ def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
     fits = (misses <= errors) & np.isfinite(errors)
     if not fits.any(axis=0).all():
         return None
-    relative = np.nan_to_num(misses / abs(rises).sum(axis=1)) + [[0], [1], [1]] * np.array(
-        plain.step.rounding
+    # A tie goes to the coordinate as it stands.
+    relative = (
+        np.nan_to_num(misses / abs(rises).sum(axis=1)) + np.array([[0], [1], [1]]) * plain.step.rounding
     )
     links = np.where(fits, relative, np.inf).argmin(axis=0)
     jacobian, error = links.choose(rises).T / plain.spans, links.choose(errors)
@@ -219,30 +234,29 @@ def _affine(plain: Chart, rises: Array, errors: Array) -> Chart | None:
     return replace(plain, links=links, jacobian=jacobian, jacobian_error=jacobian_error, error=error)
 
 
-def _local(plain: Chart) -> Chart:
-    def along(axis: Array) -> tuple[Array, Array]:
-        start = abs(float(axis @ plain.spans)) / 16
-        return differentiate(lambda offset: plain.end(plain.z + offset * axis), start, error / 4, _LEVELS)
-
+def _local(plain: ProposalMap) -> ProposalMap:
     error = _ROUNDINGS * plain.step.rounding * (abs(plain.x) + 2 * abs(plain.y) + plain.step.space.scale)
-    jacobian, jacobian_error = np.transpose([along(axis) for axis in np.eye(len(plain.keys))], (1, 2, 0))
+    axes, steps = np.eye(len(plain.keys)), abs(plain.spans) / 16
+    jacobian, jacobian_error = calculus.jacobian(plain.end, plain.z, axes, steps, error / 4)
     if not np.isfinite(jacobian).all():
         raise Unresolved
-    if (~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > 1e3 * error[:, None]).any(axis=0)).any():
+    if (
+        ~jacobian.any(axis=0) & (abs(plain.jacobian * plain.spans) > _VISIBLE * error[:, None]).any(axis=0)
+    ).any():
         raise Obstacle("a whole range of noise leads to one point, as it does when a proposal is clipped")
     error = error + _ROUNDINGS * plain.step.rounding * abs(jacobian) @ abs(plain.z)
     jacobian_error = jacobian_error * (jacobian != 0)
     return replace(plain, jacobian=jacobian, jacobian_error=jacobian_error, error=error, is_affine=False)
 
 
-def _resolved(chart: Chart) -> Chart:
-    """The chart, if its Jacobian has full rank beyond doubt."""
-    if not (np.isfinite(chart.error).all() and np.isfinite(chart.jacobian).all()):
+def _resolved(proposal: ProposalMap) -> ProposalMap:
+    """The map, if its Jacobian has full rank beyond doubt."""
+    if not (np.isfinite(proposal.error).all() and np.isfinite(proposal.jacobian).all()):
         raise Unresolved
-    if chart.keys:
-        scaled = chart.jacobian * abs(chart.spans) / chart.error[:, None]
-        doubt = np.linalg.norm(chart.jacobian_error * abs(chart.spans) / chart.error[:, None])
-        if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * doubt:
-            is_clear = np.linalg.norm(scaled, axis=0).min() > 1e6 * doubt
+    if proposal.keys:
+        scaled = proposal.jacobian * abs(proposal.spans) / proposal.error[:, None]
+        uncertainty = np.linalg.norm(proposal.jacobian_error * abs(proposal.spans) / proposal.error[:, None])
+        if np.linalg.svd(scaled, compute_uv=False)[-1] <= 4 * uncertainty:
+            is_clear = np.linalg.norm(scaled, axis=0).min() > _CLEAR * uncertainty
             raise Obstacle(SEVERAL_NOISES) if is_clear else Unresolved
-    return chart
+    return proposal

@@ -16,14 +16,10 @@ from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
 from verify.core.errors import UsageError
 from verify.core.finding import Defect
 from verify.core.seeds import global_states
-from verify.exact.script import OwnBits, ScriptedGenerator
-from verify.exact.substitutes import LIBRARIES
-from verify.exact.verdicts import Obstacle
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.stand_ins import LIBRARIES
+from verify.exact.verdicts import Obstacle, OwnBits
 
-UNREPEATABLE = (
-    "the step gives different results for the same state and the same draws, "
-    "so it has a generator of its own or keeps state between calls"
-)
 _MOST_OBJECTS = 3_000
 """Following more references than this takes about as long as looking at every object in the process."""
 _SOURCES = (np.random.BitGenerator, np.random.SeedSequence, random.Random)
@@ -82,7 +78,7 @@ def _snapshot(generators: dict[int, Any]) -> dict[str, object]:
         states["numba's generator"] = numba_state()
     except AttributeError as error:
         raise Obstacle(
-            f"this version of numba is imported, and its generator cannot be watched ({error})"
+            f"this version of numba is imported, and its generator cannot be monitored ({error})"
         ) from None
     if torch := sys.modules.get("torch"):
         states["torch's generator"] = torch.get_rng_state().tolist()

@@ -8,30 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures, states
+from verify.core import figures
 from verify.core.arguments import require_between, require_count, require_function, show
 from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.result import Result
 from verify.core.states import Array, Batch
-from verify.exact.derivatives import log_determinants, roughness
+from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
-from verify.exact.verdicts import Obstacle
+from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 from verify.targets.target import Target
 
 _POINTS = 32
-_TAILS, _KICKS = 12, 8
+_TAILS, _MOMENTA = 12, 8
 """Points beyond the draws, and the momenta tried at each."""
 _CLEARANCE = 0.05
 """Closer to a bound than this share of the scale, a singular force hides the order."""
-_HALVINGS = 28
+_HALVINGS = 28  # of the step size: enough for an error of first order to sink into rounding
+_ORDER_SLACK, _STEADY = (
+    0.5,
+    0.4,
+)  # an observed order may fall this far short, and has settled if it changes less
 _SOLVER = 1e-8
 """What an implicit integrator may leave over when it stops iterating."""
 
 Integrate = Callable[[Batch, Batch, float], Any]
 
 
+@documents_outcomes
 def integrator(
     integrate: Integrate,
     target: object,
@@ -41,33 +46,59 @@ def integrator(
     momentum: object = None,
     seed: int | None = None,
 ) -> Result:
-    """Check `integrate(x, p, step_size) -> (x, p)`, which takes a fixed number of steps on a batch.
+    """Check that an integrator of Hamilton's equations is reversible, keeps volume and has its order.
 
-    It must retrace its path when the momentum is negated, keep volume, and keep the energy to the given
-    order. The momentum is standard normal unless `momentum` gives its law.
+    Parameters
+    ----------
+    integrate : callable
+        `integrate(x, p, step_size)` takes a fixed number of steps on a batch, and returns `(x, p)`.
+    target : Target or scipy.stats law
+        It needs a log density. Its draws only say where to look.
+    step_size : float, optional
+        By default, about half the target's narrowest scale.
+    order : int
+        The order to which it must keep the energy.
+    momentum : Target or scipy.stats law, optional
+        The law of `p`. By default, standard normal.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> def leapfrog(x, p, h):
+    ...     p = p - h / 2 * x
+    ...     return x + h * p, p - h / 2 * (x + h * p)
+    >>> exact.integrator(leapfrog, stats.norm(), seed=0).passed
+    True
     """
     __tracebackhide__ = True
     require_function("integrate", integrate, "x", "p", "step_size")
     order = require_count("order", order, 1, 12)
-    inquiry, space = begin(
+    check, space = begin(
         "integrator", "verify.invariance on the kernel that uses it", integrate, target, seed
     )
     if step_size is None:
         step_size = float(space.scale.min() / space.inflation) / 2
     step_size = require_between("step_size", step_size, 0, math.inf, "Pass one that the sampler would use.")
     momenta = _momenta(momentum, space)
-    flow = _Flow(integrate, space, momenta, space.spread_out()[:_POINTS])
+    paths = _Trajectories(integrate, space, momenta, space.spread_out()[:_POINTS])
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        miss, stretch = flow.require_reversible(step_size), flow.require_volume(step_size)
-        accuracy = flow.require_order(step_size, order)
+        miss, stretch = paths.require_reversible(step_size), paths.require_volume(step_size)
+        accuracy = paths.require_order(step_size, order)
         # A wrong force in the tails alone keeps reversibility and volume, and shows in the energy there.
         for tail in space.tails(_TAILS):
-            if not np.isfinite(space.heights_at(tail + _CLEARANCE * np.outer([-1, 1], space.scale))).all():
+            if not np.isfinite(
+                space.log_density_or_nan(tail + _CLEARANCE * np.outer([-1, 1], space.scale))
+            ).all():
                 continue
             with suppress(Obstacle):
-                _Flow(integrate, space, momenta, np.tile(tail, (_KICKS, 1))).require_order(step_size, 1)
+                _Trajectories(integrate, space, momenta, np.tile(tail, (_MOMENTA, 1))).require_order(
+                    step_size, 1
+                )
         return Finding(
             f"the integrator is reversible, keeps volume and is accurate to order {order}.",
             (accuracy,),
@@ -75,7 +106,7 @@ def integrator(
             f"volume above {stretch:.1g}, at a typical point with step_size={step_size:.3g}.",
         )
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _momenta(law: object, space: Space) -> Space:
@@ -88,15 +119,15 @@ def _momenta(law: object, space: Space) -> Space:
     return momenta
 
 
-class _Flow:
+class _Trajectories:
     """The integrator on rows (x, p), in units of their scales."""
 
     def __init__(self, integrate: Integrate, space: Space, momenta: Space, points: Array) -> None:
         self.integrate, self.space, self.momenta = integrate, space, momenta
         self.scale = np.concatenate([space.scale, momenta.scale])
-        positions = space.twins(points)
-        kicks = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
-        self.starts = np.hstack([positions, kicks]) / self.scale
+        positions = space.with_neighbours(points)
+        drawn = space.rounded(np.resize(momenta.points[: len(positions) // 2], positions.shape))
+        self.starts = np.hstack([positions, drawn]) / self.scale
         self.flip = np.repeat([1, -1], space.dimension)
 
     def move(self, rows: Array, step_size: float) -> Array:
@@ -104,13 +135,11 @@ class _Flow:
         returned = self.integrate(given[0], given[1], step_size)
         if not (isinstance(returned, tuple | list) and len(returned) == 2):
             raise UsageError(f"integrate returned {show(returned)}. Return the position and the momentum.")
-        halves = [states.as_batch_like(half, given[0], "integrate") for half in returned]
-        self.space.rounding = max(self.space.rounding, *map(rounding_of, halves))
-        return np.hstack([self.space.flatten(half) for half in halves]) / self.scale
+        return np.hstack([self.space.read(half, given[0], "integrate") for half in returned]) / self.scale
 
     def noise(self, function: Callable[[Array], Array]) -> Array:
-        measured = roughness(lambda offset: function(self.starts + offset))
-        return measured + self.space.rounding * (1 + abs(self.starts) + abs(function(self.starts)))
+        sizes = 1 + abs(self.starts) + abs(function(self.starts))
+        return roughness(function, self.starts) + self.space.rounding * sizes
 
     def require_reversible(self, step_size: float) -> float:
         def there_and_back(rows: Array) -> Array:
@@ -118,7 +147,7 @@ class _Flow:
 
         ends = self.move(self.starts, step_size)
         if np.allclose(ends, self.starts, rtol=4 * DOUBLE, atol=0):
-            raise Defect(Finding("the integrator never moves.", hint="Return the new position and momentum."))
+            raise defect("the integrator never moves.", hint="Return the new position and momentum.")
         misses = abs(there_and_back(self.starts) - self.starts).max(axis=1)
         rounding = self.noise(there_and_back).max(axis=1) + self.space.rounding * abs(ends).max(axis=1)
         return self._judge(
@@ -131,26 +160,27 @@ class _Flow:
 
     def require_volume(self, step_size: float) -> float:
         move = partial(self.move, step_size=step_size)
-        log_volume, doubt = log_determinants(move, self.starts, self.noise(move), levels=12)
+        log_volume, uncertainty = log_determinants(move, self.starts, self.noise(move), levels=12)
         return self._judge(
             abs(log_volume),
-            MARGIN / 4 * doubt + _SOLVER,
+            MARGIN / 4 * uncertainty + _SOLVER,
             "the integrator does not keep volume.",
             "the log of its Jacobian determinant is {:.3g} away from 0",
             "Often caused by: friction, or an update of x or p that depends on that same variable.",
         )
 
     def _judge(self, errors: Array, tolerances: Array, summary: str, what: str, hint: str) -> float:
-        """Raise `Defect` where a point and its twin both exceed their tolerance. Returns a typical one."""
-        tolerances = np.where(tolerances < 0.05, tolerances, np.inf)
-        excess = np.minimum(*np.split(np.nan_to_num(errors / tolerances), 2))
+        """Raise `Defect` where a point and its neighbour both exceed their tolerance. Returns a typical one."""
+        tolerances = np.where(tolerances < COARSEST, tolerances, np.inf)
+        excess = at_both_neighbours(np.nan_to_num(errors / tolerances))
         if excess.max() > 1:
             row = int(excess.argmax())
             x, p = map(self.space.describe, np.split(self.starts[row] * self.scale, 2))
             series = {"error": errors[: len(excess)], "rounding": tolerances[: len(excess)]}
             figure = figures.curves(range(len(excess)), series, x_label="starting point", y_label="size")
-            details = (f"From x = {x} and p = {p}, {what.format(errors[row])}.",)
-            raise Defect(Finding(summary, details, hint, figure=figure))
+            raise defect(
+                summary, f"From x = {x} and p = {p}, {what.format(errors[row])}.", hint=hint, figure=figure
+            )
         if not np.isfinite(typical := float(np.median(tolerances))):
             raise Obstacle(
                 "most trajectories overflow or magnify rounding too much. Pass a smaller step_size"
@@ -165,10 +195,9 @@ class _Flow:
     def require_order(self, step_size: float, order: int) -> str:
         """Over a fixed number of steps of size h, a method of order k changes the energy by O(h^(k+1))."""
         before = self.energies(self.starts)
-        noise = roughness(lambda offset: self.energies(self.starts + offset).sum(axis=0))
-        noise = np.nanmedian(
-            noise + self.space.rounding * (abs(before).sum(axis=0) + abs(self.starts).sum(axis=1))
-        )
+        noise = roughness(lambda rows: self.energies(rows).sum(axis=0), self.starts)
+        magnitudes = abs(before).sum(axis=0) + abs(self.starts).sum(axis=1)
+        noise = np.nanmedian(noise + self.space.rounding * magnitudes)
         positions = np.split(self.starts * self.scale, 2, axis=1)[0]
         displaced = np.median(self.space.displacement(positions) / self.space.scale) * self.space.inflation
         allowed = CONSTANTS + displaced + MARGIN * np.median(self.space.guard(-before[0]))
@@ -183,28 +212,21 @@ class _Flow:
         if len(errors) < 2:
             return "Its error in the energy is lost in rounding at half the step size."
         orders = -np.diff(np.log2(errors)) - 1
-        if orders[-2:].max() > order - 0.5:
+        if orders[-2:].max() > order - _ORDER_SLACK:
             return f"Observed order of the error in the energy: {orders[-1]:.1f}."
-        if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < 0.4:
+        if len(orders) < 3 or not abs(orders[-1] - orders[-2]) < _STEADY:
             raise Obstacle("the error in the energy is lost in rounding before its order shows")
         start = self.space.describe(np.split(self.starts[0] * self.scale, 2)[0])
-        raise Defect(
-            Finding(
-                f"the integrator is not accurate to order {order}.",
-                (
-                    f"From points such as {start}, "
-                    f"halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
-                    f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
-                ),
-                "Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",
-                figure=figures.curves(
-                    np.log10(sizes),
-                    {
-                        "observed": np.log10(errors),
-                        f"order {order}": np.log10(errors[0] * np.divide(sizes, sizes[0]) ** (order + 1)),
-                    },
-                    x_label="log10 of the step size",
-                    y_label="log10 of the error in the energy",
-                ),
-            )
+        expected = errors[0] * np.divide(sizes, sizes[0]) ** (order + 1)
+        raise defect(
+            f"the integrator is not accurate to order {order}.",
+            f"From points such as {start}, halving the step size to {sizes[-1]:.3g} divides the error in the energy by "
+            f"{errors[-2] / errors[-1]:.3g}, where order {order} divides it by {2 ** (order + 1)}.",
+            hint="Often caused by: a wrong gradient, a wrong weight in a step, or a mass that `momentum` lacks.",
+            figure=figures.curves(
+                np.log10(sizes),
+                {"observed": np.log10(errors), f"order {order}": np.log10(expected)},
+                x_label="log10 of the step size",
+                y_label="log10 of the error in the energy",
+            ),
         )

@@ -12,14 +12,19 @@ from verify.core.errors import UsageError
 from verify.core.finding import Defect, Finding
 from verify.core.result import Result
 from verify.core.states import Array
-from verify.exact.derivatives import log_determinants, roughness
-from verify.exact.space import CONSTANTS, MARGIN, Space, begin, rounding_of
-from verify.exact.verdicts import Obstacle
+from verify.exact.calculus import log_determinants, newton, roughness
+from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
+from verify.exact.verdicts import Obstacle, defect, documents_outcomes
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
+_SPREAD, _WIDEST = 1.3, 4.5  # of normal scores: wider than the law, but with room for a difference
+_NEIGHBOUR = 1e-3  # the distance in scores to a second point, since a jump can spoil one
+_STARTS = 8  # for Newton's method, since the nearest image may lie across a jump
+_LEAST_LEVEL = 1e-7  # a smaller probability is lost in the error of the distribution function
 _FARTHEST = 6.0
 """The normal score beyond which a uniform near 1 runs short of digits."""
+_LAST_SCORE = 7  # a search goes no further, so that no uniform rounds to 1
 _CDF_ERROR = 3e-8
 """scipy integrates some densities to 1.5e-8."""
 _NOT_ONE_TO_ONE = (
@@ -28,14 +33,29 @@ _NOT_ONE_TO_ONE = (
 _HINT = "Often caused by: a rate for a scale, a missing constant, or the wrong range for an angle."
 
 
+@documents_outcomes
 def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = None) -> Result:
-    """Check that `function(u)` follows a scipy.stats law if `u` is uniform on (0, 1).
+    """Check that `function(u)` follows a law if `u` is uniform on (0, 1).
 
-    `u` has shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    Parameters
+    ----------
+    function : callable
+        Takes `u` of shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    law : scipy.stats law
+        The law of what it returns.
+    seed : int, optional
+        Fixes the points that are visited.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from verify import exact
+    >>> exact.transform(lambda u: u**0.5, stats.beta(2, 1), seed=0).passed
+    True
     """
     __tracebackhide__ = True
     require_function("function", function, "u")
-    inquiry, space = begin("transform", "verify.distribution", function, law, seed)
+    check, space = begin("transform", "verify.distribution", function, law, seed)
     if not hasattr(space.target, "law"):
         raise UsageError(
             f"the law {law!r} may not be normalised. Pass a scipy.stats law, or use verify.distribution."
@@ -44,23 +64,23 @@ def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = 
     def apply(u: Array) -> Array:
         returned = function(u[:, 0].copy() if is_univariate(law) else u.copy())
         values = states.as_batch_like(returned, u, "function")
-        space.rounding = max(space.rounding, rounding_of(values))
+        space.precision.report(states.precision(values))
         return values.astype(float)
 
     def decide() -> Finding:
         __tracebackhide__ = True
         if is_univariate(law) and (finding := _compare_quantiles(apply, law, space)):
             return finding
-        if space.repeats.any() or space.is_flat:
+        if space.repeats.any() or space.is_degenerate:
             raise Obstacle("the transform is not monotone, and the law has no density to compare with")
         return _compare_densities(lambda scores: apply(special.ndtr(scores)) / space.scale, space)
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) -> Finding | None:
     """A monotone transform must be the quantile function, forwards or backwards. None if it is not monotone."""
-    tail = np.geomspace(1e-7, 1 / _GRID, 16)
+    tail = np.geomspace(_LEAST_LEVEL, 1 / _GRID, 16)
     levels = [(np.arange(_GRID) + space.rng.uniform(0.1, 0.9, _GRID)) / _GRID, tail, 1 - tail]
     if space.is_discrete:
         jumps = law.cdf(np.unique(space.points))
@@ -69,9 +89,7 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
     u = u[(u >= tail[0]) & (u <= 1 - tail[0])]
     y = apply(u[:, None])[:, 0]
     if np.isnan(y).any():
-        raise Defect(
-            Finding("the transform returned NaN.", (f"It does so at u = {u[np.isnan(y)][0]:.10g}.",))
-        )
+        raise defect("the transform returned NaN.", f"It does so at u = {u[np.isnan(y)][0]:.10g}.")
     if not ((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all()):
         return None
     expected = u if y[-1] >= y[0] else 1 - u
@@ -89,18 +107,12 @@ def _compare_quantiles(apply: Callable[[Array], Array], law: Any, space: Space) 
             rules_out=f"Rules out an error above {tolerance:.1g} in the distribution function at these points, "
             f"and above {2 / _GRID:.1g} between them.",
         )
-    raise Defect(
-        Finding(
-            "the transform does not follow its law.",
-            (
-                f"It maps u = {u[worst]:.10g} to {y[worst]:.10g}, so it puts probability {expected[worst]:.10g} "
-                f"below that value. The law puts {expected[worst] + errors[worst]:.10g} there.",
-            ),
-            _HINT,
-            figure=figures.curves(
-                u[::16], {"error": errors[::16]}, x_label="u", y_label="error in probability"
-            ),
-        )
+    raise defect(
+        "the transform does not follow its law.",
+        f"It maps u = {u[worst]:.10g} to {y[worst]:.10g}, so it puts probability {expected[worst]:.10g} "
+        f"below that value. The law puts {expected[worst] + errors[worst]:.10g} there.",
+        hint=_HINT,
+        figure=figures.curves(u[::16], {"error": errors[::16]}, x_label="u", y_label="error in probability"),
     )
 
 
@@ -109,29 +121,28 @@ def _compare_densities(apply: Callable[[Array], Array], space: Space) -> Finding
 
     Other preimages only add density, so an excess is a fault even if the transform is not one-to-one.
     """
-    scores = np.clip(1.3 * space.rng.standard_normal((_POINTS, space.dimension)), -4.5, 4.5)
-    scores = np.vstack([scores, scores + 1e-3])  # a jump can spoil a point, but not its twin as well
+    scores = np.clip(_SPREAD * space.rng.standard_normal((_POINTS, space.dimension)), -_WIDEST, _WIDEST)
+    scores = np.vstack([scores, scores + _NEIGHBOUR])
     y = apply(scores)
     if np.isnan(y).any():
         u = special.ndtr(scores[np.isnan(y).any(axis=1)][0])
-        raise Defect(Finding("the transform returned NaN.", (f"It does so at u = {states.describe(u)}.",)))
-    noise = roughness(lambda offset: apply(scores + offset)) + space.rounding * (1 + abs(y))
-    log_volume, doubt = log_determinants(apply, scores, noise, levels=10)
+        raise defect("the transform returned NaN.", f"It does so at u = {states.describe(u)}.")
+    noise = roughness(apply, scores) + space.rounding * (1 + abs(y))
+    log_volume, uncertainty = log_determinants(apply, scores, noise, levels=10)
     made = -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volume - np.log(space.scale).sum()
     wanted = space.log_density(y * space.scale)
-    doubt += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
+    uncertainty += np.nan_to_num(abs(space.log_density((y + noise) * space.scale) - wanted), posinf=np.inf)
     displaced = space.log_density(y * space.scale + space.displacement(y * space.scale))
-    tolerance = (
-        MARGIN * doubt + CONSTANTS * (1 + abs(made)) + np.nan_to_num(abs(displaced - wanted), posinf=0)
-    )
-    is_known = (tolerance < 0.05) & np.isfinite(made)
+    tolerance = MARGIN * uncertainty + CONSTANTS * (1 + abs(made))
+    tolerance += np.nan_to_num(abs(displaced - wanted), posinf=0)
+    is_known = (tolerance < COARSEST) & np.isfinite(made)
     excess = np.where(is_known, (made - wanted) / tolerance, 0)
-    confirmed = np.minimum(*np.split(excess, 2))
+    confirmed = at_both_neighbours(excess)
     if confirmed.max() > 1:
-        raise Defect(_too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax())))
+        raise _too_dense(space, scores, y * space.scale, made, wanted, int(confirmed.argmax()))
     if _is_clipped(apply, space):
         raise Obstacle("the transform stops short of the law's tails, as it does when its result is clipped")
-    if is_known.mean() < 0.5 or np.maximum(*np.split(excess, 2)).min() < -1 or not _is_onto(apply, space):
+    if is_known.mean() < 0.5 or at_both_neighbours(-excess).max() > 1 or not _is_onto(apply, space):
         raise Obstacle(_NOT_ONE_TO_ONE)
     return Finding(
         f"the transform has the density of its law at {is_known.sum():,} points, and reaches {_POINTS} draws from it.",
@@ -150,32 +161,29 @@ def _is_clipped(apply: Callable[[Array], Array], space: Space) -> bool:
 def _is_onto(apply: Callable[[Array], Array], space: Space) -> bool:
     """Whether Newton's method, from nearby images, finds a preimage for each of the law's draws."""
     goals = space.points[:_POINTS] / space.scale
-    starts = 1.3 * space.rng.standard_normal((8 * _GRID, space.dimension))
-    nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=8)[1]
-    scores, goals = starts[nearest.ravel()], goals.repeat(8, axis=0)
-    nudge = space.rounding**0.4
-    for _ in range(24):
-        y = apply(scores)
-        is_reached = (abs(y - goals) < space.rounding**0.5 * (1 + abs(goals))).all(axis=1)
-        if is_reached.reshape(-1, 8).any(axis=1).all():
+    starts = _SPREAD * space.rng.standard_normal((_STARTS * _GRID, space.dimension))
+    nearest = spatial.KDTree(np.arcsinh(np.nan_to_num(apply(starts)))).query(np.arcsinh(goals), k=_STARTS)[1]
+    error, is_reached = space.rounding**0.5 * (1 + abs(goals)), np.zeros(len(goals), bool)
+
+    def clipped(scores: Array) -> Array:
+        return apply(np.clip(scores, -_LAST_SCORE, _LAST_SCORE))
+
+    for scores in starts[nearest.T]:
+        start = scores, apply(scores), None
+        y = newton(clipped, start, goals, error, np.ones(space.dimension), space.rounding, longest=1)[1]
+        is_reached |= (abs(y - goals) <= error).all(axis=1)
+        if is_reached.all():
             return True
-        jacobian = (
-            np.stack([apply(scores + axis) - y for axis in nudge * np.eye(space.dimension)], axis=2) / nudge
-        )
-        change = np.linalg.pinv(np.nan_to_num(jacobian, posinf=0, neginf=0)) @ (goals - y)[..., None]
-        scores = np.clip(scores + np.clip(np.nan_to_num(change[..., 0]), -1, 1), -7, 7)
     return False
 
 
-def _too_dense(space: Space, scores: Array, y: Array, made: Array, wanted: Array, row: int) -> Finding:
+def _too_dense(space: Space, scores: Array, y: Array, made: Array, wanted: Array, row: int) -> Defect:
     order = wanted.argsort()[::8]
-    return Finding(
+    return defect(
         "the transform does not follow its law.",
-        (
-            f"It maps u = {states.describe(special.ndtr(scores[row]))} to {space.describe(y[row])}, and puts a "
-            f"log density of at least {made[row]:.10g} there. The law has {wanted[row]:.10g}.",
-        ),
-        _HINT,
+        f"It maps u = {states.describe(special.ndtr(scores[row]))} to {space.describe(y[row])}, and puts a "
+        f"log density of at least {made[row]:.10g} there. The law has {wanted[row]:.10g}.",
+        hint=_HINT,
         figure=figures.curves(
             range(len(order)),
             {"transform": made[order], "law": wanted[order]},

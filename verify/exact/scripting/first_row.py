@@ -7,9 +7,9 @@ import numpy as np
 from verify.core import states
 from verify.core.kernels import PerChain, Step
 from verify.core.states import Array
-from verify.exact.script import ScriptedGenerator
-from verify.exact.space import Space, rounding_of
-from verify.exact.tape import Tape
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.tape import Tape
+from verify.exact.space import Space
 from verify.exact.verdicts import Obstacle
 
 
@@ -24,9 +24,7 @@ class FirstRow:
         self._many = min({3, 5, 7, 11, 13}.difference([space.dimension], *shapes), default=17)
         self._rows = 1
         try:
-            Tape({}, lambda fork: fork.at_random(space.rng), watch=False).play(
-                self, ScriptedGenerator(), space.points[0]
-            )
+            Tape.random(space.rng).play(self, ScriptedGenerator(), space.points[0])
         except (IndexError, TypeError, ValueError):  # scipy squeezes a batch of one
             self._rows = self._many
         except Obstacle:  # the check proper will say why
@@ -41,9 +39,9 @@ class FirstRow:
         space = self.space
         if isinstance(self.step, PerChain):
             return
-        others = space.points[space.rng.integers(len(space.points), size=self._many - 1)]
-        in_company = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
-        if (abs(in_company - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
+        others = space.resample(self._many - 1)
+        in_batch = tape.play(self._move, ScriptedGenerator(), np.vstack([point, others]))
+        if (abs(in_batch - end) > space.rounding**0.5 * (abs(end) + abs(point) + space.scale)).any():
             raise Obstacle(
                 "a chain moves differently when other rows are in the batch, as it does after a sum with "
                 "no axis. Rows must be independent chains"
@@ -53,6 +51,4 @@ class FirstRow:
         __tracebackhide__ = True
         rng.tape.width = len(points) if len(points) > 1 else 0
         start = self.space.batch(points)
-        end = states.as_batch_like(rng.tape.play(self.step, rng, start), start, "step")
-        self.space.rounding = max(self.space.rounding, rounding_of(end))
-        return self.space.flatten(end)[0]
+        return self.space.read(rng.tape.play(self.step, rng, start), start, "step")[0]

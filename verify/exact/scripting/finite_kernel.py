@@ -8,22 +8,21 @@ import textwrap
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from verify.core.arguments import name_of, require_function, show
+from verify.core.arguments import require_function, show
 from verify.core.errors import UsageError
 from verify.core.finding import Defect
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
 from verify.core.states import Array
-from verify.exact.branches import ESCAPED, Explorer, Leaf
-from verify.exact.isolation import UNREPEATABLE, isolated, reachable
-from verify.exact.precision import DOUBLE, SINGLE, is_single
-from verify.exact.script import ScriptedGenerator, own_generator
-from verify.exact.tape import Choices, Fork, Raised, Tape
-from verify.exact.verdicts import Inquiry, Obstacle
+from verify.exact.precision import SINGLE, Precision, is_single
+from verify.exact.scripting.branches import ESCAPED, BranchEnumerator, Leaf
+from verify.exact.scripting.generator import ScriptedGenerator
+from verify.exact.scripting.isolation import isolated, reachable
+from verify.exact.scripting.tape import Raised, Tape
+from verify.exact.verdicts import ExactCheck, Obstacle, Unrepeatable, own_generator
 
 MAX_STATES = 4_096
 MAX_RUNS_A_STATE = 100_000
@@ -31,41 +30,20 @@ MAX_RUNS = 3_000_000
 NEGLIGIBLE = 1e-14
 """A branch this rare that raises, or leaves the states, comes from a rounded sum of probabilities."""
 
-_PROBES = 4_096
-_AUDITS = 1_024
+_PROBES, _FEWEST_PROBES = 4_096, 8  # levels of an untraced draw: shared among the rows, and for each
+_AUDITS, _FEWEST_AUDITS = 1_024, 4  # random runs that test the branches found, likewise
 _WARM_UP = 8
 """Runs in which a step may import or compile what it needs."""
-_RUNS_TO_FORECAST = 30_000
+_RUNS_TO_FORECAST = 30_000  # the first rows may not be typical
 _SIGHTINGS = 20
 """A move that is expected this many times goes unseen with probability 2e-9."""
 _TABLE_ROUNDINGS = 4
 """Two entries, each rounded when it is stored and again when it is scaled."""
 _LARGEST_TABLE_ERROR = 0.01
 """A pass that allowed more would say less than a statistical check does."""
-_NUDGE = 1e-5
+_NUDGE = 1e-5  # relative: the change to a table must survive rounding to float32
 
 Found = TypeVar("Found")
-
-
-def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
-    """The matrix of `step(rng, state)`, found by running it through every random branch.
-
-    Entry `[i, j]` is the chance of going from `states[i]` to `states[j]`. Raises `Undecided` if the
-    step's randomness cannot be scripted, or its branches are too many or not known to be all.
-    """
-    __tracebackhide__ = True
-    listed = list_states(states)
-    inquiry = Inquiry("transition_matrix", "verify.invariance", name_of(step))
-    chain = Chain(one_chain(step), len(listed), inquiry)
-    chain.explorer.probes = 0  # no number of them would make the matrix exact
-    try:
-        with np.errstate(all="ignore"):
-            matrix = chain.matrix(listed, range(len(listed)))
-        if chain.explorer.escaped:
-            raise Obstacle(f"{ESCAPED}. verify.exact.finite_chain can still check the levels that it visits")
-        return matrix
-    except Obstacle as obstacle:
-        raise inquiry.undecided(obstacle) from None
 
 
 def one_chain(step: AnyKernel) -> Step:
@@ -93,7 +71,7 @@ def list_states(states: Iterable[Any]) -> list[Any]:
     seen: set[Hashable] = set()
     for state in listed:
         if label(state) in seen:
-            raise UsageError(f"states holds {name(label(state))} twice. List each state once.")
+            raise UsageError(f"states holds {name(state)} twice. List each state once.")
         seen.add(label(state))
     return listed
 
@@ -109,7 +87,7 @@ def label(state: Any) -> Hashable:
             return tuple(map(tuple, state.tolist()))
         state = np.asarray(state).tolist()
     if isinstance(state, float):
-        state = float(state)  # it may be a watched number
+        state = float(state)  # it may be a traced number
     if isinstance(state, list | tuple | deque | range):
         return tuple(map(label, state))
     if isinstance(state, Mapping):
@@ -125,21 +103,18 @@ def label(state: Any) -> Hashable:
     )
 
 
-def name(state: Hashable) -> str:
-    """A label for a message, long enough to tell two states apart."""
-    return textwrap.shorten(repr(state), 300, placeholder=" ...")
+def name(state: Any) -> str:
+    """A state for a message, long enough to tell two states apart."""
+    return textwrap.shorten(repr(label(state)), 300, placeholder=" ...")
 
 
-class Chain:
+class FiniteKernel:
     """Rows of the transition matrix of one step."""
 
-    def __init__(self, step: Step, rows: int, inquiry: Inquiry) -> None:
-        self.step = step
-        self.inquiry = inquiry
-        self.rounding = DOUBLE
-        """Of the numbers that the step computes its probabilities with."""
-        self.explorer = Explorer(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, 8))
-        self._audits = max(_AUDITS // rows, 4)
+    def __init__(self, step: Step, rows: int, check: ExactCheck, precision: Precision) -> None:
+        self.step, self.check, self.precision = step, check, precision
+        self.enumerator = BranchEnumerator(MAX_RUNS_A_STATE, probes=max(_PROBES // rows, _FEWEST_PROBES))
+        self._audits = max(_AUDITS // rows, _FEWEST_AUDITS)
         self._generator = ScriptedGenerator()
         self._rng = own_generator(0)
         self._first_row: tuple[Any, dict[Hashable, float]] | None = None
@@ -147,7 +122,7 @@ class Chain:
     def isolated(self, state: Any) -> AbstractContextManager[None]:
         for _ in range(_WARM_UP):
             with suppress(Obstacle):
-                self._run(state, Tape({}, partial(Fork.at_random, rng=self._rng), watch=False))
+                self._run(state, Tape.random(self._rng))
         return isolated(self.step)
 
     def matrix(self, states: list[Any], rows: Sequence[int]) -> Array:
@@ -162,7 +137,7 @@ class Chain:
                     elif probability > NEGLIGIBLE:
                         self.require_repeatable()
                         raise _unlisted(states[row], end, probability)
-                runs = self.inquiry.draws
+                runs = self.check.draws
                 if runs > _RUNS_TO_FORECAST and runs / done * len(rows) > MAX_RUNS:
                     raise Obstacle(
                         f"the branches from all {len(rows):,} states would take about "
@@ -174,14 +149,14 @@ class Chain:
     def row(self, state: Any) -> dict[Hashable, float]:
         """The chance of each next state, by its label."""
         __tracebackhide__ = True
-        leaves = self.explorer.leaves(partial(self._play, state))
+        leaves = self._leaves(state)
         self._audit(state, leaves, self._audits)
         # The complement of a float32 chance is coarse, and stays so after float().
         ends = np.array(
             [level for leaf in leaves for corner in leaf.corners() for level in corner.values()], float
         )
         if is_single(ends[(ends > 0.5) & (ends == np.float32(ends))]):
-            self.rounding = SINGLE
+            self.precision.report(SINGLE)
         parts: dict[Any, list[float]] = {}
         for leaf in leaves:
             parts.setdefault(leaf.tape.outcome, []).append(leaf.probability)
@@ -197,21 +172,21 @@ class Chain:
     def require_repeatable(self) -> None:
         """A step that adapts has changed since its first row."""
         if self._first_row and self.row(self._first_row[0]) != self._first_row[1]:
-            raise Obstacle(UNREPEATABLE)
+            raise Unrepeatable
 
     def require_complete(self) -> None:
         self.require_repeatable()
         # A draw with no visible effect is not known to have none.
-        if not all(self.explorer.escaped.values()):
+        if not all(self.enumerator.escaped.values()):
             raise Obstacle(ESCAPED)
 
-    def allowing_for_tables(self, compare: Callable[[float], Found], rtol: float | None) -> Found:
+    def allowing_for_tables(self, compare: Callable[[float], Found]) -> Found:
         """`compare` takes a further relative error to allow. It gets one if it fails and a float32 table is in use."""
         __tracebackhide__ = True
         try:
             return compare(0)
         except Defect:
-            if rtol is not None or not (error := self._table_error()):
+            if self.precision.rtol is not None or not (error := self._table_error()):
                 raise
         found = compare(error)
         if error > _LARGEST_TABLE_ERROR:
@@ -247,14 +222,14 @@ class Chain:
                 f"a branch with probability {chance:.3g} seems to be missing, and it would take {runs:.1g} runs "
                 "to be sure that no generator or comparison out of sight provides it"
             )
-        self._audit(state, self.explorer.leaves(partial(self._play, state)), int(runs), is_weighted=True)
+        self._audit(state, self._leaves(state), int(runs), is_weighted=True)
 
-    def _play(self, state: Any, choices: Choices, watch: bool) -> Tape:
-        return self._run(state, Tape(choices, watch=watch))
+    def _leaves(self, state: Any) -> list[Leaf]:
+        return self.enumerator.leaves(lambda choices, traced: self._run(state, Tape(choices, traced=traced)))
 
     def _run(self, state: Any, tape: Tape) -> Tape:
         __tracebackhide__ = True
-        self.inquiry.draws += 1
+        self.check.draws += 1
         start = state.copy() if isinstance(state, np.ndarray) else copy.deepcopy(state)
         try:
             end = tape.play(self.step, self._generator, start)
@@ -262,35 +237,33 @@ class Chain:
             tape.outcome = Raised(type(error), error)
         else:
             tape.outcome = label(end)
-        if tape.notes.single_precision:
-            self.rounding = SINGLE
+        if tape.trace.single_precision:
+            self.precision.report(SINGLE)
         return tape
 
     def _audit(self, state: Any, leaves: list[Leaf], runs: int, is_weighted: bool = False) -> None:
         """Runs with plain, random draws must end where the tree says."""
-        at_random = partial(Fork.at_random, rng=self._rng, is_weighted=is_weighted)
         by_options: dict[Hashable, list[Leaf]] = {}
         for leaf in leaves:
             by_options.setdefault((leaf.tape.outcome, leaf.tape.options()), []).append(leaf)
         for _ in range(runs):
-            tape = self._run(state, Tape({}, at_random, watch=False))
-            if not any(
-                leaf.covers(tape.taken) for leaf in by_options.get((tape.outcome, tape.options()), ())
-            ):
+            tape = self._run(state, Tape.random(self._rng, is_weighted))
+            candidates = by_options.get((tape.outcome, tape.options()), ())
+            if not any(leaf.covers(tape.taken) for leaf in candidates):
                 raise Obstacle(
                     f"a run{_origin(state)} ended where none of its branches leads. Either "
-                    f"{UNREPEATABLE}, or it selects a branch by intervals of a draw that cannot be traced"
+                    f"{Unrepeatable()}, or it selects a branch by intervals of a draw that cannot be traced"
                 )
 
 
 def _origin(state: Any) -> str:
-    return "" if state is None else f" from {name(label(state))}"
+    return "" if state is None else f" from {name(state)}"
 
 
 def _unlisted(start: Any, end: Hashable, probability: float) -> UsageError:
     if end is None:
         return UsageError("step returned None. Return the next state, even if it was changed in place.")
     return UsageError(
-        f"step goes from {name(label(start))} to {name(end)} with probability {probability:.3g}, and that "
+        f"step goes from {name(start)} to {name(end)} with probability {probability:.3g}, and that "
         "is not among the states. Add it, or correct the step."
     )

@@ -11,30 +11,43 @@ import numpy as np
 from verify.core import figures
 from verify.core.arguments import name_of, require_function, show
 from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core.finding import Finding
 from verify.core.result import Result
-from verify.exact import flows
-from verify.exact.finite import MAX_RUNS_A_STATE, NEGLIGIBLE, Chain, label, name
-from verify.exact.precision import SINGLE, is_single
-from verify.exact.verdicts import Inquiry
+from verify.exact.flux import discrete
+from verify.exact.precision import ROUNDINGS, SINGLE, Precision, is_single
+from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
+from verify.exact.verdicts import ExactCheck, defect, documents_outcomes
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5
 """Probabilities in float32 sum to 1 this closely. Beyond it they are weights, or some are missing."""
 
 
+@documents_outcomes
 def distribution(
     draw: Callable[[np.random.Generator], Any], law: Any, *, rtol: float | None = None
 ) -> Result:
-    """Check that `draw(rng)`, which gives one outcome, follows `law`, by running it through every branch.
+    """Check that a sampler of finitely many outcomes follows its law, by running it through every branch.
 
-    `law` is a dict from outcome to probability, a scipy.stats law of one number with finite support, or the
-    probabilities of 0, 1, 2 and so on. Each may be missed by what rounding explains, or by `rtol`.
+    Parameters
+    ----------
+    draw : callable
+        `draw(rng)` returns one outcome.
+    law : dict, scipy.stats law or array_like
+        A dict from outcome to probability, a law with finite support, or the probabilities of 0, 1, 2...
+    rtol : float, optional
+        The relative error to allow in a probability. By default, what rounding explains.
+
+    Examples
+    --------
+    >>> from verify import exact
+    >>> exact.distribution(lambda rng: rng.integers(2) + rng.integers(2), [0.25, 0.5, 0.25]).passed
+    True
     """
     __tracebackhide__ = True
     require_function("draw", draw, "rng")
-    rtol, table = flows.require_rtol(rtol), _table(law)
-    inquiry = Inquiry("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
+    precision, table = Precision(rtol), _table(law)
+    check = ExactCheck("distribution", "verify.distribution", name_of(draw), f"{len(table):,} outcomes")
     has_tuples = any(isinstance(outcome, tuple) for outcome in table)
 
     def step(rng: np.random.Generator, state: None) -> Hashable:
@@ -44,22 +57,18 @@ def distribution(
 
     def decide() -> Finding:
         __tracebackhide__ = True
-        chain = Chain(step, 1, inquiry)
-        with chain.isolated(None):
-            row = {
-                outcome: chance
-                for outcome, chance in chain.row(None).items()
-                if chance > NEGLIGIBLE or outcome in table
-            }
-            chain.require_complete()
+        kernel = FiniteKernel(step, 1, check, precision)
+        with kernel.isolated(None):
+            row = {end: p for end, p in kernel.row(None).items() if p > NEGLIGIBLE or end in table}
+            kernel.require_complete()
             if not set(map(_kind, row)) & set(map(_kind, table)):
                 raise UsageError(
                     f"draw returned {name(next(iter(row)))}, and the law has outcomes such as "
                     f"{name(next(iter(table)))}. Return one outcome, written as the law writes it."
                 )
-            return chain.allowing_for_tables(partial(_compare, chain, row, table, rtol), rtol)
+            return kernel.allowing_for_tables(partial(_compare, kernel, row, table))
 
-    return inquiry.conclude(decide)
+    return check.conclude(decide)
 
 
 def _kind(outcome: Hashable) -> type:
@@ -95,43 +104,42 @@ def _table(law: Any) -> dict[Hashable, float]:
 
 
 def _compare(
-    chain: Chain, row: dict[Hashable, float], table: dict[Hashable, float], rtol: float | None, further: float
+    kernel: FiniteKernel, row: dict[Hashable, float], table: dict[Hashable, float], further: float
 ) -> Finding:
     outcomes = list(table | row)
     drawn, wanted = (np.array([one.get(outcome, 0.0) for outcome in outcomes]) for one in (row, table))
-    rounding = SINGLE if is_single(wanted) else chain.rounding
+    if is_single(wanted):
+        kernel.precision.report(SINGLE)
     wanted /= math.fsum(wanted)
     # Each outcome against the likeliest, as two states are in a chain that draws afresh at each step.
     log_weights, chances = np.log([wanted, np.full(len(wanted), wanted.max())]), np.array([drawn, drawn])
     chances[0] = drawn[wanted.argmax()]
-    relative = flows.tolerances(log_weights, chances, rounding, rtol) + further
+    relative = discrete.tolerances(log_weights, chances, kernel.precision) + further
     # A cumulative sum, or what an alias table leaves over, is only known to its rounding.
-    absolute = np.where(wanted > 0, flows.ROUNDINGS * rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
-    if not len(worst := flows.worst(flows.excess(drawn, wanted, relative, absolute))):
+    absolute = (
+        np.where(wanted > 0, ROUNDINGS * kernel.precision.rounding * math.sqrt(len(wanted)), 0) + NEGLIGIBLE
+    )
+    if not len(worst := discrete.worst(discrete.excess(drawn, wanted, relative, absolute))):
         return Finding(
             f"the sampler has the probability of its law at each of {len(outcomes):,} outcomes.",
-            (flows.size(drawn, wanted, absolute),),
+            (discrete.largest_difference(drawn, wanted, absolute),),
             rules_out=f"Rules out an error above {relative.max():.1g} of any probability, plus {absolute.max():.1g}."
-            + chain.explorer.unvisited,
+            + kernel.enumerator.unvisited,
         )
-    if wanted[worst].all() and (chain.explorer.escaped or not drawn[worst].any()):
-        chain.require_absent(None, float(abs(wanted - drawn).max()))
+    if wanted[worst].all() and (kernel.enumerator.escaped or not drawn[worst].any()):
+        kernel.require_absent(None, float(abs(wanted - drawn).max()))
     first = worst[0]
-    raise Defect(
-        Finding(
-            "the sampler does not follow its law.",
-            (
-                f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
-                f"{wanted[first]:.12g}, a ratio of {flows.ratio(drawn[first], wanted[first])}.",
-                f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
-            ),
-            "Often caused by: a range that is off by one, or weights that were not normalised again after a change."
-            + flows.rounding_hint(drawn[first], wanted[first]),
-            figure=figures.bars(
-                [name(outcomes[index]) for index in worst],
-                {"sampler": drawn[worst], "law": wanted[worst]},
-                x_label="outcome",
-                y_label="probability",
-            ),
-        )
+    raise defect(
+        "the sampler does not follow its law.",
+        f"It draws {name(outcomes[first])} with probability {drawn[first]:.12g}, and the law gives "
+        f"{wanted[first]:.12g}, a ratio of {discrete.ratio(drawn[first], wanted[first])}.",
+        f"The total variation distance is {abs(drawn - wanted).sum() / 2:.3g}.",
+        hint="Often caused by: a range that is off by one, or weights that were not normalised again after a change."
+        + discrete.rounding_hint(drawn[first], wanted[first]),
+        figure=figures.bars(
+            [name(outcomes[index]) for index in worst],
+            {"sampler": drawn[worst], "law": wanted[worst]},
+            x_label="outcome",
+            y_label="probability",
+        ),
     )
