@@ -8,8 +8,8 @@ import sympy as sp
 
 import verify
 from tests.symbolic.catalogue import FALSE, NEVER_PROVED, NEVER_REFUTED, TRUE, a, k, x, y, z
-from verify.symbolic.decide import refute_or_prove
-from verify.symbolic.standard import standard_integral
+from verify.symbolic.equality import refute_or_prove
+from verify.symbolic.prove.integral_table import tabulated_integral
 
 
 def outcome(*sides, **options):
@@ -107,7 +107,7 @@ def test_contradictory_assumptions_prove_nothing():
     ],
 )
 def test_standard_integrals_match_quadrature(integral):
-    assert float(standard_integral(integral, [])) == pytest.approx(float(integral.evalf()), rel=1e-12)
+    assert float(tabulated_integral(integral, [])) == pytest.approx(float(integral.evalf()), rel=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from tests.symbolic.multivariate import (
     x,
     y,
 )
-from verify.symbolic.signs import Signs
+from verify.symbolic.prove.sign_analysis import SignAnalysis
 
 FAMILIES = [
     "stick-breaking",
@@ -132,4 +132,4 @@ def test_a_pass_names_the_parameters_that_it_cannot_cover():
     ids=str,
 )
 def test_signs_on_the_upper_half_disc(expression, sign):
-    assert Signs([1 - x**2 - y**2, y], [x, y]).sign(expression) == sign
+    assert SignAnalysis([1 - x**2 - y**2, y], [x, y]).sign(expression) == sign

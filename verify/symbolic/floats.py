@@ -14,8 +14,8 @@ from typing import Any
 import sympy as sp
 
 from verify.compat.sympy_names import bits_of
-from verify.symbolic.balls import MARGIN
-from verify.symbolic.verdicts import Finding
+from verify.symbolic.refute.ball_arithmetic import MARGIN
+from verify.symbolic.statements import Finding
 
 # A calculation leaves 15 to 17 digits, and only one in a thousand leaves as few as this.
 _MOST_TYPED_DIGITS = 12

@@ -8,13 +8,20 @@ import sympy as sp
 from verify.core import scope
 from verify.core.errors import UsageError
 from verify.core.result import Result, Verdict
-from verify.symbolic import inputs, typeset
-from verify.symbolic.decide import decide
+from verify.symbolic import typeset
+from verify.symbolic.arguments import (
+    DEFAULT_SECONDS,
+    require_distinct_names,
+    require_expression,
+    require_region,
+    require_seconds,
+)
+from verify.symbolic.equality import decide
 from verify.symbolic.floats import up_to_rounding
-from verify.symbolic.verdicts import Finding, judge
+from verify.symbolic.statements import Finding, judge
 
 
-def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = inputs.DEFAULT_SECONDS) -> Result:
+def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = DEFAULT_SECONDS) -> Result:
     """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
 
     A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are
@@ -24,7 +31,7 @@ def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = inputs.
     Raises `Failure` with a counterexample, or `Undecided` if neither turns up within `seconds`.
     """
     __tracebackhide__ = True
-    return scope.conclude(judge("identity", Equation.of(lhs, rhs, assuming), inputs.require_seconds(seconds)))
+    return scope.conclude(judge("identity", Equation.of(lhs, rhs, assuming), require_seconds(seconds)))
 
 
 @dataclass(frozen=True)
@@ -35,9 +42,9 @@ class Equation:
 
     @classmethod
     def of(cls, lhs: Any, rhs: Any, assuming: Any = ()) -> "Equation":
-        sides = [inputs.require_expression("lhs", lhs), inputs.require_expression("rhs", rhs)]
-        region = inputs.require_region(assuming)
-        inputs.require_distinct_names(*sides, region)
+        sides = [require_expression("lhs", lhs), require_expression("rhs", rhs)]
+        region = require_region(assuming)
+        require_distinct_names(*sides, region)
         shapes = [side.shape if side.is_Matrix else () for side in sides]
         if set(shapes) == {(), (1, 1)}:
             sides = [side[0, 0] if side.is_Matrix else side for side in sides]

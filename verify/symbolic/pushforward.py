@@ -11,11 +11,20 @@ import sympy as sp
 from verify.core import scope
 from verify.core.errors import UsageError
 from verify.core.result import Result, Verdict
-from verify.symbolic import inputs, line, space, typeset
-from verify.symbolic.change import Change
+from verify.symbolic import typeset
+from verify.symbolic.arguments import (
+    DEFAULT_SECONDS,
+    require_distinct_names,
+    require_expression,
+    require_region,
+    require_scalar,
+    require_seconds,
+)
+from verify.symbolic.change_of_variables import multivariate, univariate
+from verify.symbolic.change_of_variables.problem import ChangeOfVariables
+from verify.symbolic.change_of_variables.region_parser import StatedRegion
 from verify.symbolic.floats import Rounded, up_to_rounding
-from verify.symbolic.stated_region import StatedRegion
-from verify.symbolic.verdicts import Finding, attempt, judge
+from verify.symbolic.statements import Finding, attempt, judge
 
 
 def pushforward(
@@ -26,7 +35,7 @@ def pushforward(
     over: Any,
     onto: Any,
     assuming: Any = (),
-    seconds: float = inputs.DEFAULT_SECONDS,
+    seconds: float = DEFAULT_SECONDS,
 ) -> Result:
     """Prove that `transform` of a draw from the density `source` is a draw from the density `target`.
 
@@ -40,12 +49,12 @@ def pushforward(
     """
     __tracebackhide__ = True
     statement = Pushforward.of(transform, source, target, over=over, onto=onto, assuming=assuming)
-    return scope.conclude(judge("pushforward", statement, inputs.require_seconds(seconds)))
+    return scope.conclude(judge("pushforward", statement, require_seconds(seconds)))
 
 
 @dataclass(frozen=True)
 class Pushforward:
-    change: Change
+    change: ChangeOfVariables
     notes: tuple[str, ...] = ()
     is_order_open: bool = False
     """Whether the user may have meant another order of the variables of `onto`."""
@@ -54,13 +63,16 @@ class Pushforward:
     def of(
         cls, transform: Any, source: Any, target: Any, *, over: Any, onto: Any, assuming: Any = ()
     ) -> "Pushforward":
-        mapping = inputs.require_expression("transform", transform)
+        mapping = require_expression("transform", transform)
         parts = tuple(mapping) if mapping.is_Matrix else (mapping,)
-        source, target = inputs.require_scalar("source", source), inputs.require_scalar("target", target)
-        region = inputs.require_region(assuming)
+        source, target = (
+            require_scalar("source", source),
+            require_scalar("target", target),
+        )
+        region = require_region(assuming)
         before, after = StatedRegion.of("over", over), StatedRegion.of("onto", onto)
         given, wanted = sp.Tuple(*parts, source, *before.parts()), sp.Tuple(target, *after.parts())
-        inputs.require_distinct_names(given, wanted, region)
+        require_distinct_names(given, wanted, region)
         before = before.completed(len(parts), sp.Tuple(*parts), sp.Tuple(wanted, region))
         after = after.completed(len(parts), wanted, sp.Tuple(given, region))
         if not len(parts) == len(before.box) == len(after.box):
@@ -73,7 +85,7 @@ class Pushforward:
         _require_absent(new - old, "transform, source and over", given)
         _require_absent(old - new, "target and onto", wanted)
         _require_absent(old | new, "assuming", region)
-        change = Change(
+        change = ChangeOfVariables(
             sp.Tuple(*parts), _on(before, source), _on(after, target), before.box, after.box, region
         )
         inferred = [
@@ -123,13 +135,13 @@ class Pushforward:
         }[verdict]
 
 
-def _decide_with_floats(change: Change) -> Finding:
+def _decide_with_floats(change: ChangeOfVariables) -> Finding:
     return up_to_rounding(change.parts(), lambda read: _decide(change.with_floats(read).with_real_symbols()))
 
 
-def _decide(change: Change) -> Finding:
+def _decide(change: ChangeOfVariables) -> Finding:
     """In one dimension, monotone pieces cover the most transforms, but rounding blurs their ends."""
-    methods = [line.check, space.check] if len(change.over) == 1 else [space.check]
+    methods = [univariate.check, multivariate.check] if len(change.over) == 1 else [multivariate.check]
     findings = []
     for method in reversed(methods) if change.parts().has(Rounded) else methods:
         findings.append(_decide_or_give_example(method, change))
@@ -138,7 +150,9 @@ def _decide(change: Change) -> Finding:
     return findings[0]
 
 
-def _decide_or_give_example(method: Callable[[Change], Finding], change: Change) -> Finding:
+def _decide_or_give_example(
+    method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables
+) -> Finding:
     """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
     finding = attempt(partial(method, change))
     for values, concrete in change.examples() if finding.verdict == "undecided" else ():

@@ -38,7 +38,7 @@ def _is_long(expression: Any) -> bool:
 def _markup(expression: Any) -> str:
     if not _is_long(expression):
         try:
-            return _serialise(_Printer()._print(expression))
+            return _serialise(_MathMLPrinter()._print(expression))
         except Exception:  # the printer does not know every kind of expression
             pass
     return f"<mtext>{html.escape(title(expression, 400))}</mtext>"
@@ -52,7 +52,7 @@ def _serialise(node: Any) -> str:
     return f"<{node.tagName}{attributes}>{''.join(map(_serialise, node.childNodes))}</{node.tagName}>"
 
 
-class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
+class _MathMLPrinter(MathMLPresentationPrinter):  # type: ignore[misc]
     def _node(self, tag: str, *children: Any) -> Any:
         node = self.dom.createElement(tag)
         for child in children:

@@ -11,7 +11,7 @@ from verify.core.result import Result, Verdict
 from verify.symbolic import typeset
 from verify.symbolic.identity import Equation
 from verify.symbolic.pushforward import Pushforward
-from verify.symbolic.verdicts import Finding, attempt, combined, judge
+from verify.symbolic.statements import Finding, attempt, combined, judge
 
 equal, maps = Equation.of, Pushforward.of
 # Hundreds of times what the slowest claim needs, so that a loaded machine cannot turn the gate red.

@@ -4,8 +4,8 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.algebra import tidy, vanishes
-from verify.symbolic.landmarks import ordered
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.prove.rewriting import tidy, vanishes
 
 
 def linearised(expression: Any) -> Any:

@@ -14,21 +14,27 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from verify.symbolic import cases
-from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, mismatch, undecided
-from verify.symbolic.conditions import divisors
-from verify.symbolic.evaluate import Point
-from verify.symbolic.factors import factors
+from verify.symbolic.change_of_variables.inverse import guess_inverse
+from verify.symbolic.change_of_variables.problem import (
+    PROVED,
+    ChangeOfVariables,
+    is_piecewise_smooth,
+    mismatch,
+    undecided,
+)
+from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
+from verify.symbolic.change_of_variables.total_mass import mass
+from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
 from verify.symbolic.floats import Rounded
-from verify.symbolic.inequalities import Facts, sign_given
-from verify.symbolic.inverse import guess_inverse
-from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
-from verify.symbolic.mass import mass
-from verify.symbolic.refute import Counterexample, holds, search, search_among
-from verify.symbolic.region import Density, Range
-from verify.symbolic.signs import Signs
-from verify.symbolic.simplify import ANALYTIC, NotReal, is_one
-from verify.symbolic.verdicts import Finding, attempt, combined
+from verify.symbolic.prove import case_analysis
+from verify.symbolic.prove.factorization import factors
+from verify.symbolic.prove.inequalities import Facts, sign_given
+from verify.symbolic.prove.normal_form import ANALYTIC, NotReal, is_one
+from verify.symbolic.prove.side_conditions import divisors
+from verify.symbolic.prove.sign_analysis import SignAnalysis
+from verify.symbolic.refute.counterexamples import Counterexample, holds, search, search_among
+from verify.symbolic.refute.evaluation import Point
+from verify.symbolic.statements import Finding, attempt, combined
 
 # A point on a line of symmetry can mislead the guess at an inverse, so a second one is tried.
 _SAMPLE_POINTS = 2
@@ -36,11 +42,11 @@ _SAMPLE_POINTS = 2
 _CONTROL_POINTS = 4
 
 
-def check(change: Change) -> Finding:
+def check(change: ChangeOfVariables) -> Finding:
     if len(change.over) > 1:
         ranges = sp.And(*(span.low < span.high for span in change.over + change.onto))
         change = replace(change, region=change.region & ranges)
-    proof = _Proof(change)
+    proof = _MultivariateProof(change)
     finding = attempt(proof.refutation)
     if finding.verdict != "failed":
         finding = attempt(proof.mapping)
@@ -55,30 +61,34 @@ def check(change: Change) -> Finding:
         return finding
     if proof.is_onto():
         return combined([finding, _either_mass(change, masses)])
-    return combined([finding, mass(change, "source", patient=True), mass(change, "target", patient=True)])
-
-
-def _either_mass(change: Change, quick: list[Finding]) -> Finding:
-    if any(finding.verdict == "passed" for finding in quick):
-        return PROVED
-    is_simpler = sp.count_ops(change.source) <= sp.count_ops(change.target)
-    first = mass(change, "source" if is_simpler else "target", patient=True)
-    return (
-        first
-        if first.verdict != "undecided"
-        else mass(change, "target" if is_simpler else "source", patient=True)
+    return combined(
+        [finding, mass(change, "source", exhaustive=True), mass(change, "target", exhaustive=True)]
     )
 
 
-class _Side:
+def _either_mass(change: ChangeOfVariables, quick: list[Finding]) -> Finding:
+    if any(finding.verdict == "passed" for finding in quick):
+        return PROVED
+    is_simpler = sp.count_ops(change.source) <= sp.count_ops(change.target)
+    first = mass(change, "source" if is_simpler else "target", exhaustive=True)
+    return (
+        first
+        if first.verdict != "undecided"
+        else mass(change, "target" if is_simpler else "source", exhaustive=True)
+    )
+
+
+class _SampledDensity:
     """A density, with points of its region at which neither it nor `also` has a jump or a kink."""
 
-    def __init__(self, change: Change, box: tuple[Range, ...], formula: sp.Expr, *also: sp.Basic) -> None:
-        self.region, self.density = Density.of(box, formula)
+    def __init__(
+        self, change: ChangeOfVariables, box: tuple[Range, ...], formula: sp.Expr, *also: sp.Basic
+    ) -> None:
+        self.region, self.density = RestrictedDensity.of(box, formula)
         self.variables = self.region.variables
         self.facts = [*change.facts(), *self.region.facts()]
         self.cell = self.region.cover(change.facts())
-        self.condition = change.region & change.off_edges(self.density, *also)
+        self.condition = change.region & change.off_boundaries(self.density, *also)
         if self.density.has(*SWITCHES):
             self.condition &= sp.Ne(self.density, 0, evaluate=False)
         self.points = self.region.points(self.cell, self.condition, change.parameters())
@@ -96,24 +106,24 @@ class _Side:
         return search_among(sp.Abs(expression, evaluate=False), expression, self.points)
 
 
-class _Piece(NamedTuple):
+class _SmoothPiece(NamedTuple):
     """A part of the source's region on which the transform has one formula."""
 
-    signs: Signs
+    signs: SignAnalysis
     transform: sp.Tuple
     points: list[Point]
 
 
-class _Proof:
-    def __init__(self, change: Change) -> None:
+class _MultivariateProof:
+    def __init__(self, change: ChangeOfVariables) -> None:
         self.change = change
-        self.target = _Side(change, change.onto, change.target)
+        self.target = _SampledDensity(change, change.onto, change.target)
         at_draw = self.target.at(change.transform, self.target.density)
-        self.source = _Side(change, change.over, change.source, change.transform, at_draw)
+        self.source = _SampledDensity(change, change.over, change.source, change.transform, at_draw)
         self.inverse: sp.Tuple | None = None
         """Proved to undo the transform on the whole region."""
 
-    def _carried_back(self, transform: sp.Tuple) -> sp.Expr:
+    def _pullback(self, transform: sp.Tuple) -> sp.Expr:
         old = self.source.variables
         # Off their jumps, Mod has the slope of its argument and sign has none.
         unwrapped = transform.replace(
@@ -124,12 +134,12 @@ class _Proof:
         return self.target.at(transform, self.target.density) * stretch
 
     @cached_property
-    def carried_back(self) -> sp.Expr:
-        return self._carried_back(self.change.transform)
+    def pullback(self) -> sp.Expr:
+        return self._pullback(self.change.transform)
 
     @cached_property
     def mismatch(self) -> Counterexample | None:
-        return search_among(self.source.density, self.carried_back, self.source.points)
+        return search_among(self.source.density, self.pullback, self.source.points)
 
     def refutation(self) -> Finding:
         """Faults that show at one point, whether or not the transform is one-to-one."""
@@ -151,9 +161,9 @@ class _Proof:
                 )
                 break
         # Other points with the same image could only add density, so too much of it is a fault in any case.
-        if self.mismatch and (found := source.negative(self.carried_back - source.density)):
+        if self.mismatch and (found := source.negative(self.pullback - source.density)):
             findings.append(
-                mismatch(search_among(source.density, self.carried_back, [found.point]) or self.mismatch)
+                mismatch(search_among(source.density, self.pullback, [found.point]) or self.mismatch)
             )
         elif found := self.target.negative(self.target.density):
             text = f"Support: the target density is negative or not real {found.where}, which is inside onto."
@@ -187,12 +197,12 @@ class _Proof:
         ]
         return combined([*steps, self._needs(pieces, inverses)])
 
-    def _pieces(self, gaps: Facts, points: list[Point]) -> Iterator[_Piece]:
+    def _pieces(self, gaps: Facts, points: list[Point]) -> Iterator[_SmoothPiece]:
         old = self.source.variables
-        signs = Signs([*self.source.facts, *gaps], old)
+        signs = SignAnalysis([*self.source.facts, *gaps], old)
         transform = self.change.transform
         while switches := [s for s in ordered(transform.atoms(*SWITCHES)) if s.has(*old)]:
-            gap = gap_of(switches[0])
+            gap = switching_function(switches[0])
             if not (sign := signs.sign(gap)):
                 if gap in gaps or -gap in gaps or signs.sign(gap**2) != 1:
                     raise NotReal(transform)
@@ -200,14 +210,16 @@ class _Proof:
                     test = sp.Gt(side, 0, evaluate=False)
                     yield from self._pieces([*gaps, side], [point for point in points if holds(test, point)])
                 return
-            transform = transform.xreplace({switches[0]: cases.outcome(switches[0], sign)})
+            transform = transform.xreplace({switches[0]: case_analysis.branch(switches[0], sign)})
         for part in transform:
             for call in signs.simplify(part).atoms(sp.Function):
                 if call.has(*old) and not isinstance(call, ANALYTIC):
                     raise NotReal(call)
-        yield _Piece(signs, transform.replace(lambda node: isinstance(node, sp.Mod), signs.simplify), points)
+        yield _SmoothPiece(
+            signs, transform.replace(lambda node: isinstance(node, sp.Mod), signs.simplify), points
+        )
 
-    def _inverse(self, piece: _Piece) -> sp.Tuple | None:
+    def _inverse(self, piece: _SmoothPiece) -> sp.Tuple | None:
         """A transform that some function undoes is one-to-one."""
         order = [span.variable for span in self.source.cell]
         for point in piece.points[:_SAMPLE_POINTS]:
@@ -217,18 +229,18 @@ class _Proof:
                     return inverse
         return None
 
-    def _undoes(self, inverse: sp.Tuple, piece: _Piece) -> bool:
+    def _undoes(self, inverse: sp.Tuple, piece: _SmoothPiece) -> bool:
         back = self.target.at(piece.transform, inverse)
         return _is_identity(back, self.source.variables, piece.signs, piece.points)
 
-    def _is_triangular(self, signs: Signs) -> bool:
+    def _is_triangular(self, signs: SignAnalysis) -> bool:
         """On a convex region, each part is continuous, and strictly monotone in the one variable that it adds."""
         transform, old = self.change.transform, self.source.variables
         facts = [*self.change.facts(self.source.cell), *self.source.facts]
         if not (
             all(not fact.diff(x).has(*old) for fact in self.source.region.facts() for x in old)
             and is_piecewise_smooth(transform, old)
-            and all(sign_given(edge, facts) for edge in edges(transform) if edge.has(*old))
+            and all(sign_given(edge, facts) for edge in singularities(transform) if edge.has(*old))
         ):
             return False
         unknown = set(old)
@@ -255,7 +267,7 @@ class _Proof:
             )
         return PROVED
 
-    def _falls_short(self, piece: _Piece) -> Finding | None:
+    def _falls_short(self, piece: _SmoothPiece) -> Finding | None:
         """A part of the transform that stays on one side of a point at which the target has mass."""
         points = [] if self.change.parts().has(Rounded) else self.target.points_with_mass()
         for part, y in zip(piece.transform, self.target.variables, strict=True) if points else ():
@@ -268,14 +280,14 @@ class _Proof:
                     return Finding("failed", (f"{text}, but the target has mass there.",))
         return None
 
-    def _stays_inside(self, piece: _Piece) -> Finding:
+    def _stays_inside(self, piece: _SmoothPiece) -> Finding:
         for fact in self.target.region.facts():
             if piece.signs.sign(self.target.at(piece.transform, fact)) != 1:
                 return undecided(f"It is not known that the draws stay where {fact} > 0.")
         return PROVED
 
-    def _jacobian(self, piece: _Piece, shares: int) -> Finding:
-        given, needed = shares * self.source.density, self._carried_back(piece.transform)
+    def _jacobian(self, piece: _SmoothPiece, shares: int) -> Finding:
+        given, needed = shares * self.source.density, self._pullback(piece.transform)
         if search_among(given, needed, piece.points[:_CONTROL_POINTS]):
             return undecided("The transform is not known to be one-to-one.")
         with suppress(NotReal):
@@ -290,7 +302,7 @@ class _Proof:
             return undecided("The densities agree at typical points, but may not agree everywhere.")
         return finding
 
-    def _needs(self, pieces: list[_Piece], inverses: list[Any]) -> Finding:
+    def _needs(self, pieces: list[_SmoothPiece], inverses: list[Any]) -> Finding:
         """Parameters for which a formula or the inverse divides by zero."""
         formulas = sp.Tuple(self.change.parts(), *filter(None, inverses))
         variables = [*self.source.variables, *self.target.variables]
@@ -303,7 +315,7 @@ class _Proof:
         """Every point of the target's region is the image of its own inverse, which lies in the source's."""
         if self.inverse is None:
             return False
-        signs = Signs(self.target.facts, self.target.variables)
+        signs = SignAnalysis(self.target.facts, self.target.variables)
         with suppress(NotReal):
             inverse = [signs.simplify(part) for part in self.inverse]
             margins = [self.source.at(inverse, fact) for fact in self.source.region.facts()]
@@ -314,7 +326,9 @@ class _Proof:
         return False
 
 
-def _is_identity(parts: sp.Tuple, variables: list[sp.Symbol], signs: Signs, points: list[Point]) -> bool:
+def _is_identity(
+    parts: sp.Tuple, variables: list[sp.Symbol], signs: SignAnalysis, points: list[Point]
+) -> bool:
     pairs = list(zip(parts, variables, strict=True))
     return not any(search_among(*pair, points[:_CONTROL_POINTS]) for pair in pairs) and all(
         signs.are_equal(*pair) for pair in pairs

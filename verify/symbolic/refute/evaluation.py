@@ -9,9 +9,22 @@ from sympy.core.function import Application, AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from verify.compat.sympy_names import as_mpmath, bits_of
-from verify.symbolic import balls, quadrature
-from verify.symbolic.balls import Ball, OnEdge, Unclear, Value
 from verify.symbolic.floats import Rounded, nominal
+from verify.symbolic.refute import quadrature
+from verify.symbolic.refute.ball_arithmetic import (
+    MARGIN,
+    Ball,
+    Indeterminate,
+    NearDiscontinuity,
+    Value,
+    add,
+    apply,
+    ball,
+    multiply,
+    rounded,
+    sign,
+    subtract,
+)
 
 Point = Mapping[sp.Symbol, sp.Expr]
 
@@ -39,14 +52,14 @@ _ARITHMETIC_ERRORS = (ArithmeticError, ValueError, TypeError, NotImplementedErro
 
 
 def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> Any:
-    """The value, or truth value, at mpmath's current precision. Raises `Unclear` if there is none to trust.
+    """The value, or truth value, at mpmath's current precision. Raises `Indeterminate` if there is none to trust.
 
     `careful` computes integrals by two methods, and to high precision.
     """
     try:
         try:
             return _Evaluation(point, careful).of(expression)
-        except OnEdge:
+        except NearDiscontinuity:
             grows = expression.has(sp.exp, HyperbolicFunction) or any(
                 not power.exp.is_number for power in expression.atoms(sp.Pow)
             )
@@ -56,7 +69,7 @@ def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> An
                 raise
             return _Evaluation({}, careful).of(expression.subs(point, simultaneous=True))
     except _ARITHMETIC_ERRORS as error:
-        raise Unclear from error
+        raise Indeterminate from error
 
 
 class _Evaluation:
@@ -76,16 +89,16 @@ class _Evaluation:
         if node.is_Atom:
             return self._atom(node)
         if node.is_Add:
-            return balls.add([self.of(term) for term in node.args])
+            return add([self.of(term) for term in node.args])
         if node.is_Mul:
-            return balls.multiply([self.of(factor) for factor in node.args])
+            return multiply([self.of(factor) for factor in node.args])
         if node.is_Pow:
             return _power(self.of(node.base), self.of(node.exp))
         if isinstance(node, sp.Piecewise):
             for branch, condition in node.args:
                 if self.of(condition):
                     return self.of(branch)
-            raise Unclear
+            raise Indeterminate
         if isinstance(node, sp.logic.boolalg.Boolean):
             return self._truth(node)
         if isinstance(node, (sp.Min, sp.Max)):
@@ -95,12 +108,12 @@ class _Evaluation:
         if isinstance(node, sp.Integral):
             return self._integral(node)
         if isinstance(node, Rounded):
-            return balls.rounded(*(balls.ball(part).mid for part in node.args))
+            return rounded(*(ball(part).mid for part in node.args))
         if isinstance(node, sp.hyper):
             return self._hypergeometric(node)
         if isinstance(node, Application) and not isinstance(node, AppliedUndef):
             return self._call(node.func, [self.of(argument) for argument in node.args])
-        raise Unclear
+        raise Indeterminate
 
     def _atom(self, node: Any) -> Any:
         if node in self.point:
@@ -110,28 +123,28 @@ class _Evaluation:
         if node is sp.I:
             return Ball(mp.mpc(0, 1), mp.mp.zero)
         if node.is_Float:
-            return balls.rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
+            return rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
         if node.is_NumberSymbol:
-            return balls.rounded(as_mpmath(node))
-        raise Unclear
+            return rounded(as_mpmath(node))
+        raise Indeterminate
 
     def _truth(self, node: Any) -> bool:
         if not node.is_Relational:
             return bool(node.func(*(self.of(argument) for argument in node.args)))
-        gap = balls.subtract(self.of(node.lhs), self.of(node.rhs))
+        gap = subtract(self.of(node.lhs), self.of(node.rhs))
         if isinstance(node, (sp.Eq, sp.Ne)) and isinstance(gap, Ball) and gap.is_nonzero:
             return isinstance(node, sp.Ne)
-        return bool(node.func(balls.sign(gap), 0))
+        return bool(node.func(sign(gap), 0))
 
     def _extreme(self, node: Any) -> Value:
         best, *others = (self.of(argument) for argument in node.args)
         for other in others:
-            if not (balls.ball(best).is_real and balls.ball(other).is_real):
-                raise Unclear
-            gap = balls.subtract(other, best)
+            if not (ball(best).is_real and ball(other).is_real):
+                raise Indeterminate
+            gap = subtract(other, best)
             if isinstance(gap, Ball) and not gap.is_nonzero:  # a tie: either will do
-                best = balls.add([best, Ball(mp.mp.zero, abs(gap.mid) + gap.radius)])
-            elif balls.sign(gap) == (1 if isinstance(node, sp.Max) else -1):
+                best = add([best, Ball(mp.mp.zero, abs(gap.mid) + gap.radius)])
+            elif sign(gap) == (1 if isinstance(node, sp.Max) else -1):
                 best = other
         return best
 
@@ -140,19 +153,19 @@ class _Evaluation:
         term = node.func(node.function, *inner) if inner else node.function
         first, last = self.of(low), self.of(high)
         if not (isinstance(first, sp.Integer) and isinstance(last, sp.Integer)):
-            raise Unclear
+            raise Indeterminate
         # As in sympy, reversed limits undo the terms between them.
         indices = range(first, last + 1) if last >= first else range(last + 1, first)
         self.terms[0] += len(indices)
         if self.terms[0] > (_MOST_TERMS if not node.free_symbols else 150):
-            raise Unclear
+            raise Indeterminate
         values = [
             _Evaluation({**self.point, index: sp.Integer(i)}, self.careful, self.terms).of(term)
             for i in indices
         ]
         if isinstance(node, sp.Sum):
-            return balls.multiply([sp.Integer(1 if last >= first else -1), balls.add(values)])
-        return _power(balls.multiply(values), sp.Integer(1 if last >= first else -1))
+            return multiply([sp.Integer(1 if last >= first else -1), add(values)])
+        return _power(multiply(values), sp.Integer(1 if last >= first else -1))
 
     def _integral(self, node: Any) -> Ball:
         """Quadrature takes plain numbers, so the effect of each rounded one is found by moving it."""
@@ -166,7 +179,7 @@ class _Evaluation:
         arguments = [self.of(argument) for argument in (*node.ap, *node.bq, node.argument)]
         _require_moderate(arguments, 20)
         count = len(node.ap)
-        return balls.apply(lambda *x: mp.hyper(x[:count], x[count:-1], x[-1]), arguments)
+        return apply(lambda *x: mp.hyper(x[:count], x[count:-1], x[-1]), arguments)
 
     def _call(self, function: Any, arguments: list[Value]) -> Value:
         exact = not any(isinstance(argument, Ball) for argument in arguments)
@@ -175,26 +188,26 @@ class _Evaluation:
                 return self._exactly(function, arguments, _ELEMENTARY[function])
             if function not in (sp.log, sp.Abs):
                 _require_moderate(arguments, _LARGEST_ARGUMENT)
-            return balls.apply(_ELEMENTARY[function], arguments)
+            return apply(_ELEMENTARY[function], arguments)
         _require_moderate(
             arguments, _LARGEST_ARGUMENT if function in _CHEAP_WHEN_LARGE else _LARGEST_SPECIAL_ARGUMENT
         )
         numeric = _through_sympy(function)
-        return self._exactly(function, arguments, numeric) if exact else balls.apply(numeric, arguments)
+        return self._exactly(function, arguments, numeric) if exact else apply(numeric, arguments)
 
     def _exactly(self, function: Any, arguments: list[Value], numeric: Callable[..., Any]) -> Value:
         value = function(*arguments)
-        return balls.apply(numeric, arguments) if value.has(function) else self.of(value)
+        return apply(numeric, arguments) if value.has(function) else self.of(value)
 
 
 def _require_moderate(arguments: list[Value], size: int) -> None:
-    mids = [balls.ball(argument).mid for argument in arguments]
+    mids = [ball(argument).mid for argument in arguments]
     parts = [part for mid in mids for part in (mid.real, mid.imag) if part]
     if any(abs(part) > size or mp.mag(part) < -_MOST_EXACT_BITS for part in parts):
-        raise Unclear
-    # The edges of a wider ball could lie a whole period apart, and show no spread.
-    if any(isinstance(value, Ball) and balls.MARGIN * value.radius > 1 for value in arguments):
-        raise OnEdge
+        raise Indeterminate
+    # The singularities of a wider ball could lie a whole period apart, and show no spread.
+    if any(isinstance(value, Ball) and MARGIN * value.radius > 1 for value in arguments):
+        raise NearDiscontinuity
 
 
 def _through_sympy(function: Any) -> Callable[..., Any]:
@@ -208,11 +221,11 @@ def _through_sympy(function: Any) -> Callable[..., Any]:
 def _power(base: Value, exponent: Value) -> Value:
     if not isinstance(base, Ball) and isinstance(exponent, sp.Rational):
         if base == 0 and exponent < 0:
-            raise Unclear
+            raise Indeterminate
         bits = max(base.p.bit_length(), base.q.bit_length()) * abs(exponent.p)
         if base in (0, 1) or (exponent.is_Integer and (base == -1 or bits < _MOST_EXACT_BITS)):
             return base**exponent
     _require_moderate([exponent], _LARGEST_ARGUMENT)
-    if not balls.ball(base).is_nonzero and not balls.ball(exponent).mid.real > 0:
-        raise OnEdge
-    return balls.apply(mp.power, [base, exponent])
+    if not ball(base).is_nonzero and not ball(exponent).mid.real > 0:
+        raise NearDiscontinuity
+    return apply(mp.power, [base, exponent])

@@ -9,15 +9,16 @@ import mpmath as mp
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from verify.symbolic import balls, prove
-from verify.symbolic.calculus import OPERATORS, Calculus, is_indefinite
-from verify.symbolic.conditions import conditions, nowhere_defined
-from verify.symbolic.evaluate import evaluate
+from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
 from verify.symbolic.floats import Rounded
-from verify.symbolic.instances import differentiate
-from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
-from verify.symbolic.refute import DIGITS, Counterexample, Effort, points_in, search
-from verify.symbolic.verdicts import Finding
+from verify.symbolic.prove import equations
+from verify.symbolic.prove.closed_forms import OPERATORS, ClosedForms, is_indefinite
+from verify.symbolic.prove.side_conditions import conditions, nowhere_defined
+from verify.symbolic.refute.ball_arithmetic import Indeterminate
+from verify.symbolic.refute.counterexamples import DIGITS, Counterexample, Effort, points_in, search
+from verify.symbolic.refute.evaluation import evaluate
+from verify.symbolic.refute.instantiation import differentiate
+from verify.symbolic.statements import Finding
 
 _PROBABILITY = "sympy.stats.symbolic_probability"  # by name, because sympy.stats is slow to import
 
@@ -63,30 +64,30 @@ def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
             "undecided",
             ("sympy takes the root of a matrix's square to be the matrix, so roots are out of reach.",),
         )
-    if found := search(lhs, rhs, region, "glance"):
+    if found := search(lhs, rhs, region, "quick"):
         return found
     if (divisor := nowhere_defined(given, region)) is not None:
         return Finding("undecided", (f"One side is nowhere defined, because {divisor} is always 0.",))
-    if not given.has(sp.oo, -sp.oo, *OPERATORS) and prove.cancel(lhs, rhs):
+    if not given.has(sp.oo, -sp.oo, *OPERATORS) and equations.cancel(lhs, rhs):
         return _proved(given, given, region)
     if found := search(lhs, rhs, region, "thorough"):
         return found
-    left, right, calculus = lhs, rhs, Calculus(region)
+    left, right, closed_forms = lhs, rhs, ClosedForms(region)
     if given.has(*OPERATORS):
-        left, right = calculus.close(left), calculus.close(right)
-        if found := _gap_in_closed_forms(given, left, right, calculus, "thorough"):
+        left, right = closed_forms.close(left), closed_forms.close(right)
+        if found := _gap_in_closed_forms(given, left, right, closed_forms, "thorough"):
             return found
     # Rounded numbers are there to be refuted. The proof is sought with decimals.
-    if not given.has(Rounded) and prove.are_equal(left, right, region):
+    if not given.has(Rounded) and equations.are_equal(left, right, region):
         return _proved(given, sp.Tuple(left, right), region)
     if found := (
         _gap_in_an_example(lhs, rhs, region)
-        or _gap_in_closed_forms(given, left, right, calculus, "deep")
+        or _gap_in_closed_forms(given, left, right, closed_forms, "deep")
         or _faint_gap(lhs, rhs, region)
     ):
         return found
     hint = "Declare what you know of each symbol, such as positive=True, or prove it in smaller steps."
-    return Finding("undecided", ("No proof was found, and no counterexample.", *calculus.doubts), hint)
+    return Finding("undecided", ("No proof was found, and no counterexample.", *closed_forms.doubts), hint)
 
 
 def _in_common_terms(side: Any) -> Any:
@@ -100,7 +101,7 @@ def _in_common_terms(side: Any) -> Any:
 def _kinks(sides: sp.Tuple) -> list[Any]:
     """sympy differentiates branch by branch, which says nothing where two branches meet."""
     return [
-        sp.Ne(gap_of(switch), 0)
+        sp.Ne(switching_function(switch), 0)
         for derivative in ordered(sides.atoms(sp.Derivative))
         for switch in ordered(derivative.expr.atoms(*SWITCHES))
         if switch.has(*derivative.variables) and switch.free_symbols <= sides.free_symbols
@@ -108,11 +109,11 @@ def _kinks(sides: sp.Tuple) -> list[Any]:
 
 
 def _gap_in_closed_forms(
-    given: sp.Tuple, left: Any, right: Any, calculus: Calculus, effort: Effort
+    given: sp.Tuple, left: Any, right: Any, closed_forms: ClosedForms, effort: Effort
 ) -> Counterexample | None:
     if not given.has(*OPERATORS) or sp.Tuple(left, right) == given:
         return None
-    return search(left, right, calculus.region, effort, calculus.holds_at)
+    return search(left, right, closed_forms.region, effort, closed_forms.holds_at)
 
 
 def _gap_in_an_example(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
@@ -121,8 +122,8 @@ def _gap_in_an_example(lhs: Any, rhs: Any, region: Any) -> Counterexample | None
     if lhs.is_Matrix or not sides.has(*OPERATORS) or sides.has(AppliedUndef, sp.Indexed):
         return None
     for point in itertools.islice(points_in(region, sides, 0), 8):
-        values = Calculus(sp.true).close(sides.subs(point, simultaneous=True))
-        if found := search(values[0], values[1], sp.true, "glance"):
+        values = ClosedForms(sp.true).close(sides.subs(point, simultaneous=True))
+        if found := search(values[0], values[1], sp.true, "quick"):
             return replace(found, point=point)
     return None
 
@@ -133,8 +134,8 @@ def _faint_gap(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
         return found
     if lhs.is_Matrix or sp.Tuple(lhs, rhs).has(*OPERATORS):
         return None
-    found = search((lhs - rhs).expand(), sp.S.Zero, region, "glance")
-    with suppress(balls.Unclear), mp.workdps(DIGITS):
+    found = search((lhs - rhs).expand(), sp.S.Zero, region, "quick")
+    with suppress(Indeterminate), mp.workdps(DIGITS):
         if found:
             sides = evaluate(lhs, found.point), evaluate(rhs, found.point)
             return Counterexample(found.point, *sides, found.gap, found.choices)

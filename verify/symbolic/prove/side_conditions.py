@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic import cases
-from verify.symbolic.inequalities import Facts, linear_root, plain_symbols, sign_given
-from verify.symbolic.landmarks import ordered
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.prove import case_analysis
+from verify.symbolic.prove.inequalities import Facts, linear_root, plain_symbols, sign_given
 
 _ORDERINGS = (sp.Min, sp.Max, sp.Heaviside, sp.Lt, sp.Le, sp.Gt, sp.Ge)
 
@@ -65,7 +65,7 @@ def _guarded(piecewise: sp.Piecewise, divisor: sp.Expr) -> bool:
 def nowhere_defined(sides: sp.Basic, region: Any) -> sp.Expr | None:
     """A divisor that is zero throughout, which would make any identity hold vacuously."""
     suspects = (d for d in ordered(set(divisors(sides))) if d.is_Add and d.is_zero is not False)
-    return next((divisor for divisor in suspects if cases.vanishes(divisor, region, False)), None)
+    return next((divisor for divisor in suspects if case_analysis.vanishes(divisor, region, False)), None)
 
 
 def _moving_poles(sides: sp.Basic, facts: Facts) -> list[str]:

@@ -7,21 +7,21 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
-from verify.symbolic import balls, cases
-from verify.symbolic.balls import Ball, Unclear
-from verify.symbolic.conditions import strict_facts
-from verify.symbolic.evaluate import Point, evaluate
-from verify.symbolic.inequalities import Facts
-from verify.symbolic.instances import differentiate, instances
-from verify.symbolic.landmarks import landmarks
-from verify.symbolic.refute import DIGITS, is_moderate, points_in, search
-from verify.symbolic.standard import standard_integral
+from verify.symbolic.critical_points import critical_points
+from verify.symbolic.prove import case_analysis
+from verify.symbolic.prove.inequalities import Facts
+from verify.symbolic.prove.integral_table import tabulated_integral
+from verify.symbolic.prove.side_conditions import strict_facts
+from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate, ball, subtract
+from verify.symbolic.refute.counterexamples import DIGITS, is_moderate, points_in, search
+from verify.symbolic.refute.evaluation import Point, evaluate
+from verify.symbolic.refute.instantiation import differentiate, instances
 
 OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
 _TEST_POINTS = 6
 
 
-class Calculus:
+class ClosedForms:
     """Replaces operators by closed forms, and remembers which."""
 
     def __init__(self, region: Any) -> None:
@@ -35,7 +35,7 @@ class Calculus:
     def holds_at(self, point: Point) -> bool:
         """Whether the closed forms are borne out at one more point, such as a counterexample."""
         return all(
-            _borne_out(operator, form, point)
+            _agrees_numerically(operator, form, point)
             for operator, form in self.closed.items()
             if operator.free_symbols <= point.keys() and not is_indefinite(operator)
         )
@@ -46,7 +46,7 @@ class Calculus:
         expression = operator.function
         for limit in operator.limits:
             expression = self._close_one(
-                operator.func(cases.settle(expression, _within(operator, limit)), limit)
+                operator.func(case_analysis.resolve_switches(expression, _within(operator, limit)), limit)
             )
         return expression
 
@@ -54,7 +54,7 @@ class Calculus:
         if operator in self.closed or not isinstance(operator, OPERATORS):
             return self.closed.get(operator, operator)
         if isinstance(operator, sp.Integral) and len(operator.limits) == 1:
-            form = standard_integral(operator, strict_facts(self.region))
+            form = tabulated_integral(operator, strict_facts(self.region))
             if form is not None:
                 return form
         try:
@@ -72,14 +72,14 @@ class Calculus:
     def _is_right(self, operator: Any, form: sp.Expr) -> bool:
         if is_indefinite(operator):
             slope = form.diff(operator.variables[0]) - operator.function
-            return cases.vanishes(slope, self.region, True)
+            return case_analysis.vanishes(slope, self.region, True)
         if isinstance(operator, (sp.Sum, sp.Product)) and not operator.limits[0].has(sp.oo, -sp.oo):
             return not search(operator, form, self.region, "thorough")
         for _, (concrete, value, region) in itertools.islice(
             instances(sp.Tuple(operator, form, self.region)), 2
         ):
             points = filter(is_moderate, points_in(region, sp.Tuple(concrete, value), 8))
-            if not all(_borne_out(concrete, value, point) for point in _spread(list(points))):
+            if not all(_agrees_numerically(concrete, value, point) for point in _spread(list(points))):
                 return False
         return True
 
@@ -124,21 +124,21 @@ def _sympy_form(operator: Any) -> sp.Expr:
     return form
 
 
-def _borne_out(operator: Any, form: sp.Expr, point: Point) -> bool:
+def _agrees_numerically(operator: Any, form: sp.Expr, point: Point) -> bool:
     with mp.workdps(DIGITS):
         try:
-            claimed = balls.ball(evaluate(form, point))
-        except Unclear:  # undefined here, or infinite: then no finite value may turn up
+            claimed = ball(evaluate(form, point))
+        except Indeterminate:  # undefined here, or infinite: then no finite value may turn up
             with suppress(TypeError):  # a condition on a value that is undefined
                 return not (_at(form, point) in (sp.oo, -sp.oo) and _estimate(operator, point))
             return True
         if estimate := _estimate(operator, point):
-            return not balls.subtract(estimate, claimed).is_nonzero
+            return not subtract(estimate, claimed).is_nonzero
         concrete = _at(operator, point)
         if not _may_escape_numerics(concrete):
             return False
         with suppress(Exception):  # sympy's general answer must at least match its answer for these numbers
-            return not balls.ball(balls.subtract(evaluate(concrete.doit(), {}), claimed)).is_nonzero
+            return not ball(subtract(evaluate(concrete.doit(), {}), claimed)).is_nonzero
     return False
 
 
@@ -147,7 +147,7 @@ def _at(expression: sp.Expr, point: Point) -> sp.Expr:
 
 
 def _estimate(operator: Any, point: Point) -> Ball | None:
-    with suppress(Unclear):
+    with suppress(Indeterminate):
         if isinstance(operator, sp.Limit):
             term, variable, end, side = operator.args
             end, way = _at(end, point), -1 if str(side) == "-" else 1
@@ -156,14 +156,14 @@ def _estimate(operator: Any, point: Point) -> Ball | None:
             ]
             return _settled([evaluate(term, {**point, variable: step}) for step in steps])
         if isinstance(operator, sp.Integral) or not operator.limits[0].has(sp.oo, -sp.oo):
-            return balls.ball(evaluate(operator, point))
+            return ball(evaluate(operator, point))
         partial = [operator.xreplace({sp.oo: sp.Integer(n), -sp.oo: sp.Integer(-n)}) for n in (35, 70)]
         return _settled([evaluate(series, point) for series in partial])
     return None
 
 
 def _settled(values: list[Any]) -> Ball | None:
-    early, late = map(balls.ball, values)
+    early, late = map(ball, values)
     radius = abs(early.mid - late.mid) + late.radius
     return Ball(late.mid, radius + 1e-12) if radius < 1e-7 * max(1, abs(late.mid)) else None
 
@@ -182,7 +182,7 @@ def _may_escape_numerics(operator: Any) -> bool:
         return True
     if not (low.is_extended_real and high.is_extended_real):
         return False
-    inside = [mark for mark in landmarks(term, variable) if min(low, high) < mark < max(low, high)]
+    inside = [mark for mark in critical_points(term, variable) if min(low, high) < mark < max(low, high)]
     oscillating_tail = sp.Tuple(low, high).has(sp.oo, -sp.oo) and term.has(
         sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc
     )

@@ -10,8 +10,8 @@ import mpmath as mp
 import sympy as sp
 
 from verify.compat.sympy_names import as_mpmath
-from verify.symbolic.balls import Ball, Unclear
-from verify.symbolic.landmarks import landmarks, ordered
+from verify.symbolic.critical_points import critical_points, ordered
+from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate
 
 _ABSOLUTE_ERROR = 1e-11
 # Sampling misses spikes and countless jumps, and nested quadrature is too slow.
@@ -30,9 +30,9 @@ _OUT_OF_REACH = (
 def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful: bool) -> Ball:
     """QUADPACK's value. If `careful`, tanh-sinh quadrature at 30 digits, provided that the two agree."""
     if [len(limit) for limit in integral.limits] != [3] or integral.function.has(*_OUT_OF_REACH):
-        raise Unclear
+        raise Indeterminate
     if not integral.free_symbols <= point.keys():
-        raise Unclear
+        raise Indeterminate
     variable, *limits = integral.limits[0]
     values = {symbol: point[symbol] for symbol in ordered(integral.function.free_symbols - {variable})}
     compiled = _compile(integral.function, (variable, *values))
@@ -44,10 +44,10 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
         try:
             return compiled(mp.mpf(x), *numbers)
         except NameError as unknown:  # a function that mpmath lacks
-            raise Unclear from unknown
+            raise Indeterminate from unknown
 
     with mp.workdps(15):
-        marks = landmarks(integral.function.xreplace(values), variable, float(start), float(end))
+        marks = critical_points(integral.function.xreplace(values), variable, float(start), float(end))
         cuts = _cuts(integrand, {0.0, *map(float, marks)}, float(start), float(end))
         rough = _quadpack(integrand, [float(start), *cuts, float(end)])
     if not careful:
@@ -55,10 +55,10 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     with mp.workdps(30):
         fine, error = mp.quad(integrand, [start, *cuts, end], error=True)
     if not (abs(fine - rough.mid) <= rough.radius and error <= rough.radius):
-        raise Unclear
+        raise Indeterminate
     # Two methods that both miss a peak agree on next to nothing.
     if fine and abs(fine) < _ABSOLUTE_ERROR and not _cancels(integrand, [float(start), *cuts, float(end)]):
-        raise Unclear
+        raise Indeterminate
     return Ball(fine, rough.radius)
 
 
@@ -68,7 +68,7 @@ def _compile(integrand: sp.Expr, variables: tuple[sp.Symbol, ...]) -> Callable[.
 
 
 def _cuts(integrand: Callable[[Any], Any], marks: set[float], start: float, end: float) -> list[float]:
-    """The landmarks, with a piece of its own on each side of a narrow peak."""
+    """The critical_points, with a piece of its own on each side of a narrow peak."""
     low, high = sorted((start, end))
     cuts = {mark for mark in marks if low <= mark <= high}
     for mark, side in itertools.product(sorted(cuts), (1, -1)):
@@ -103,7 +103,7 @@ def _quadpack(integrand: Callable[[Any], Any], cuts: list[float]) -> Ball:
         for start, end in itertools.pairwise(cuts):
             value, error, _, *trouble = quad(part, start, end, (unit,), full_output=True, epsabs=1e-12)
             if trouble or not mp.isfinite(value):
-                raise Unclear
+                raise Indeterminate
             total += unit * value
             radius += 10 * error + 1e-9 * abs(value)
     return Ball(mp.mpc(total) if total.imag else mp.mpf(total.real), mp.mpf(radius))

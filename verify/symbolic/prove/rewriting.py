@@ -11,9 +11,9 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyp
 from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
 from sympy.simplify.fu import TR5, TR6
 
-from verify.symbolic import balls
-from verify.symbolic.evaluate import evaluate
-from verify.symbolic.landmarks import edges, ordered
+from verify.symbolic.critical_points import ordered, singularities
+from verify.symbolic.refute.ball_arithmetic import ball
+from verify.symbolic.refute.evaluation import evaluate
 
 _OPAQUE = (
     sp.Integral,
@@ -113,14 +113,14 @@ def _beyond_one(expression: sp.Expr) -> sp.Expr:
     return expression.xreplace(known)
 
 
-def vanishes(expression: sp.Expr, patient: bool) -> bool:
-    """Whether some rewrite reaches zero. The `patient` ones can take seconds."""
+def vanishes(expression: sp.Expr, exhaustive: bool) -> bool:
+    """Whether some rewrite reaches zero. The `exhaustive` ones can take seconds."""
     if cancels(expression):
         return True
     if not expression.is_commutative:
         return False
     masked = _masked(expression)
-    for tactic in _PATIENT if patient else _QUICK:
+    for tactic in _EXHAUSTIVE if exhaustive else _QUICK:
         with suppress(Exception):  # sympy raises almost anything on input that it cannot handle
             if tactic(masked):
                 return True
@@ -207,7 +207,7 @@ def _exact_number(expression: sp.Expr) -> bool:
         return sp.minimal_polynomial(expression, polys=True).is_monomial
     angle, _ = expression.as_numer_denom()
     with mp.workdps(30):
-        mid, radius = balls.ball(evaluate(angle, {}))
+        mid, radius = ball(evaluate(angle, {}))
     turns, rest = angle.as_independent(InverseTrigonometricFunction, as_Add=True)
     factors = [
         (sp.cos(part) + sp.I * sp.sin(part)) ** count
@@ -226,7 +226,9 @@ def _constant_and_zero(expression: sp.Expr) -> bool:
     """Smooth along an interval, with zero derivative and one zero value."""
     smooth = all(isinstance(call, _SMOOTH) and call.args[0].is_real for call in expression.atoms(sp.Function))
     if not (
-        smooth and expression.has(InverseTrigonometricFunction) and all(map(known_sign, edges(expression)))
+        smooth
+        and expression.has(InverseTrigonometricFunction)
+        and all(map(known_sign, singularities(expression)))
     ):
         return False
     for symbol in ordered(expression.free_symbols):
@@ -241,4 +243,4 @@ def _constant_and_zero(expression: sp.Expr) -> bool:
 
 _Tactic = Callable[[sp.Expr], bool]
 _QUICK: tuple[_Tactic, ...] = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
-_PATIENT: tuple[_Tactic, ...] = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)
+_EXHAUSTIVE: tuple[_Tactic, ...] = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)

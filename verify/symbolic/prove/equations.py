@@ -6,11 +6,11 @@ from typing import Any
 import sympy as sp
 
 from verify.compat.sympy_names import in_standard_order
-from verify.symbolic import algebra, cases
-from verify.symbolic.calculus import OPERATORS
-from verify.symbolic.conditions import compared_symbols
-from verify.symbolic.formal import by_induction, linearised
-from verify.symbolic.instances import entries, explicit, has_small_matrices
+from verify.symbolic.prove import case_analysis, rewriting
+from verify.symbolic.prove.closed_forms import OPERATORS
+from verify.symbolic.prove.induction import by_induction, linearised
+from verify.symbolic.prove.side_conditions import compared_symbols
+from verify.symbolic.refute.instantiation import entries, explicit, has_small_matrices
 
 
 def _gaps(lhs: Any, rhs: Any) -> list[Any]:
@@ -29,7 +29,7 @@ def cancel(lhs: Any, rhs: Any) -> bool:
             return bool((lhs - rhs).doit().is_ZeroMatrix) or lhs == rhs
     elif has_small_matrices(sp.Tuple(lhs, rhs)):
         lhs, rhs = explicit(lhs), explicit(rhs)
-    return all(map(algebra.cancels, _gaps(lhs, rhs)))
+    return all(map(rewriting.cancels, _gaps(lhs, rhs)))
 
 
 def are_equal(lhs: Any, rhs: Any, region: Any) -> bool:
@@ -80,6 +80,6 @@ def _is_zero(gap: sp.Expr, region: Any) -> bool:
             lambda node: isinstance(node, sp.Product) and isinstance(node.function, sp.exp),
             lambda node: sp.exp(sp.Sum(node.function.exp, *node.limits)),
         )
-        if cases.vanishes(linearised(exponentials), region, False) or by_induction(gap):
+        if case_analysis.vanishes(linearised(exponentials), region, False) or by_induction(gap):
             return True
-    return cases.vanishes(gap, region, True)
+    return case_analysis.vanishes(gap, region, True)

@@ -9,50 +9,52 @@ from typing import Any, Literal
 
 import sympy as sp
 
-from verify.symbolic import balls
-from verify.symbolic.calculus import Calculus
-from verify.symbolic.change import PROVED, Change, about, undecided
-from verify.symbolic.decide import refute_or_prove
-from verify.symbolic.inequalities import Facts
-from verify.symbolic.landmarks import edges, ordered
-from verify.symbolic.refute import Counterexample, search
-from verify.symbolic.region import Cell, Density, Range
-from verify.symbolic.signs import Signs
-from verify.symbolic.simplify import NotReal, is_one
-from verify.symbolic.standard import standard_integral
-from verify.symbolic.verdicts import Finding
+from verify.symbolic.change_of_variables.problem import PROVED, ChangeOfVariables, about, undecided
+from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
+from verify.symbolic.critical_points import ordered, singularities
+from verify.symbolic.equality import refute_or_prove
+from verify.symbolic.prove.closed_forms import ClosedForms
+from verify.symbolic.prove.inequalities import Facts
+from verify.symbolic.prove.integral_table import tabulated_integral
+from verify.symbolic.prove.normal_form import NotReal, is_one
+from verify.symbolic.prove.sign_analysis import SignAnalysis
+from verify.symbolic.refute.ball_arithmetic import show
+from verify.symbolic.refute.counterexamples import Counterexample, search
+from verify.symbolic.statements import Finding
 
 # All the orders of three variables. With more, the count explodes.
 _MOST_ORDERS = 6
 
 
-def mass(change: Change, which: Literal["source", "target"], *, patient: bool = False) -> Finding:
-    """Whether the density integrates to 1. Only if `patient` is sympy asked, which can take minutes."""
+def mass(
+    change: ChangeOfVariables, which: Literal["source", "target"], *, exhaustive: bool = False
+) -> Finding:
+    """Whether the density integrates to 1. Only if `exhaustive` is sympy asked, which can take minutes."""
     density = (
-        Density.of(change.over, change.source)
+        RestrictedDensity.of(change.over, change.source)
         if which == "source"
-        else Density.of(change.onto, change.target)
+        else RestrictedDensity.of(change.onto, change.target)
     )
-    totals = _totals(change, density, False) or (_totals(change, density, True) if patient else ())
+    totals = _totals(change, density, False) or (_totals(change, density, True) if exhaustive else ())
     if not totals:
         return undecided(f"The total mass of the {which} density was not found.")
     total = totals[-1] if not totals[-1].has(sp.Integral) else min(totals, key=sp.count_ops)
-    outcome: Any = search(total, sp.S.One, change.region, "glance")
+    outcome: Any = search(total, sp.S.One, change.region, "quick")
     if not outcome and not total.has(sp.Integral):
         with suppress(NotReal):
-            if is_one(Signs(change.facts(), ()).simplify(total)):
+            if is_one(SignAnalysis(change.facts(), ()).simplify(total)):
                 return PROVED
-    if not outcome and patient:
+    if not outcome and exhaustive:
         outcome = refute_or_prove(total, sp.S.One, change.region)
     if isinstance(outcome, Counterexample):
-        text = f"Total mass: the {which} density integrates to {balls.show(outcome.left)} {outcome.where}"
-        gap = f" They differ by {balls.show(outcome.gap, 3)}." if outcome.is_slight else ""
+        text = f"Total mass: the {which} density integrates to {show(outcome.left)} {outcome.where}"
+        gap = f" They differ by {show(outcome.gap, 3)}." if outcome.is_slight else ""
         return Finding("failed", (f"{text.strip()}, not 1.{gap}",))
     return about(f"the total mass of the {which} density", outcome or Finding("undecided"))
 
 
 @functools.lru_cache(maxsize=16)
-def _totals(change: Change, density: Density, patient: bool) -> tuple[sp.Expr, ...]:
+def _totals(change: ChangeOfVariables, density: RestrictedDensity, exhaustive: bool) -> tuple[sp.Expr, ...]:
     """The mass in several orders, up to the first closed form. The outermost integral may be left as it is."""
     cells = list(itertools.islice(density.region.cells(change.facts()), _MOST_ORDERS))
     if not cells and len(change.over) == 1:  # the inequalities go back into the density
@@ -61,9 +63,9 @@ def _totals(change: Change, density: Density, patient: bool) -> tuple[sp.Expr, .
     totals = []
     problems = [(density.formula, cell) for cell in cells]
     for formula, cell in [*_unordered(density.formula, cells), *problems]:
-        if (total := _iterated(change, formula, cell, patient)) is not None:
+        if (total := _iterated(change, formula, cell, exhaustive)) is not None:
             totals.append(total)
-            if patient or not total.has(sp.Integral):
+            if exhaustive or not total.has(sp.Integral):
                 break
     return tuple(totals)
 
@@ -78,47 +80,49 @@ def _unordered(formula: sp.Expr, cells: list[Cell]) -> Iterator[tuple[sp.Expr, C
             yield formula / math.factorial(len(cell)), tuple(Range(x, *cell[0][1:]) for x, _, _ in cell)
 
 
-def _iterated(change: Change, formula: sp.Expr, cell: Cell, patient: bool) -> sp.Expr | None:
+def _iterated(change: ChangeOfVariables, formula: sp.Expr, cell: Cell, exhaustive: bool) -> sp.Expr | None:
     for index, span in reversed(list(enumerate(cell))):
         outer = cell[:index]
-        total = _standard(formula, span, change.facts(outer), [other.variable for other in outer])
+        total = _from_table(formula, span, change.facts(outer), [other.variable for other in outer])
         if total is None and not outer:
             return sp.Integral(formula, span)
         if total is sp.oo:
             return total
-        if total is None and (patient or _is_wave(formula, span.variable)):
-            total = Calculus(change.inside(outer)).close(sp.Integral(formula, span))
+        if total is None and (exhaustive or _is_trigonometric_polynomial(formula, span.variable)):
+            total = ClosedForms(change.inside(outer)).close(sp.Integral(formula, span))
         if total is None or total.has(sp.Integral):
             return None
         formula = total
     return formula
 
 
-def _is_wave(formula: sp.Expr, x: sp.Symbol) -> bool:
+def _is_trigonometric_polynomial(formula: sp.Expr, x: sp.Symbol) -> bool:
     """A polynomial in sin(x) and cos(x), which sympy integrates at once."""
     return not formula.xreplace({sp.sin(x): sp.Dummy(), sp.cos(x): sp.Dummy()}).has(x) and bool(
         formula.is_polynomial(sp.sin(x), sp.cos(x))
     )
 
 
-def _standard(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol]) -> sp.Expr | None:
+def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol]) -> sp.Expr | None:
     x, low, high = span
     with suppress(NotReal):
-        signs = Signs([*facts, *span.facts()], [*outer, x])
+        signs = SignAnalysis([*facts, *span.facts()], [*outer, x])
         formula = signs.simplify(formula)
         if (low.is_infinite or high.is_infinite) and not formula.has(x):
             return sp.oo if signs.sign(formula) == 1 else None
         if low.is_infinite and high.is_infinite:
-            if (total := standard_integral(sp.Integral(formula, span), facts, signs.sign)) is not None:
+            if (total := tabulated_integral(sp.Integral(formula, span), facts, signs.sign)) is not None:
                 return total
         elif not (low.is_infinite or high.is_infinite) and formula.is_polynomial(x):
             area = sp.Poly(formula, x).integrate().as_expr()
             return area.subs(x, high) - area.subs(x, low)
         t = sp.Dummy("t", positive=True)
-        signs = Signs(facts, [*outer, t])
+        signs = SignAnalysis(facts, [*outer, t])
         for pieces in _half_lines(formula, span, t):
             integrands = [signs.simplify(formula.subs(x, value) * slope) for value, slope in pieces]
-            totals = [standard_integral(sp.Integral(f, (t, 0, sp.oo)), facts, signs.sign) for f in integrands]
+            totals = [
+                tabulated_integral(sp.Integral(f, (t, 0, sp.oo)), facts, signs.sign) for f in integrands
+            ]
             if None not in totals:
                 return sp.Add(*totals)
     return None
@@ -133,7 +137,9 @@ def _half_lines(formula: sp.Expr, span: Range, t: sp.Symbol) -> Iterator[list[tu
         yield [(high - t if low.is_infinite else low + t, 1)]
     else:
         yield [(sp.log(t), 1 / t)]
-        for edge in ordered(set(edges(formula))):  # at the kink of a Laplace law, or the peak of Student's
+        for edge in ordered(
+            set(singularities(formula))
+        ):  # at the kink of a Laplace law, or the peak of Student's
             if (curve := edge.as_poly(x)) is not None and curve.degree() in (1, 2):
                 first, second, *_ = curve.all_coeffs()
                 yield [(side * t - second / (curve.degree() * first), 1) for side in (1, -1)]

@@ -12,11 +12,11 @@ _GUARD_BITS = 12
 MARGIN = 1000
 
 
-class Unclear(Exception):
+class Indeterminate(Exception):
     """The value is undefined, out of reach, or too close to a jump or a pole to be trusted."""
 
 
-class OnEdge(Unclear):
+class NearDiscontinuity(Indeterminate):
     """Rounding hides on which side of a jump the value lies. Exact substitution may tell."""
 
 
@@ -41,7 +41,7 @@ Value = Any
 
 def rounded(mid: Any, radius: Any = 0) -> Ball:
     if not mp.isfinite(mid):
-        raise Unclear
+        raise Indeterminate
     return Ball(mid, radius + mp.ldexp(abs(mid), _GUARD_BITS - mp.mp.prec))
 
 
@@ -87,9 +87,9 @@ def sign(value: Value) -> int:
     if not isinstance(value, Ball):
         return (value.p > 0) - (value.p < 0)
     if not value.is_nonzero:
-        raise OnEdge
+        raise NearDiscontinuity
     if not value.is_real:
-        raise Unclear
+        raise Indeterminate
     return 1 if value.mid > 0 else -1
 
 
@@ -112,7 +112,7 @@ def _applied(function: Callable[..., Any], precision: int, *parts: Any) -> Ball:
             if isinstance(edge, mp.mpc):
                 centre = mp.mpc(centre)
     if not spread <= 1e-4 * max(1, abs(centre)):
-        raise OnEdge
+        raise NearDiscontinuity
     return rounded(centre, 2 * spread)
 
 

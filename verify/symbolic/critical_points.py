@@ -22,20 +22,20 @@ def ordered(nodes: Any) -> list[Any]:
     return sorted(nodes, key=lambda node: (len(list(sp.preorder_traversal(node))), sp.default_sort_key(node)))
 
 
-def gap_of(switch: Any) -> sp.Expr:
+def switching_function(switch: Any) -> sp.Expr:
     """The expression whose sign selects the switch's branch."""
     if isinstance(switch, (sp.Abs, sp.sign, sp.Heaviside)):
         return switch.args[0]
     return switch.args[0] - switch.args[1]
 
 
-def edges(expression: sp.Basic) -> Iterator[sp.Expr]:
+def singularities(expression: sp.Basic) -> Iterator[sp.Expr]:
     """Expressions at whose zeros `expression` may jump, kink, blow up or leave the real line."""
     for node in sp.preorder_traversal(expression):
         if isinstance(node, (sp.Min, sp.Max)):
             yield from (a - b for index, a in enumerate(node.args) for b in node.args[:index])
         elif isinstance(node, SWITCHES):
-            yield gap_of(node)
+            yield switching_function(node)
         elif node.is_Pow and not (node.exp.is_integer and node.exp.is_nonnegative):
             yield node.base
         elif isinstance(node, (sp.log, sp.atan2, sp.acot, sp.coth, sp.arg)):
@@ -48,9 +48,11 @@ def edges(expression: sp.Basic) -> Iterator[sp.Expr]:
             yield from (node.args[0] - 1, node.args[0] + 1)
 
 
-def landmarks(expression: sp.Basic, symbol: sp.Symbol, start: float = -7, end: float = 7) -> list[sp.Expr]:
+def critical_points(
+    expression: sp.Basic, symbol: sp.Symbol, start: float = -7, end: float = 7
+) -> list[sp.Expr]:
     """Real values of `symbol` worth a look. Periodic ones are listed from `start` to `end`. May miss some."""
-    sharp = {edge for edge in edges(expression) if edge.free_symbols == {symbol}}
+    sharp = {edge for edge in singularities(expression) if edge.free_symbols == {symbol}}
     # A sum inside a function marks a peak, as in exp(-(x - 1000)**2).
     inner = {
         argument
@@ -77,7 +79,7 @@ def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) 
     ):
         return ()
     roots: Any = ()
-    with suppress(Exception):  # a landmark is only a suggestion
+    with suppress(Exception):  # a critical point is only a suggestion
         if edge.is_polynomial(x):
             polynomial = sp.Poly(edge, x)
             if polynomial.degree() == 1 and polynomial.domain.is_Numerical:

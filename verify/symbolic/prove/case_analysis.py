@@ -5,23 +5,23 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic import algebra
-from verify.symbolic.inequalities import (
+from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.prove import rewriting
+from verify.symbolic.prove.inequalities import (
     Facts,
-    charts,
     contradictory,
     is_between,
     linear_root,
     plain_symbols,
+    reparametrizations,
     same_sign,
 )
-from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
 
 _MOST_RESIDUES = 12
 _PRINCIPAL_BRANCHES = ((sp.atan, sp.tan, -sp.pi / 2), (sp.asin, sp.sin, -sp.pi / 2), (sp.acos, sp.cos, 0))
 
 
-def vanishes(expression: sp.Expr, region: Any, patient: bool, facts: Facts = ()) -> bool:
+def vanishes(expression: sp.Expr, region: Any, exhaustive: bool, facts: Facts = ()) -> bool:
     """Whether the expression is zero at every point of the region at which it is defined."""
     if region is sp.false or expression == 0 or expression in (sp.nan, sp.zoo) or contradictory(facts):
         return True
@@ -30,19 +30,21 @@ def vanishes(expression: sp.Expr, region: Any, patient: bool, facts: Facts = ())
         switch = _next_switch(expression)
     if switch is not None:
         return all(
-            vanishes(branch, within, patient, known)
-            for (branch, within), known in _branches(sp.Tuple(expression, region), switch, facts)
+            vanishes(case, within, exhaustive, known)
+            for (case, within), known in _branches(sp.Tuple(expression, region), switch, facts)
         )
-    for charted in charts(expression, facts):
-        if algebra.vanishes(charted, False):
+    for rewritten in reparametrizations(expression, facts):
+        if rewriting.vanishes(rewritten, False):
             return True
-    tidied = algebra.tidy(_unwrapped(expression, facts))
+    tidied = rewriting.tidy(_unwrapped(expression, facts))
     # sqrt(x**2 + 2*x + 1) has become Abs(x + 1), or atan(tan(x)) has become x.
     if _next_switch(tidied) is not None or _unwrapped(expression, facts) != expression:
-        return vanishes(tidied, region, patient, facts)
+        return vanishes(tidied, region, exhaustive, facts)
     if residues := _residues(expression):
-        return all(vanishes(case, sp.true, patient) for case in residues)
-    return patient and any(algebra.vanishes(charted, True) for charted in charts(expression, facts))
+        return all(vanishes(case, sp.true, exhaustive) for case in residues)
+    return exhaustive and any(
+        rewriting.vanishes(rewritten, True) for rewritten in reparametrizations(expression, facts)
+    )
 
 
 def _unwrapped(expression: sp.Expr, facts: Facts) -> sp.Expr:
@@ -56,13 +58,13 @@ def _unwrapped(expression: sp.Expr, facts: Facts) -> sp.Expr:
     return expression
 
 
-def settle(expression: Any, facts: Facts) -> Any:
+def resolve_switches(expression: Any, facts: Facts) -> Any:
     """Resolve the switches that the facts leave only one way to go."""
     for switch in ordered(expression.atoms(*SWITCHES)):
-        if _can_split(switch, expression) and (gap := same_sign(gap_of(switch))).is_real:
+        if _can_split(switch, expression) and (gap := same_sign(switching_function(switch))).is_real:
             sides = {1: ([*facts, gap],), -1: ([*facts, -gap],), 0: (facts, gap, -gap)}
             signs = [sign for sign, known in sides.items() if not contradictory(*known)]
-            if len(outcomes := {outcome(switch, sign) for sign in signs}) == 1:
+            if len(outcomes := {branch(switch, sign) for sign in signs}) == 1:
                 expression = expression.xreplace({switch: outcomes.pop()})
     return expression
 
@@ -87,7 +89,7 @@ def _is_real(expression: sp.Expr) -> bool:
     return bool(expression.is_extended_real or all(part.is_real for part in expression.as_numer_denom()))
 
 
-def outcome(switch: Any, sign: int) -> Any:
+def branch(switch: Any, sign: int) -> Any:
     if isinstance(switch, sp.Abs):
         return (sign or 1) * switch.args[0]
     if isinstance(switch, (sp.Min, sp.Max)):
@@ -103,13 +105,13 @@ def _solution(gap: sp.Expr) -> tuple[sp.Symbol, sp.Expr] | None:
 
 
 def _branches(problem: sp.Tuple, switch: Any, facts: Facts) -> Iterator[tuple[sp.Tuple, Facts]]:
-    gap = same_sign(gap_of(switch))
+    gap = same_sign(switching_function(switch))
     ordering = not isinstance(switch, (sp.Eq, sp.Ne, sp.KroneckerDelta)) or _is_real(gap)
     for sign in (1, -1) if ordering else (1,):
-        yield problem.xreplace({switch: outcome(switch, sign)}), [*facts, sign * gap] if ordering else facts
+        yield problem.xreplace({switch: branch(switch, sign)}), [*facts, sign * gap] if ordering else facts
     if gap.is_zero is False or contradictory(facts, gap, -gap):
         return
-    on_edge = problem.xreplace({switch: outcome(switch, 0)})
+    on_edge = problem.xreplace({switch: branch(switch, 0)})
     numerator, _ = gap.as_numer_denom()
     factors = [factor for factor, _ in sp.factor_list(numerator)[1]] if numerator.is_polynomial() else [gap]
     for factor in factors or [gap]:

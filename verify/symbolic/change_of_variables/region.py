@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.core.function import Application
 
-from verify.symbolic.evaluate import Point
+from verify.symbolic.critical_points import ordered
 from verify.symbolic.floats import nominal
-from verify.symbolic.inequalities import Facts, sign_given
-from verify.symbolic.landmarks import ordered
-from verify.symbolic.refute import holds, is_moderate, points_in
-from verify.symbolic.signs import Signs
-from verify.symbolic.simplify import NotReal
+from verify.symbolic.prove.inequalities import Facts, sign_given
+from verify.symbolic.prove.normal_form import NotReal
+from verify.symbolic.prove.sign_analysis import SignAnalysis
+from verify.symbolic.refute.counterexamples import holds, is_moderate, points_in
+from verify.symbolic.refute.evaluation import Point
 
 # Fractions of a range. They avoid its middle and its quarters, where angles jump and factors vanish.
 _INNER = [sp.Rational(text) for text in ("2/5", "2/3", "1/7", "6/7", "3/5", "1/3", "4/9", "8/11")]
@@ -87,7 +87,7 @@ class Region:
         if not self.constraints and all(sign_given(width, assumed) == 1 for width in widths):
             yield from itertools.permutations(self.box)
             return
-        signs = Signs([*assumed, *self.facts()], self.variables)
+        signs = SignAnalysis([*assumed, *self.facts()], self.variables)
         for order in itertools.permutations(self.variables):
             if cell := _cell(order, signs, assumed):
                 yield cell
@@ -118,12 +118,12 @@ class Region:
         return found
 
 
-class Density(NamedTuple):
+class RestrictedDensity(NamedTuple):
     region: Region
     formula: sp.Expr
 
     @classmethod
-    def of(cls, box: tuple[Range, ...], formula: sp.Expr) -> "Density":
+    def of(cls, box: tuple[Range, ...], formula: sp.Expr) -> "RestrictedDensity":
         """Where the formula is 0 outside some inequalities, these become part of the region."""
         region, factors = Region(box), list(sp.Mul.make_args(formula))
         for index, factor in enumerate(factors):  # the list grows as branches are unwrapped
@@ -171,14 +171,14 @@ def smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
     return [*(part for part in inner if not part.is_nonnegative), gap]
 
 
-def _cell(order: Sequence[sp.Symbol], signs: Signs, assumed: Facts) -> Cell | None:
+def _cell(order: Sequence[sp.Symbol], signs: SignAnalysis, assumed: Facts) -> Cell | None:
     """Fourier-Motzkin elimination from the last variable, for facts that are linear or concave quadratic in it."""
     spans: list[Range] = []
     for x in reversed(order):
         if not signs.is_complete:
             return None
         outer = [fact for fact in signs.facts if not fact.has(x)]
-        known = Signs(outer, order)
+        known = SignAnalysis(outer, order)
         lows, highs = [0] * bool(x.is_nonnegative), [0] * bool(x.is_nonpositive)
         for fact in (fact for fact in signs.facts if fact.has(x)):
             polynomial = fact.as_poly(x)
@@ -192,18 +192,18 @@ def _cell(order: Sequence[sp.Symbol], signs: Signs, assumed: Facts) -> Cell | No
                 highs.append((-b - sp.sqrt(outer[-1])) / (2 * a))
             else:
                 return None
-        signs = Signs([*outer, *(sp.S(high) - low for low in lows for high in highs)], order)
+        signs = SignAnalysis([*outer, *(sp.S(high) - low for low in lows for high in highs)], order)
         try:
             low, high = _tightest(lows, 1, signs), _tightest(highs, -1, signs)
         except NotReal:
             return None
         spans.insert(0, Range(x, low, high))
     # What is left says for which parameters the region is not empty.
-    given = Signs(assumed, ())
+    given = SignAnalysis(assumed, ())
     return tuple(spans) if signs.is_complete and all(given.sign(fact) == 1 for fact in signs.facts) else None
 
 
-def _tightest(bounds: list[Any], direction: int, signs: Signs) -> sp.Expr:
+def _tightest(bounds: list[Any], direction: int, signs: SignAnalysis) -> sp.Expr:
     ends = ordered({signs.simplify(sp.S(bound)) for bound in bounds})
     for end in ends:
         if all(other == end or signs.sign(end - other) == direction for other in ends):

@@ -10,11 +10,11 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from verify.symbolic import algebra
-from verify.symbolic.cases import outcome
-from verify.symbolic.factors import factors, is_power, product, terms
+from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
 from verify.symbolic.floats import Rounded
-from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
+from verify.symbolic.prove import rewriting
+from verify.symbolic.prove.case_analysis import branch
+from verify.symbolic.prove.factorization import factors, is_power, product, terms
 
 ANGLES = (sp.atan2, sp.atan, sp.asin, sp.acos)
 # The functions of the normal form that are analytic off a closed null set.
@@ -59,7 +59,7 @@ def definition(node: Any) -> Any:
     return _DEFINITIONS[node.func](*node.args) if node.func in _DEFINITIONS else node
 
 
-class Simplifier(ABC):
+class NormalForm(ABC):
     def __init__(self) -> None:
         self.forget()
 
@@ -186,15 +186,15 @@ class Simplifier(ABC):
     def _branch(self, node: Any) -> sp.Expr:
         """The branch that the region selects. Where it selects none, the node stays as a kernel."""
         for switch in ordered(node.atoms(*SWITCHES)):
-            if sign := self.sign(gap_of(switch)):
-                return self._rewrite(node.xreplace({switch: outcome(switch, sign)}))
+            if sign := self.sign(switching_function(switch)):
+                return self._rewrite(node.xreplace({switch: branch(switch, sign)}))
         return self._require(node, node.is_real)
 
     def _call(self, node: Any) -> sp.Expr:
         arguments = [self.simplify(argument) for argument in node.args]
         x = arguments[0]
         if isinstance(node, (sp.sin, sp.cos)):
-            return self._wave(node.func, sp.Add(*terms(x)))
+            return self._sinusoid(node.func, sp.Add(*terms(x)))
         if isinstance(node, sp.Mod):
             return self._wrapped(node, *arguments)
         call = node.func(*arguments)
@@ -209,19 +209,19 @@ class Simplifier(ABC):
             return self._require(node, node.is_real)
         return self._angle(call) if isinstance(call, ANGLES) else call
 
-    def _wave(self, wave: Any, angle: sp.Expr) -> sp.Expr:
+    def _sinusoid(self, sinusoid: Any, angle: sp.Expr) -> sp.Expr:
         if angle.is_Add:
             first, rest = angle.as_two_terms()
-            shifted = sp.cos(rest) if wave is sp.sin else -sp.sin(rest)
-            other = sp.sin(rest) if wave is sp.sin else sp.cos(rest)
+            shifted = sp.cos(rest) if sinusoid is sp.sin else -sp.sin(rest)
+            other = sp.sin(rest) if sinusoid is sp.sin else sp.cos(rest)
             return self._rewrite(sp.sin(first) * shifted + sp.cos(first) * other)
-        value = sp.expand_trig(wave(angle)) if angle.has(*ANGLES) else wave(angle)
-        return value if value.func == wave and value.args == (angle,) else self._rewrite(value)
+        value = sp.expand_trig(sinusoid(angle)) if angle.has(*ANGLES) else sinusoid(angle)
+        return value if value.func == sinusoid and value.args == (angle,) else self._rewrite(value)
 
     def _angle(self, call: Any) -> sp.Expr:
         """An angle in (-pi, pi) is the only one there whose sine and cosine are in that positive ratio."""
         sine, cosine = sine_and_cosine(call)
-        inner = ordered({wave.args[0] for wave in call.atoms(sp.sin, sp.cos)})
+        inner = ordered({sinusoid.args[0] for sinusoid in call.atoms(sp.sin, sp.cos)})
         for weights in itertools.product((1, -1, 0), repeat=len(inner)) if 0 < len(inner) < 3 else ():
             for start in (0, sp.pi / 2):
                 guess = start + sp.Add(*(w * angle for w, angle in zip(weights, inner, strict=True)))
@@ -242,4 +242,4 @@ class Simplifier(ABC):
 
 
 def is_one(ratio: sp.Expr) -> bool:
-    return ratio == 1 or algebra.vanishes(ratio - 1, False)
+    return ratio == 1 or rewriting.vanishes(ratio - 1, False)

@@ -9,8 +9,8 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from verify.compat.sympy_names import assumptions_of
-from verify.symbolic.landmarks import ordered
-from verify.symbolic.points import admits
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.refute.sample_points import admits
 
 _LARGEST_EXPLICIT = 6
 
@@ -59,7 +59,9 @@ def instances(problem: sp.Tuple) -> Iterator[tuple[list[str], sp.Tuple]]:
         families = _families(sized)
         takes_matrices = any(x.is_Matrix for call in sized.atoms(AppliedUndef) for x in call.args)
         for variant in range(4 if families else 1):
-            chosen = {family: _stand_in(family, variant, rank) for rank, family in enumerate(families)}
+            chosen = {
+                family: _example_function(family, variant, rank) for rank, family in enumerate(families)
+            }
             if None not in chosen.values() and not takes_matrices:
                 names = [f"{_call(family, f.variables)} = {f.expr}" for family, f in chosen.items()]
                 with suppress(ValueError):  # a derivative by a function cannot be carried out on a stand-in
@@ -89,7 +91,7 @@ def _call(family: tuple[Any, int], arguments: Any) -> Any:
     return family[0][arguments] if isinstance(family[0], sp.IndexedBase) else family[0](*arguments)
 
 
-def _stand_in(family: tuple[Any, int], variant: int, rank: int) -> Any:
+def _example_function(family: tuple[Any, int], variant: int, rank: int) -> Any:
     """A function that meets the family's assumptions, and differs from the others' stand-ins, or None."""
     variables = sp.symbols("s" if family[1] == 1 else f"s1:{family[1] + 1}", real=True, seq=True)
     line = sum((index + 1) * variable for index, variable in enumerate(variables)) + rank

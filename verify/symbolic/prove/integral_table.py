@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from verify.symbolic.inequalities import Facts, sign_given
+from verify.symbolic.prove.inequalities import Facts, sign_given
 
 Sign = Callable[[sp.Expr], int | None]
 
 
-def standard_integral(integral: sp.Integral, facts: Facts, sign: Sign | None = None) -> sp.Expr | None:
+def tabulated_integral(integral: sp.Integral, facts: Facts, sign: Sign | None = None) -> sp.Expr | None:
     """None unless the integral is one of these, and the facts, or `sign`, show that it converges."""
     sign = sign or functools.partial(sign_given, facts=facts)
     variable, *ends = integral.limits[0]

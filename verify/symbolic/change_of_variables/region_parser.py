@@ -10,8 +10,8 @@ import sympy as sp
 
 from verify.core.arguments import show
 from verify.core.errors import UsageError
-from verify.symbolic import inputs
-from verify.symbolic.region import Range
+from verify.symbolic.arguments import require_region, require_scalar
+from verify.symbolic.change_of_variables.region import Range
 
 _Boolean = sp.logic.boolalg.Boolean
 
@@ -57,9 +57,7 @@ class StatedRegion:
             conditions += [variable < high] if high.has(*variables) else []
             ends = (whole.low if low.has(*variables) else low), (whole.high if high.has(*variables) else high)
             box.append(Range(variable, *ends))
-        inputs.require_region(
-            [*conditions, *(fact > 0 for span in box for fact in span.facts())], self.argument
-        )
+        require_region([*conditions, *(fact > 0 for span in box for fact in span.facts())], self.argument)
         for part in sp.And.make_args(condition := sp.And(*conditions)):
             if part is not sp.true and not part.has(*variables):
                 raise UsageError(
@@ -109,7 +107,7 @@ def _items(argument: str, value: Any) -> Iterator[Any]:
     if isinstance(value, sp.Symbol):
         yield _whole_range(argument, value)
     elif isinstance(value, (bool, _Boolean)):
-        condition = inputs.require_region(value, argument)
+        condition = require_region(value, argument)
         if condition.has(sp.Eq):
             raise UsageError(
                 f"{argument} has the equation {value}, which leaves no volume. "
@@ -137,7 +135,7 @@ def _whole_range(argument: str, variable: sp.Symbol) -> Range:
 
 
 def _range(argument: str, span: Any) -> Range:
-    variable, (low, high) = span[0], (inputs.require_scalar(argument, end) for end in span[1:])
+    variable, (low, high) = span[0], (require_scalar(argument, end) for end in span[1:])
     if (
         low == high
         or (high - low).is_extended_nonpositive

@@ -11,7 +11,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.landmarks import ordered
+from verify.symbolic.critical_points import ordered
 
 # A power with a longer fraction as its exponent is a kernel of its own, or the degrees would be huge.
 _LARGEST_DEGREE = 24
@@ -101,7 +101,7 @@ def _factors_of_sum(total: sp.Expr) -> Iterator[tuple[sp.Expr, int]]:
     (hidden,), back = masked(total)
     numerator, denominator = sp.fraction(sp.together(hidden))
     yield from ((base, -count) for base, count in factors(denominator.xreplace(back)))
-    numerator = _fewest_waves(numerator.expand(), back)
+    numerator = _pythagorean_reduction(numerator.expand(), back)
     collapsed = {
         power: root.base ** (power.exp // root.exp.q) * power.base ** (power.exp % root.exp.q)
         for power in numerator.atoms(sp.Pow)
@@ -122,18 +122,19 @@ def _factors_of_sum(total: sp.Expr) -> Iterator[tuple[sp.Expr, int]]:
             yield part, count
 
 
-def _fewest_waves(polynomial: sp.Expr, back: dict[sp.Dummy, sp.Expr]) -> sp.Expr:
+def _pythagorean_reduction(polynomial: sp.Expr, back: dict[sp.Dummy, sp.Expr]) -> sp.Expr:
     """Reduce by sin**2 + cos**2 = 1, in whichever direction leaves the fewest terms for each angle."""
     symbols = {kernel: dummy for dummy, kernel in back.items()}
     angles = ordered(
         {
-            wave.args[0]
+            sinusoid.args[0]
             for power in polynomial.atoms(sp.Pow)
-            if isinstance(wave := back.get(power.base), (sp.sin, sp.cos))
+            if isinstance(sinusoid := back.get(power.base), (sp.sin, sp.cos))
         }
     )
     pairs = [
-        [symbols.get(wave(angle)) or sp.Dummy(real=True) for wave in (sp.sin, sp.cos)] for angle in angles
+        [symbols.get(sinusoid(angle)) or sp.Dummy(real=True) for sinusoid in (sp.sin, sp.cos)]
+        for angle in angles
     ]
     for angle, (sine, cosine) in zip(angles, pairs, strict=True):
         back |= {sine: sp.sin(angle), cosine: sp.cos(angle)}

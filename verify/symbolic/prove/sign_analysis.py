@@ -13,10 +13,10 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import Application
 
-from verify.symbolic.factors import factors, is_power, is_root, masked, terms
-from verify.symbolic.inequalities import contradictory, sign_given
-from verify.symbolic.landmarks import ordered
-from verify.symbolic.simplify import ANALYTIC, ANGLES, INVERSES, NotReal, Simplifier, sine_and_cosine
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.prove.factorization import factors, is_power, is_root, masked, terms
+from verify.symbolic.prove.inequalities import contradictory, sign_given
+from verify.symbolic.prove.normal_form import ANALYTIC, ANGLES, INVERSES, NormalForm, NotReal, sine_and_cosine
 
 # The rules for exp and log undo each other, so nested comparisons must end somewhere.
 _MOST_NESTED = 4
@@ -37,7 +37,7 @@ def _polynomial_sign(goal: sp.Expr, facts: tuple[sp.Expr, ...]) -> int | None:
     return sign if sign or is_linear else sign_given(goal, facts)
 
 
-class Signs(Simplifier):
+class SignAnalysis(NormalForm):
     """`facts` are positive on the region. `self.facts` are simpler, and describe it too if `is_complete`."""
 
     def __init__(self, facts: Iterable[sp.Expr], variables: Iterable[sp.Symbol]) -> None:

@@ -12,29 +12,35 @@ from dataclasses import dataclass, replace
 import mpmath as mp
 import sympy as sp
 
-from verify.symbolic import balls, cases
-from verify.symbolic.calculus import Calculus
-from verify.symbolic.change import PROVED, Change, is_piecewise_smooth, undecided
-from verify.symbolic.decide import decide
-from verify.symbolic.evaluate import evaluate
+from verify.symbolic.change_of_variables.problem import (
+    PROVED,
+    ChangeOfVariables,
+    is_piecewise_smooth,
+    undecided,
+)
+from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
+from verify.symbolic.change_of_variables.total_mass import mass
+from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
+from verify.symbolic.equality import decide
 from verify.symbolic.floats import Rounded
-from verify.symbolic.inequalities import linear_root, sign_given
-from verify.symbolic.landmarks import SWITCHES, edges, gap_of, ordered
-from verify.symbolic.mass import mass
-from verify.symbolic.refute import DIGITS, search
-from verify.symbolic.region import Density, Range
-from verify.symbolic.verdicts import Finding, attempt, combined
+from verify.symbolic.prove import case_analysis
+from verify.symbolic.prove.closed_forms import ClosedForms
+from verify.symbolic.prove.inequalities import linear_root, sign_given
+from verify.symbolic.refute.ball_arithmetic import sign
+from verify.symbolic.refute.counterexamples import DIGITS, search
+from verify.symbolic.refute.evaluation import evaluate
+from verify.symbolic.statements import Finding, attempt, combined
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
 _ROUNDING = undecided("The pieces of the transform depend on the rounding of a float.")
 
 
-class _Stuck(Exception):
+class _NoMonotonePieces(Exception):
     """The pieces cannot be found. The argument is the finding to report."""
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _MonotonePiece:
     span: Range
     transform: sp.Expr
     source: sp.Expr
@@ -42,34 +48,34 @@ class _Piece:
     image: tuple[sp.Expr, sp.Expr]
 
 
-def check(change: Change) -> Finding:
+def check(change: ChangeOfVariables) -> Finding:
     change = _on_intervals(change)
-    drawn = change.inside(change.over) & change.off_edges(change.source)
+    drawn = change.inside(change.over) & change.off_boundaries(change.source)
     if found := search(abs(change.source), change.source, drawn, "thorough"):
         return Finding("failed", (f"The source density is negative or not real {found.where}.",))
     findings = [attempt(lambda: _by_pieces(change))]
     # After a failure the masses only add to the explanation, so they get no time for a proof.
-    findings.append(mass(change, "source", patient=findings[0].verdict != "failed"))
+    findings.append(mass(change, "source", exhaustive=findings[0].verdict != "failed"))
     if combined(findings).verdict != "passed" and (target := mass(change, "target")).verdict == "failed":
         findings.append(target)
     return combined(findings)
 
 
-def _on_intervals(change: Change) -> Change:
+def _on_intervals(change: ChangeOfVariables) -> ChangeOfVariables:
     """The same change, with the inequalities in each density as its range, if they describe an interval."""
     for name, side in (("source", "over"), ("target", "onto")):
-        region, formula = Density.of(getattr(change, side), getattr(change, name))
+        region, formula = RestrictedDensity.of(getattr(change, side), getattr(change, name))
         if region.constraints and (cell := next(region.cells(change.facts()), None)):
             change = replace(change, **{name: formula, side: cell}).with_real_symbols()
     return change
 
 
-def _is_rounded(change: Change) -> bool:
+def _is_rounded(change: ChangeOfVariables) -> bool:
     """Then a piece may be a sliver that rounding made, so only a gap in the densities is a failure."""
     return sp.Tuple(change.transform, *change.over, *change.onto).has(Rounded)
 
 
-def _by_pieces(change: Change) -> Finding:
+def _by_pieces(change: ChangeOfVariables) -> Finding:
     (span,), (support,) = change.over, change.onto
     if not is_piecewise_smooth(change.transform, [span.variable]):
         return undecided("The transform calls a function that is not known to be smooth.")
@@ -78,7 +84,7 @@ def _by_pieces(change: Change) -> Finding:
         compare = functools.partial(_compare, change)
         key = functools.cmp_to_key(compare)
         ends = sorted([support.low, support.high, *(end for piece in pieces for end in piece.image)], key=key)
-    except _Stuck as stuck:
+    except _NoMonotonePieces as stuck:
         return _ROUNDING if _is_rounded(change) else stuck.args[0]
     findings = [PROVED]
     for low, high in itertools.pairwise(ends):
@@ -93,33 +99,35 @@ def _by_pieces(change: Change) -> Finding:
     return combined(findings)
 
 
-def _on_cell(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding:
-    target = cases.settle(change.target, change.facts([cell]))
+def _on_cell(change: ChangeOfVariables, cell: Range, arrivals: list[_MonotonePiece]) -> Finding:
+    target = case_analysis.resolve_switches(change.target, change.facts([cell]))
     if len(arrivals) == 1 and not any(map(functools.partial(_compare, change), arrivals[0].image, cell[1:])):
         (piece,) = arrivals
-        return change.jacobian(piece.source, _carried_back(target, cell, piece), change.inside([piece.span]))
+        return change.jacobian(piece.source, _pullback(target, cell, piece), change.inside([piece.span]))
     if arrivals and not target.has(*SWITCHES) and _share_equally(change, target, cell, arrivals):
         return PROVED
     return _by_inverses(change, cell, arrivals)
 
 
-def _carried_back(target: sp.Expr, cell: Range, piece: _Piece) -> sp.Expr:
+def _pullback(target: sp.Expr, cell: Range, piece: _MonotonePiece) -> sp.Expr:
     slope = piece.direction * piece.transform.diff(piece.span.variable)
     return target.subs(cell.variable, piece.transform) * slope
 
 
-def _share_equally(change: Change, target: sp.Expr, cell: Range, arrivals: list[_Piece]) -> bool:
+def _share_equally(
+    change: ChangeOfVariables, target: sp.Expr, cell: Range, arrivals: list[_MonotonePiece]
+) -> bool:
     """A symmetric or periodic transform needs no inverse: each piece brings the same part of the density."""
     return all(
         change.jacobian(
-            len(arrivals) * piece.source, _carried_back(target, cell, piece), change.inside([piece.span])
+            len(arrivals) * piece.source, _pullback(target, cell, piece), change.inside([piece.span])
         ).verdict
         == "passed"
         for piece in arrivals
     )
 
 
-def _by_inverses(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding:
+def _by_inverses(change: ChangeOfVariables, cell: Range, arrivals: list[_MonotonePiece]) -> Finding:
     density = sp.S.Zero
     for piece in arrivals:
         inverse = _inverse(change, piece, cell.variable)
@@ -134,7 +142,7 @@ def _by_inverses(change: Change, cell: Range, arrivals: list[_Piece]) -> Finding
     return change.densities_agree(density, change.target, change.inside([cell]), sentence)
 
 
-def _inverse(change: Change, piece: _Piece, new: sp.Symbol) -> sp.Expr | None:
+def _inverse(change: ChangeOfVariables, piece: _MonotonePiece, new: sp.Symbol) -> sp.Expr | None:
     """A function of the new variable that is proved to undo the transform on the piece."""
     u, y = piece.span.variable, sp.Dummy(real=True)
     for back in sp.solve(piece.transform - y, u, check=False):
@@ -145,32 +153,34 @@ def _inverse(change: Change, piece: _Piece, new: sp.Symbol) -> sp.Expr | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _compare(change: Change, one: sp.Expr, other: sp.Expr) -> int:
+def _compare(change: ChangeOfVariables, one: sp.Expr, other: sp.Expr) -> int:
     if one == other:
         return 0
     if one.is_infinite or other.is_infinite:
         return 1 if one is sp.oo or other is -sp.oo else -1
     if sign := sign_given(one - other, change.facts()):
         return sign
-    if cases.vanishes(one - other, change.region, True):
+    if case_analysis.vanishes(one - other, change.region, True):
         return 0
-    raise _Stuck(undecided(f"It is not known whether {one} is below or above {other}."))
+    raise _NoMonotonePieces(undecided(f"It is not known whether {one} is below or above {other}."))
 
 
-def _pieces(change: Change, span: Range, transform: sp.Expr, source: sp.Expr) -> Iterator[_Piece]:
+def _pieces(
+    change: ChangeOfVariables, span: Range, transform: sp.Expr, source: sp.Expr
+) -> Iterator[_MonotonePiece]:
     u = span.variable
     switches = [s for s in ordered(sp.Tuple(transform, source).atoms(*SWITCHES)) if s.has(u)]
     if source == 0:
         return
     slope = transform.diff(u)
     if slope == 0 and not switches:
-        raise _Stuck(
+        raise _NoMonotonePieces(
             Finding("failed", (f"The transform is constant for {span}, so the draws have no density.",))
         )
     watched = (
-        [*ordered(set(edges(gap_of(switches[0])))), gap_of(switches[0])]
+        [*ordered(set(singularities(switching_function(switches[0])))), switching_function(switches[0])]
         if switches
-        else [*ordered(set(edges(transform))), slope]
+        else [*ordered(set(singularities(transform))), slope]
     )
     for edge in watched:
         if edge.has(u) and (cut := _first_zero(change, span, edge)) is not None:
@@ -178,19 +188,19 @@ def _pieces(change: Change, span: Range, transform: sp.Expr, source: sp.Expr) ->
             yield from _pieces(change, Range(u, cut, span.high), transform, source)
             return
     if transform.subs(u, span.point()).is_extended_real is False and not switches:
-        raise _Stuck(Finding("failed", (f"The transform is not real at {u} = {span.point()}.",)))
+        raise _NoMonotonePieces(Finding("failed", (f"The transform is not real at {u} = {span.point()}.",)))
     sign = sign_given(watched[-1].subs(u, span.point()), change.facts())
     if sign is None:
-        raise _Stuck(undecided(f"The sign of {watched[-1]} for {span} is not known."))
+        raise _NoMonotonePieces(undecided(f"The sign of {watched[-1]} for {span} is not known."))
     if switches:
-        chosen = {switches[0]: cases.outcome(switches[0], sign)}
+        chosen = {switches[0]: case_analysis.branch(switches[0], sign)}
         yield from _pieces(change, span, *sp.Tuple(transform, source).xreplace(chosen))
     else:
         ends = _limit(change, transform, u, span.low, "+"), _limit(change, transform, u, span.high, "-")
-        yield _Piece(span, transform, source, sign, ends if sign > 0 else (ends[1], ends[0]))
+        yield _MonotonePiece(span, transform, source, sign, ends if sign > 0 else (ends[1], ends[0]))
 
 
-def _first_zero(change: Change, span: Range, edge: sp.Expr) -> sp.Expr | None:
+def _first_zero(change: ChangeOfVariables, span: Range, edge: sp.Expr) -> sp.Expr | None:
     """A zero of `edge` inside the range, or None if it has none."""
     u, facts = span.variable, change.facts([span])
     if sign_given(edge, facts):
@@ -207,13 +217,13 @@ def _first_zero(change: Change, span: Range, edge: sp.Expr) -> sp.Expr | None:
 
 
 def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
-    stuck = _Stuck(undecided(f"The zeros of {edge} for {span} were not found."))
+    stuck = _NoMonotonePieces(undecided(f"The zeros of {edge} for {span} were not found."))
     if sp.Tuple(edge, *span).free_symbols != {span.variable}:
         raise stuck
     zeros = sp.solveset(edge, span.variable, sp.Interval.open(span.low, span.high))
     if zeros.is_empty:
         with mp.workdps(DIGITS):  # solveset can miss zeros
-            signs = {balls.sign(evaluate(edge, {span.variable: span.point(step)})) for step in _GRID}
+            signs = {sign(evaluate(edge, {span.variable: span.point(step)})) for step in _GRID}
         if signs in ({1}, {-1}):
             return []
     elif zeros.is_FiniteSet:
@@ -221,15 +231,19 @@ def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
     raise stuck
 
 
-def _limit(change: Change, transform: sp.Expr, u: sp.Symbol, end: sp.Expr, side: str) -> sp.Expr:
-    # The transform is continuous up to an end at which none of its edges vanishes.
-    if end.is_finite and all(edge.subs(u, end).is_nonzero for edge in edges(transform)):
+def _limit(change: ChangeOfVariables, transform: sp.Expr, u: sp.Symbol, end: sp.Expr, side: str) -> sp.Expr:
+    # The transform is continuous up to an end at which none of its singularities vanishes.
+    if end.is_finite and all(edge.subs(u, end).is_nonzero for edge in singularities(transform)):
         return transform.subs(u, end)
-    limit = Calculus(change.region).close(sp.Limit(transform, u, end, side))
+    limit = ClosedForms(change.region).close(sp.Limit(transform, u, end, side))
     if limit.has(sp.oo, -sp.oo) and not limit.has(sp.Limit):
         scale = limit.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})
-        sign = sign_given(cases.settle(scale, change.facts()), change.facts()) if not limit.is_Add else None
+        sign = (
+            sign_given(case_analysis.resolve_switches(scale, change.facts()), change.facts())
+            if not limit.is_Add
+            else None
+        )
         limit = sign * sp.oo if sign else sp.nan
     if limit.has(sp.Limit, sp.nan):
-        raise _Stuck(undecided(f"The limit of the transform at {u} = {end} was not found."))
+        raise _NoMonotonePieces(undecided(f"The limit of the transform at {u} = {end} was not found."))
     return limit

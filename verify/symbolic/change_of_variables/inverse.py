@@ -8,11 +8,18 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.evaluate import Point
-from verify.symbolic.factors import factors, is_power, is_root, masked
-from verify.symbolic.landmarks import ordered
-from verify.symbolic.region import Cell
-from verify.symbolic.simplify import ANGLES, INVERSES, NotReal, Simplifier, definition, sine_and_cosine
+from verify.symbolic.change_of_variables.region import Cell
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.prove.factorization import factors, is_power, is_root, masked
+from verify.symbolic.prove.normal_form import (
+    ANGLES,
+    INVERSES,
+    NormalForm,
+    NotReal,
+    definition,
+    sine_and_cosine,
+)
+from verify.symbolic.refute.evaluation import Point
 
 _DIGITS = 50
 # Far above the rounding at that precision, and far below any value at a typical point.
@@ -25,22 +32,24 @@ _MOST_ALTERNATIVES = 3
 
 def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: Point) -> sp.Tuple | None:
     """The variables of the cell, in its order, as functions of the new ones."""
-    solver = _Solver(point)
+    solver = _Elimination(point)
     values = [solver.name(part) for part in transform]
     parts = transform.replace(lambda node: isinstance(node, (sp.tan, sp.cot, sp.sec, sp.csc)), definition)
     old = [span.variable for span in cell]
     # An angle is found from its sine and cosine, which are algebraic unknowns.
-    waves: dict[sp.Expr, sp.Dummy] = {}
+    sinusoids: dict[sp.Expr, sp.Dummy] = {}
     circles, angles = [], []
-    for angle in ordered({wave.args[0] for wave in parts.atoms(sp.sin, sp.cos) if wave.has(*old)}):
+    for angle in ordered(
+        {sinusoid.args[0] for sinusoid in parts.atoms(sp.sin, sp.cos) if sinusoid.has(*old)}
+    ):
         sine, cosine = solver.name(sp.sin(angle)), solver.name(sp.cos(angle))
-        waves |= {sp.sin(angle): sine, sp.cos(angle): cosine}
+        sinusoids |= {sp.sin(angle): sine, sp.cos(angle): cosine}
         circles.append(sine**2 + cosine**2 - 1)
         middle = _middle(angle, cell)
         s, c = sp.sin(middle), sp.cos(middle)
         angles.append(middle + sp.atan2(sine * c - cosine * s, cosine * c + sine * s) - angle)
-    equations = [part.xreplace(waves) - value for part, value in zip(parts, values, strict=True)]
-    unknowns = [*waves.values(), *old]
+    equations = [part.xreplace(sinusoids) - value for part, value in zip(parts, values, strict=True)]
+    unknowns = [*sinusoids.values(), *old]
     first = solver.solve(equations + circles, unknowns)
     # A sum that all parts share, such as the squared radius, may be easier to find than the variables.
     shared = set.intersection(*(part.atoms(sp.Add) for part in parts))
@@ -48,7 +57,7 @@ def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: 
         if first is None:
             name = solver.name(total)
             named = [equation.xreplace({total: name}) for equation in equations]
-            first = solver.solve([*named, *circles, total.xreplace(waves) - name], [*unknowns, name])
+            first = solver.solve([*named, *circles, total.xreplace(sinusoids) - name], [*unknowns, name])
     if first is None:
         return None
     second = solver.solve([angle.xreplace(first) for angle in angles], [x for x in old if x not in first])
@@ -71,7 +80,7 @@ def _middle(angle: sp.Expr, cell: Cell) -> sp.Expr:
     return middle if (abs(right - middle) + abs(start - middle) - sp.pi).is_positive else right
 
 
-class _Solver(Simplifier):
+class _Elimination(NormalForm):
     def __init__(self, point: Point) -> None:
         super().__init__()
         self.point = {symbol: value.evalf(_DIGITS) for symbol, value in point.items()}
@@ -112,7 +121,7 @@ class _Solver(Simplifier):
 
     def _isolate(self, equation: sp.Expr, x: sp.Symbol) -> sp.Expr | None:
         for _ in range(_MOST_STEPS):
-            hidden, back, holders = _holders(equation, x)
+            hidden, back, holders = _dependence(equation, x)
             if len(holders) != 1:
                 simpler = _fewer_kernels(hidden, back, holders)
             elif (value := self._root(hidden, holders[0], back)) is None or holders[0] == x:
@@ -140,15 +149,15 @@ class _Solver(Simplifier):
         return next((self.simplify(r) for r in roots if self._is_zero(r - unknown.xreplace(back))), None)
 
 
-def _holders(equation: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr], list[sp.Symbol]]:
+def _dependence(equation: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr], list[sp.Symbol]]:
     """The masked equation, the way back, and the symbols through which it depends on x."""
     (hidden,), back = masked(equation)
     return hidden, back, [s for s in (x, *back) if hidden.has(s) and s.xreplace(back).has(x)]
 
 
 def _cost(equation: sp.Expr, x: sp.Symbol, unknowns: list[sp.Symbol]) -> tuple[int, ...]:
-    """Equations in one unknown come first, then steps that bring in no root, and of those the waves."""
-    hidden, back, holders = _holders(equation, x)
+    """Equations in one unknown come first, then steps that bring in no root, and of those the sinusoids."""
+    hidden, back, holders = _dependence(equation, x)
     count = len(equation.free_symbols & set(unknowns))
     is_linear = len(holders) == 1 and sp.degree(hidden, holders[0]) == 1
     has_root = any(is_root(back[holder]) for holder in holders if holder != x)

@@ -7,17 +7,17 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic import balls
-from verify.symbolic.conditions import strict_facts
-from verify.symbolic.decide import refute_or_prove
+from verify.symbolic.change_of_variables.region import Range, smooth_gaps
+from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.equality import refute_or_prove
 from verify.symbolic.floats import Reading
-from verify.symbolic.inequalities import Facts
-from verify.symbolic.landmarks import SWITCHES, gap_of, ordered
-from verify.symbolic.refute import Counterexample, points_in
-from verify.symbolic.region import Range, smooth_gaps
-from verify.symbolic.verdicts import Finding
+from verify.symbolic.prove.inequalities import Facts
+from verify.symbolic.prove.side_conditions import strict_facts
+from verify.symbolic.refute.ball_arithmetic import show
+from verify.symbolic.refute.counterexamples import Counterexample, points_in
+from verify.symbolic.statements import Finding
 
-# Each is smooth away from the zeros of its `landmarks.edges`.
+# Each is smooth away from the zeros of its `singularities`.
 _SMOOTH = (
     *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.asin, sp.acos, sp.atan, sp.acot),
     *(sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.asinh, sp.acosh, sp.atanh, sp.erf, sp.erfc, sp.erfinv),
@@ -29,7 +29,7 @@ JACOBIAN = "Jacobian: {} the source density is {}, but the target density times 
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeOfVariables:
     transform: sp.Tuple
     source: sp.Expr
     target: sp.Expr
@@ -41,12 +41,14 @@ class Change:
     def parts(self) -> sp.Tuple:
         return sp.Tuple(self.transform, self.source, self.target, self.region, *self.over, *self.onto)
 
-    def _replaced(self, values: dict[Any, Any]) -> "Change":
+    def _replaced(self, values: dict[Any, Any]) -> "ChangeOfVariables":
         transform, source, target, region, *spans = self.parts().subs(values, simultaneous=True)
         ranges = tuple(Range(*span) for span in spans)
-        return Change(transform, source, target, ranges[: len(self.over)], ranges[len(self.over) :], region)
+        return ChangeOfVariables(
+            transform, source, target, ranges[: len(self.over)], ranges[len(self.over) :], region
+        )
 
-    def with_floats(self, read: Reading) -> "Change":
+    def with_floats(self, read: Reading) -> "ChangeOfVariables":
         transform, source, target, region = read(
             sp.Tuple(self.transform, self.source, self.target, self.region)
         )
@@ -54,9 +56,9 @@ class Change:
             tuple(Range(*read(sp.Tuple(*span), boundary=True)) for span in spans)
             for spans in (self.over, self.onto)
         )
-        return Change(transform, source, target, over, onto, region)
+        return ChangeOfVariables(transform, source, target, over, onto, region)
 
-    def with_real_symbols(self) -> "Change":
+    def with_real_symbols(self) -> "ChangeOfVariables":
         """Densities are real, so symbols are too. A variable on the positive half-line is positive."""
         symbols = [s for s in self.parts().free_symbols if isinstance(s, sp.Symbol) and s.is_real is None]
         real = {symbol: sp.Symbol(symbol.name, **symbol.assumptions0, real=True) for symbol in symbols}
@@ -70,7 +72,7 @@ class Change:
             *ordered(self.parts().free_symbols - {span.variable for span in self.over + self.onto})
         )
 
-    def examples(self) -> Iterator[tuple[str, "Change"]]:
+    def examples(self) -> Iterator[tuple[str, "ChangeOfVariables"]]:
         """The same change with a few choices of numbers for its parameters."""
         parameters = self.parameters()
         ordering = sp.And(self.region, *(span.low < span.high for span in self.over + self.onto))
@@ -87,27 +89,27 @@ class Change:
     def inside(self, ranges: Iterable[Range]) -> Any:
         return sp.And(self.region, *(fact > 0 for span in ranges for fact in span.facts()))
 
-    def off_edges(self, *densities: sp.Expr) -> Any:
+    def off_boundaries(self, *densities: sp.Expr) -> Any:
         """Where two branches of a density meet there is no mass, so its value there does not matter."""
         variables = [span.variable for span in self.over + self.onto]
         switches = [switch for switch in sp.Tuple(*densities).atoms(*SWITCHES) if switch.has(*variables)]
         ties = (itertools.combinations(s.args, 2) for s in switches if isinstance(s, (sp.Min, sp.Max)))
-        gaps = [*map(gap_of, switches), *(one - other for one, other in itertools.chain(*ties))]
+        gaps = [*map(switching_function, switches), *(one - other for one, other in itertools.chain(*ties))]
         for jump in sp.Tuple(*densities).atoms(sp.atan2, sp.Mod, sp.floor, sp.ceiling):
             if jump.has(*variables):
                 gaps.append(_distance_to_jump(jump))
         return sp.And(*(sp.Ne(gap, 0) for gap in gaps))
 
     def densities_agree(self, given: sp.Expr, needed: sp.Expr, region: Any, sentence: str) -> Finding:
-        outcome = refute_or_prove(given, needed, region & self.off_edges(given, needed))
+        outcome = refute_or_prove(given, needed, region & self.off_boundaries(given, needed))
         return (
             mismatch(outcome, sentence)
             if isinstance(outcome, Counterexample)
             else about("the densities", outcome)
         )
 
-    def jacobian(self, source: sp.Expr, carried_back: sp.Expr, region: Any) -> Finding:
-        return self.densities_agree(source, carried_back, region, JACOBIAN)
+    def jacobian(self, source: sp.Expr, pullback: sp.Expr, region: Any) -> Finding:
+        return self.densities_agree(source, pullback, region, JACOBIAN)
 
 
 def _as_bounds(gap: sp.Expr) -> Facts:
@@ -138,8 +140,8 @@ def undecided(reason: str) -> Finding:
 
 
 def mismatch(found: Counterexample, sentence: str = JACOBIAN) -> Finding:
-    gap = f" They differ by {balls.show(found.gap, 3)}." if found.is_slight else ""
-    text = sentence.format(found.where, balls.show(found.left), balls.show(found.right)) + gap
+    gap = f" They differ by {show(found.gap, 3)}." if found.is_slight else ""
+    text = sentence.format(found.where, show(found.left), show(found.right)) + gap
     hint = "Often caused by: a missing or inverted Jacobian, or a wrong constant."
     return Finding("failed", (text,), hint if sentence == JACOBIAN else "")
 

@@ -7,8 +7,8 @@ import sympy as sp
 
 from verify.core.arguments import require_between, show
 from verify.core.errors import UsageError
-from verify.symbolic.conditions import strict_facts
-from verify.symbolic.inequalities import contradictory
+from verify.symbolic.prove.inequalities import contradictory
+from verify.symbolic.prove.side_conditions import strict_facts
 
 DEFAULT_SECONDS = 30.0
 

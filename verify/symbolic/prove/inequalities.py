@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.algebra import known_sign
-from verify.symbolic.landmarks import ordered
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.prove.rewriting import known_sign
 
 Facts = Sequence[sp.Expr]
 _Row = tuple[dict[sp.Expr, sp.Expr], bool]
@@ -29,9 +29,10 @@ def same_sign(expression: sp.Expr) -> sp.Expr:
 
 def contradictory(facts: Facts, *at_least_zero: sp.Expr) -> bool:
     """Whether no point meets the facts. False may also mean that this is not known."""
-    waves = ordered(sp.Tuple(*facts, *at_least_zero).atoms(sp.sin, sp.cos))
+    sinusoids = ordered(sp.Tuple(*facts, *at_least_zero).atoms(sp.sin, sp.cos))
     return _eliminates(
-        [*facts, *(sign * wave for wave in waves if (sign := _wave_sign(wave, facts)))], *at_least_zero
+        [*facts, *(sign * sinusoid for sinusoid in sinusoids if (sign := _sinusoid_sign(sinusoid, facts)))],
+        *at_least_zero,
     )
 
 
@@ -40,10 +41,10 @@ def is_between(value: sp.Expr, low: Any, high: Any, facts: Facts) -> bool:
     return bool(value.is_real) and all(_eliminates(facts, gap) for gap in (low - value, value - high))
 
 
-def _wave_sign(wave: sp.Expr, facts: Facts) -> int | None:
-    start = 0 if isinstance(wave, sp.sin) else -sp.pi / 2
+def _sinusoid_sign(sinusoid: sp.Expr, facts: Facts) -> int | None:
+    start = 0 if isinstance(sinusoid, sp.sin) else -sp.pi / 2
     for half_turn in (0, 1, -1, 2):
-        if is_between(wave.args[0] - start, half_turn * sp.pi, (half_turn + 1) * sp.pi, facts):
+        if is_between(sinusoid.args[0] - start, half_turn * sp.pi, (half_turn + 1) * sp.pi, facts):
             return -1 if half_turn % 2 else 1
     return None
 
@@ -100,22 +101,24 @@ def plain_symbols(expression: sp.Basic) -> list[sp.Symbol]:
     return sorted(symbols, key=lambda symbol: len(symbol.assumptions0))
 
 
-def charts(expression: Any, facts: Facts) -> Iterator[Any]:
+def reparametrizations(expression: Any, facts: Facts) -> Iterator[Any]:
     """The expression in new positive symbols that cover the facts' region, which sympy can reason about."""
     seen = {expression}
     yield expression
     for flipped in (False, True):
-        charted, remaining = expression, list(facts)
+        rewritten, remaining = expression, list(facts)
         for _ in facts:
-            if step := _chart_step(remaining, flipped):
+            if step := _reparametrize_one(remaining, flipped):
                 symbol, value, remaining = step
-                charted = charted.subs(symbol, value)
-        if charted not in seen:
-            seen.add(charted)
-            yield charted
+                rewritten = rewritten.subs(symbol, value)
+        if rewritten not in seen:
+            seen.add(rewritten)
+            yield rewritten
 
 
-def _chart_step(facts: list[sp.Expr], flipped: bool) -> tuple[sp.Symbol, sp.Expr, list[sp.Expr]] | None:
+def _reparametrize_one(
+    facts: list[sp.Expr], flipped: bool
+) -> tuple[sp.Symbol, sp.Expr, list[sp.Expr]] | None:
     facts = [fact for fact in facts if not fact.is_positive]
     symbols = plain_symbols(sp.Tuple(*facts))
     for symbol in sorted(symbols, key=lambda s: -sum(fact.has(s) for fact in facts)):
@@ -156,7 +159,7 @@ def _between(low: Any, high: Any, whole: bool, flipped: bool) -> Any:
 
 def sign_given(expression: sp.Expr, facts: Facts) -> int | None:
     """1 or -1 if the expression has that sign wherever the facts hold."""
-    for charted in charts(expression, facts):
-        if sign := known_sign(charted):
+    for rewritten in reparametrizations(expression, facts):
+        if sign := known_sign(rewritten):
             return sign
     return next((sign for sign in (1, -1) if contradictory(facts, -sign * same_sign(expression))), None)

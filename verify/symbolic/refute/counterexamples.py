@@ -9,14 +9,13 @@ from typing import Literal
 import mpmath as mp
 import sympy as sp
 
-from verify.symbolic import balls
-from verify.symbolic.balls import Unclear, Value
-from verify.symbolic.evaluate import Point, evaluate
-from verify.symbolic.instances import entries, instances
-from verify.symbolic.landmarks import ordered
-from verify.symbolic.points import admits, simple_points, varied_points
+from verify.symbolic.critical_points import ordered
+from verify.symbolic.refute.ball_arithmetic import Indeterminate, Value, ball, show, subtract
+from verify.symbolic.refute.evaluation import Point, evaluate
+from verify.symbolic.refute.instantiation import entries, instances
+from verify.symbolic.refute.sample_points import admits, simple_points, varied_points
 
-Effort = Literal["glance", "thorough", "deep"]
+Effort = Literal["quick", "thorough", "deep"]
 DIGITS = 60
 _Sides = tuple[Value, Value, Value]
 
@@ -38,15 +37,13 @@ class Counterexample:
     @property
     def is_slight(self) -> bool:
         """Whether the two sides agree to nine digits, or to nine places."""
-        return self.gap is not sp.oo and abs(balls.ball(self.gap).mid) < 1e-9 * max(
-            1, abs(balls.ball(self.left).mid)
-        )
+        return self.gap is not sp.oo and abs(ball(self.gap).mid) < 1e-9 * max(1, abs(ball(self.left).mid))
 
     def __str__(self) -> str:
-        left, right = balls.show(self.left), balls.show(self.right)
+        left, right = show(self.left), show(self.right)
         sides = f"left side is {left} and the right side is {right}{self.entry}"
         text = f"A{self.where[1:]} the {sides}" if self.where else f"The {sides}"
-        return f"{text}." if self.gap is sp.oo else f"{text}; they differ by {balls.show(self.gap, 3)}."
+        return f"{text}." if self.gap is sp.oo else f"{text}; they differ by {show(self.gap, 3)}."
 
 
 def search(
@@ -60,7 +57,7 @@ def search(
     digits = 1200 if effort == "deep" else DIGITS
     versions = instances(sp.Tuple(lhs, rhs, region))
     for rank, (choices, (left, right, where)) in enumerate(
-        itertools.islice(versions, 1 if effort == "glance" else None)
+        itertools.islice(versions, 1 if effort == "quick" else None)
     ):
         pairs = [pair for pair in entries(left, right) if pair[1] != pair[2]]
         for entry, one, other in pairs:
@@ -92,8 +89,8 @@ def _points(sides: sp.Tuple, region: sp.Basic, effort: Effort) -> Iterable[Point
     points = points_in(region, sides)
     if sides.has(sp.Integral):  # quadrature is slow, and unreliable at extreme values
         moderate = (point for point in points if is_moderate(point))
-        return itertools.islice(moderate, {"glance": 1, "thorough": 0, "deep": 24}[effort])
-    return itertools.islice(points, {"glance": 4, "thorough": None, "deep": 12}[effort])
+        return itertools.islice(moderate, {"quick": 1, "thorough": 0, "deep": 24}[effort])
+    return itertools.islice(points, {"quick": 4, "thorough": None, "deep": 12}[effort])
 
 
 def is_moderate(point: Point) -> bool:
@@ -109,20 +106,20 @@ def _distinct(points: Iterable[Point]) -> Iterator[Point]:
 
 
 def holds(region: sp.Basic, point: Point) -> bool:
-    with suppress(Unclear), mp.workdps(DIGITS):
+    with suppress(Indeterminate), mp.workdps(DIGITS):
         return region is sp.true or bool(evaluate(region, point))
     return False
 
 
 def _gap(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int, careful: bool = False) -> _Sides | None:
     """Both values and their difference, if that is far more than their rounding error."""
-    with suppress(Unclear), mp.workdps(digits):
+    with suppress(Indeterminate), mp.workdps(digits):
         left, right = (
             _infinity(side, point) or evaluate(side, point, careful=careful) for side in (lhs, rhs)
         )
         if {left, right} & {sp.oo, -sp.oo}:
             return None if left is right else (left, right, sp.oo)
-        if balls.ball(gap := balls.subtract(left, right)).is_nonzero:
+        if ball(gap := subtract(left, right)).is_nonzero:
             return left, right, gap
     return None
 
@@ -138,7 +135,7 @@ def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides 
     first, second = _gap(lhs, rhs, point, digits), _gap(lhs, rhs, point, 2 * digits, careful=True)
     if first and second and second[2] is sp.oo:
         return second
-    if first and second and abs(balls.ball(first[2]).mid / balls.ball(second[2]).mid - 1) < 0.01:
+    if first and second and abs(ball(first[2]).mid / ball(second[2]).mid - 1) < 0.01:
         return second
     return None
 

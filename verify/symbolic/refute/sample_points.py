@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 from sympy import I, Rational, pi
 
-from verify.symbolic.evaluate import Point
-from verify.symbolic.landmarks import edges, gap_of, landmarks, ordered
+from verify.symbolic.critical_points import critical_points, ordered, singularities, switching_function
+from verify.symbolic.refute.evaluation import Point
 
 _MODERATE = [
     *map(Rational, "2 1/2 3 -1 1 0 -2 1/3 -1/2 5 3/4 -7/3 4 7/5 -3 6 7".split()),  # noqa: SIM905
@@ -44,8 +44,8 @@ def simple_points(symbols: Sequence[sp.Symbol]) -> Iterator[Point]:
 
 
 def varied_points(expression: sp.Basic, symbols: Sequence[sp.Symbol], count: int) -> Iterator[Point]:
-    """Points on, between and beyond the expression's landmarks, then mixtures of all kinds of value."""
-    special = [_around(landmarks(expression, symbol), symbol) for symbol in symbols]
+    """Points on, between and beyond the expression's critical_points, then mixtures of all kinds of value."""
+    special = [_around(critical_points(expression, symbol), symbol) for symbol in symbols]
     special = [
         near + _complex_roots(expression, symbol) for symbol, near in zip(symbols, special, strict=True)
     ]
@@ -66,7 +66,7 @@ def varied_points(expression: sp.Basic, symbols: Sequence[sp.Symbol], count: int
         yield from (dict(zip(symbols, values, strict=True)) for values in itertools.product(*pools))
         return
     choose = random.Random(0).choice
-    joint = ordered({edge for edge in edges(expression) if len(edge.free_symbols) > 1})
+    joint = ordered({edge for edge in singularities(expression) if len(edge.free_symbols) > 1})
     for turn in range(count):
         point = {
             symbol: choose(pool if turn % 2 else _pool(symbol) or pool)
@@ -78,7 +78,9 @@ def varied_points(expression: sp.Basic, symbols: Sequence[sp.Symbol], count: int
 
 
 def _complex_roots(expression: sp.Basic, symbol: sp.Symbol) -> list[sp.Expr]:
-    gaps = ordered(gap_of(test) for test in expression.atoms(sp.Eq, sp.Ne) if test.free_symbols == {symbol})
+    gaps = ordered(
+        switching_function(test) for test in expression.atoms(sp.Eq, sp.Ne) if test.free_symbols == {symbol}
+    )
     roots = [
         root
         for gap in gaps
@@ -89,10 +91,10 @@ def _complex_roots(expression: sp.Basic, symbol: sp.Symbol) -> list[sp.Expr]:
 
 
 def _across(joint: list[sp.Expr], point: Point, symbol: sp.Symbol) -> Iterator[Point]:
-    """Move one coordinate on to the edges that involve several, and between them."""
+    """Move one coordinate on to the singularities that involve several, and between them."""
     others = {other: value for other, value in point.items() if other != symbol}
     lines = [edge.xreplace(others) for edge in joint if edge.has(symbol) and edge.is_polynomial()]
-    marks = landmarks(sp.Tuple(*(sp.sign(line, evaluate=False) for line in lines)), symbol)
+    marks = critical_points(sp.Tuple(*(sp.sign(line, evaluate=False) for line in lines)), symbol)
     yield from ({**point, symbol: value} for value in _around(marks, symbol))
 
 

@@ -1,0 +1,1 @@
+"""The proof behind `pushforward`: the Jacobian, the support and the total mass."""
