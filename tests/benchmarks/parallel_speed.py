@@ -7,7 +7,7 @@ import time
 
 import verify
 from tests import toolkit
-from verify.execution.parallel import stop_idle_processes
+from verify.execution.processes import stop_idle_processes
 
 TARGET = toolkit.normal(2)
 WALK = toolkit.walk(TARGET.log_density, 1.5)

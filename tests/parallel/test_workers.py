@@ -17,6 +17,7 @@ import verify
 from tests import toolkit
 from tests.parallel.samplers import TARGET, dying, outcome, raising, slow_walk
 from verify.execution import batches
+from verify.execution.processes import stop_idle_processes
 from verify.targets.laws import as_target
 
 CHECKS = {
@@ -116,6 +117,7 @@ def test_an_error_in_the_sampler_keeps_its_traceback():
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_work_left_over_from_a_long_run_is_stopped(monkeypatch):
     monkeypatch.setattr("verify.execution.parallel._LONG_RUN_SECONDS", 0)
+    stop_idle_processes()
 
     def step(rng, x):
         time.sleep(600 * (len(x) > 67))
@@ -148,6 +150,7 @@ def test_processes_are_kept_for_the_next_check_unless_one_has_died():
         assert verify.invariance(lambda rng, x: -x, TARGET, draws=100, workers=count).passed
         return set(multiprocessing.active_children())
 
+    stop_idle_processes()
     first = processes(3)
     second = processes(2)
     assert len(second) == 2

@@ -1,5 +1,6 @@
-"""A sampler packed so that any executor can send it, lambdas and closures included."""
+"""An object packed so that any executor can send it, lambdas and closures included."""
 
+import copyreg
 import io
 import pickle
 import random
@@ -12,47 +13,49 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from verify.compat.scipy_names import reduce_law
 from verify.core.errors import UsageError
-from verify.execution import batches
 
 _TEST_MODULE = re.compile(r"(.*\.)?(test_\w*|\w*_test|conftest)")
 _lock = threading.Lock()
 _opened = threading.local()
 
 
-class Parcel:
-    def __init__(self, produce: batches.Produce) -> None:
+class Serialized:
+    def __init__(self, value: object, refusal: str) -> None:
+        """`refusal` is the message if it cannot be sent, with {} in place of the cause."""
         __tracebackhide__ = True
         self._name = uuid.uuid4()
         try:
-            self._contents = _pack(produce)
+            self._contents = _pack(value)
         except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
-            raise UsageError(
-                f"the sampler or its target cannot be sent to workers: {error}. "
-                "Create that object inside the sampler, or leave out `workers`."
-            ) from error
+            raise UsageError(refusal.format(error)) from error
 
-    def make(self, seed: int, piece: batches.Piece) -> Any:
-        """Runs in a worker. Each thread keeps its own copy, and with it whatever the sampler compiled."""
+    def load(self) -> Any:
+        """Runs in a worker. Each thread keeps its own copy, and with it whatever a sampler compiled."""
         if getattr(_opened, "name", None) != self._name:
             with _lock:  # two threads that import one library can each see it half loaded
-                _opened.produce, _opened.name = pickle.loads(self._contents), self._name
-        return batches.make(_opened.produce, seed, piece)
+                _opened.value, _opened.name = pickle.loads(self._contents), self._name
+        return _opened.value
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ProcessPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # Copies of a sampler's own generator would repeat each other's draws, and fail a correct sampler.
         if type(value) is np.random.Generator:
             return np.random.default_rng, ()
         if type(value) in (np.random.RandomState, random.Random):
             return type(value), ()
-        reduced = reduce_law(value)
-        return super().reducer_override(value) if reduced is NotImplemented else reduced
+        if isinstance(value, type) and type(value) in copyreg.dispatch_table:
+            return NotImplemented  # such as sympy.Function("f"), whose own way keeps its assumptions
+        if "scipy.stats" in sys.modules:  # slow to import, and without it there are none of its laws
+            from verify.compat.scipy_names import reduce_law
+
+            if (reduced := reduce_law(value)) is not NotImplemented:
+                return reduced
+        return super().reducer_override(value)
 
 
-def _pack(produce: batches.Produce) -> bytes:
+def _pack(value: object) -> bytes:
     """Code in test files goes by value: pytest found those files, and a worker may not."""
     buffer = io.BytesIO()
     with _lock:
@@ -67,7 +70,7 @@ def _pack(produce: batches.Produce) -> bytes:
         for module in tests:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(buffer).dump(produce)
+            _ProcessPickler(buffer).dump(value)
         finally:
             for module in tests:
                 cloudpickle.unregister_pickle_by_value(module)

@@ -9,7 +9,9 @@ import mpmath as mp
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from verify.core.finding import Finding
 from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.findings import proved, proved_if, refuted, undecided
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import equations
 from verify.symbolic.prove.closed_forms import OPERATORS, ClosedForms, is_indefinite
@@ -18,7 +20,6 @@ from verify.symbolic.refute.ball_arithmetic import Indeterminate
 from verify.symbolic.refute.counterexamples import DIGITS, Counterexample, Effort, points_in, search
 from verify.symbolic.refute.evaluation import evaluate
 from verify.symbolic.refute.instantiation import differentiate
-from verify.symbolic.statements import Finding
 
 _PROBABILITY = "sympy.stats.symbolic_probability"  # by name, because sympy.stats is slow to import
 
@@ -32,8 +33,8 @@ def decide(lhs: Any, rhs: Any, region: Any = sp.true) -> Finding:
         return _without_constant(lhs, rhs, region)
     if any(symbol.is_real is None and not value.is_real for symbol, value in outcome.point.items()):
         hint = "A symbol without assumptions is complex. If you meant a real one, declare it real=True."
-        return Finding("failed", (str(outcome),), hint)
-    return Finding("failed", (str(outcome),))
+        return refuted(str(outcome), hint=hint)
+    return refuted(str(outcome))
 
 
 def refute_or_prove(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
@@ -43,7 +44,7 @@ def refute_or_prove(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample
     if isinstance(outcome, Counterexample) or outcome.verdict != "passed":
         return outcome
     notes = [] if smooth is sp.true else [f"Derivatives are taken where {smooth}."]
-    return Finding("passed", (*outcome.details, *notes))
+    return proved(*outcome.details, *notes)
 
 
 def _without_constant(lhs: Any, rhs: Any, region: Any) -> Finding:
@@ -51,23 +52,20 @@ def _without_constant(lhs: Any, rhs: Any, region: Any) -> Finding:
     for integral in ordered(sp.Tuple(lhs, rhs).atoms(sp.Integral)):
         variable = integral.variables[-1]
         if found := search(lhs.diff(variable), rhs.diff(variable), region, "thorough"):
-            return Finding("failed", (f"The derivatives by {variable} differ.", str(found)))
-    return Finding(
-        "undecided", ("The sides may differ by a constant of integration.",), "Give the integral limits."
-    )
+            return refuted(f"The derivatives by {variable} differ.", str(found))
+    return undecided("The sides may differ by a constant of integration.", hint="Give the integral limits.")
 
 
 def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
     given = sp.Tuple(lhs, rhs)
     if lhs != rhs and any(not power.exp.is_integer for power in given.atoms(sp.MatPow)):
-        return Finding(
-            "undecided",
-            ("sympy takes the root of a matrix's square to be the matrix, so roots are out of reach.",),
+        return undecided(
+            "sympy takes the root of a matrix's square to be the matrix, so roots are out of reach."
         )
     if found := search(lhs, rhs, region, "quick"):
         return found
     if (divisor := nowhere_defined(given, region)) is not None:
-        return Finding("undecided", (f"One side is nowhere defined, because {divisor} is always 0.",))
+        return undecided(f"One side is nowhere defined, because {divisor} is always 0.")
     if not given.has(sp.oo, -sp.oo, *OPERATORS) and equations.cancel(lhs, rhs):
         return _proved(given, given, region)
     if found := search(lhs, rhs, region, "thorough"):
@@ -87,7 +85,7 @@ def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
     ):
         return found
     hint = "Declare what you know of each symbol, such as positive=True, or prove it in smaller steps."
-    return Finding("undecided", ("No proof was found, and no counterexample.", *closed_forms.doubts), hint)
+    return undecided("No proof was found, and no counterexample.", *closed_forms.doubts, hint=hint)
 
 
 def _in_common_terms(side: Any) -> Any:
@@ -148,4 +146,4 @@ def _proved(given: sp.Tuple, closed: sp.Tuple, region: Any) -> Finding:
         needs = list(dict.fromkeys(needs + conditions(closed, region)))
     if any(node.has(sp.oo, -sp.oo) or isinstance(node, sp.Integral) for node in closed.atoms(*OPERATORS)):
         needs.append("the integrals, series and limits in it converge")
-    return Finding("passed", (f"Needs: {'; '.join(needs)}.",) if needs else ())
+    return proved_if(needs)

@@ -14,8 +14,9 @@ from typing import Any
 import sympy as sp
 
 from verify.compat.sympy_names import bits_of
+from verify.core.finding import Finding
+from verify.symbolic.findings import proved, undecided
 from verify.symbolic.refute.ball_arithmetic import MARGIN
-from verify.symbolic.statements import Finding
 
 # A calculation leaves 15 to 17 digits, and only one in a thousand leaves as few as this.
 _MOST_TYPED_DIGITS = 12
@@ -73,11 +74,11 @@ def up_to_rounding(problem: sp.Basic, decide: Callable[[Reading], Finding]) -> F
         return found
     finding = decide(_as_decimals)
     if finding.verdict == "passed":
-        return Finding("passed", (*finding.details, "Floats are read as exact decimals: 0.1 is 1/10."))
+        return proved(*finding.details, "Floats are read as exact decimals: 0.1 is 1/10.")
     if typed and (finding.verdict == "undecided" or refutation()):
         return finding
     hint = "This may be the rounding of a float alone. Use sympy.Rational, sympy.pi and sympy.sqrt."
-    return Finding("undecided", finding.details, hint)
+    return undecided(*finding.details, hint=hint)
 
 
 def _as_decimals(expression: Any, boundary: bool = False) -> Any:

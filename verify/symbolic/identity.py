@@ -7,6 +7,7 @@ import sympy as sp
 
 from verify.core import scope
 from verify.core.errors import UsageError
+from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
 from verify.symbolic import typeset
 from verify.symbolic.arguments import (
@@ -18,7 +19,7 @@ from verify.symbolic.arguments import (
 )
 from verify.symbolic.equality import decide
 from verify.symbolic.floats import up_to_rounding
-from verify.symbolic.statements import Finding, judge
+from verify.symbolic.statements import judge, with_assumptions
 
 
 def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = DEFAULT_SECONDS) -> Result:
@@ -63,10 +64,7 @@ class Equation:
 
     def decide(self) -> Finding:
         problem = sp.Tuple(self.lhs, self.rhs, self.region)
-        finding = up_to_rounding(problem, lambda read: decide(*read(problem)))
-        if finding.verdict == "passed" and self.region is not sp.true:
-            return Finding("passed", (f"Assuming {self.region}.", *finding.details))
-        return finding
+        return with_assumptions(up_to_rounding(problem, lambda read: decide(*read(problem))), self.region)
 
     def summary(self, verdict: Verdict) -> str:
         return {

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from verify.core import scope
 from verify.core.errors import UsageError
+from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
 from verify.symbolic import typeset
 from verify.symbolic.arguments import (
@@ -23,8 +23,9 @@ from verify.symbolic.arguments import (
 from verify.symbolic.change_of_variables import multivariate, univariate
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables
 from verify.symbolic.change_of_variables.region_parser import StatedRegion
+from verify.symbolic.findings import attempt, prefixed, undecided
 from verify.symbolic.floats import Rounded, up_to_rounding
-from verify.symbolic.statements import Finding, attempt, judge
+from verify.symbolic.statements import judge, with_assumptions
 
 
 def pushforward(
@@ -122,10 +123,8 @@ class Pushforward:
                 names = ", ".join(str(span.variable) for span in onto)
                 reason = f"That fails, but onto does not give their order, and ({names}) is not refuted."
                 hint = f"Begin onto with its variables in the order of transform, as in onto=[{names}, ...]."
-                return Finding("undecided", (*self.notes, reason), hint)
-        assumed = finding.verdict == "passed" and self.change.region is not sp.true
-        notes = (f"Assuming {self.change.region}.",) if assumed else ()
-        return replace(finding, details=(*notes, *self.notes, *finding.details))
+                return undecided(*self.notes, reason, hint=hint)
+        return with_assumptions(prefixed(finding, *self.notes), self.change.region)
 
     def summary(self, verdict: Verdict) -> str:
         return {
@@ -154,10 +153,10 @@ def _decide_or_give_example(
     method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables
 ) -> Finding:
     """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
-    finding = attempt(partial(method, change))
+    finding = attempt(method, change)
     for values, concrete in change.examples() if finding.verdict == "undecided" else ():
-        if (example := attempt(partial(method, concrete))).verdict == "failed":
-            return Finding("failed", (f"With {values}:", *example.details), example.hint)
+        if (example := attempt(method, concrete)).verdict == "failed":
+            return prefixed(example, f"With {values}:")
     return finding
 
 

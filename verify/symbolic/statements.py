@@ -1,29 +1,22 @@
-"""From a proof to a `Result`, within a time limit."""
+"""From a statement to a `Result`, within a time limit."""
 
-import functools
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any, Protocol
+
+import sympy as sp
 
 from verify.core.errors import UsageError
+from verify.core.finding import CheckRun, Finding
 from verify.core.result import Result, Verdict
-from verify.symbolic import worker
+from verify.execution.serialization import Serialized
+from verify.execution.time_limit import ProcessDied, time_limit
+from verify.symbolic.findings import attempt, broken_off, prefixed, undecided
 
-
-@dataclass(frozen=True)
-class Finding:
-    verdict: Verdict
-    details: tuple[str, ...] = ()
-    hint: str = ""
-
-
-def combined(findings: list[Finding]) -> Finding:
-    """The worst verdict, with everything that led to it."""
-    verdict = min((finding.verdict for finding in findings), key=["failed", "undecided", "passed"].index)
-    worst = [finding for finding in findings if finding.verdict == verdict]
-    details = dict.fromkeys(detail for finding in worst for detail in finding.details)
-    return Finding(verdict, tuple(details), next((finding.hint for finding in worst if finding.hint), ""))
+_REFUSAL = (
+    "the expression cannot be sent to the process that runs proofs: {}. Build it from sympy's own classes."
+)
 
 
 class Statement(Protocol):
@@ -35,37 +28,35 @@ class Statement(Protocol):
 
 def judge(check: str, statement: Statement, seconds: float) -> Result:
     __tracebackhide__ = True
-    start = time.perf_counter()
-    stopped = Result(
-        check=check,
-        verdict="undecided",
-        summary=statement.summary("undecided"),
-        details=(f"The proof was stopped at its time limit of {seconds:g} s.",),
-        hint="Raise the limit with seconds=, or prove it in smaller steps.",
-    )
-    result, crash = worker.latest(functools.partial(_results, statement, stopped), seconds, stopped)
-    if crash is not None:
-        result = replace(result, details=(f"The process of the proof ended with status {crash}.",), hint="")
-    return replace(result, seconds=time.perf_counter() - start)
-
-
-def attempt(decide: Callable[[], Finding]) -> Finding:
+    run, formulas = CheckRun(check), {}
     try:
-        return decide()
-    except UsageError:
-        raise
-    except Exception as error:  # sympy raises almost anything on input that it cannot handle
-        return Finding(
-            "undecided", (f"The proof broke off with {type(error).__name__}: {str(error).strip():.200}",)
-        )
+        with time_limit(seconds, Serialized(statement, _REFUSAL), _set_up) as call:
+            # Printing can be slow too. It comes first, so that a stopped proof has its formulas.
+            run.subject, formulas = call(lambda sent: (sent.title(), sent.formulas()))
+            finding = call(lambda sent: attempt(sent.decide))
+    except TimeoutError:
+        hint = "Raise the limit with seconds=, or prove it in smaller steps."
+        finding = undecided(f"The proof was stopped at its time limit of {seconds:g} s.", hint=hint)
+    except ProcessDied as status:
+        finding = undecided(f"The process of the proof ended with status {status}.")
+    except ImportError as missing:
+        raise UsageError(
+            f"the process that runs proofs cannot load a class in your expression: {missing}. "
+            "Define the class inside a function, or in a module that can be imported."
+        ) from None
+    except UsageError as misuse:
+        raise misuse from None  # without the other process's traceback
+    except Exception as error:
+        finding = broken_off(error)
+    return run.result(replace(finding, summary=statement.summary(finding.verdict), formulas=formulas))
 
 
-def _results(statement: Statement, stopped: Result) -> Iterator[Result]:
-    # Printing can be slow too, so it happens here, and comes first so that a stopped proof has its formulas.
-    stopped = replace(stopped, subject=statement.title(), formulas=statement.formulas())
-    yield stopped
-    finding = attempt(statement.decide)
-    summary = statement.summary(finding.verdict)
-    yield replace(
-        stopped, verdict=finding.verdict, summary=summary, details=finding.details, hint=finding.hint
-    )
+def with_assumptions(finding: Finding, region: Any) -> Finding:
+    is_conditional = finding.verdict == "passed" and region is not sp.true
+    return prefixed(finding, f"Assuming {region}.") if is_conditional else finding
+
+
+def _set_up() -> None:
+    warnings.simplefilter("ignore")
+    sys.set_int_max_str_digits(0)
+    sp.core.random.seed(0)

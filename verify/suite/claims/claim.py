@@ -7,11 +7,13 @@ from typing import Any
 
 import sympy as sp
 
+from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
 from verify.symbolic import typeset
+from verify.symbolic.findings import attempt, combined, proved, refuted
 from verify.symbolic.identity import Equation
 from verify.symbolic.pushforward import Pushforward
-from verify.symbolic.statements import Finding, attempt, combined, judge
+from verify.symbolic.statements import judge
 
 equal, maps = Equation.of, Pushforward.of
 # Hundreds of times what the slowest claim needs, so that a loaded machine cannot turn the gate red.
@@ -30,9 +32,9 @@ class Refuted:
     def decide(self) -> Finding:
         finding = self.statement.decide()
         if finding.verdict == "passed":
-            return Finding("failed", ("It was proved, but it is declared false.",))
+            return refuted("It was proved, but it is declared false.")
         if finding.verdict == "failed":
-            return Finding("passed", (f"refuted. {' '.join(finding.details)}",))
+            return proved(f"refuted. {' '.join(finding.details)}")
         return finding
 
 
@@ -53,7 +55,7 @@ class Derivation:
         return {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
 
     def decide(self) -> Finding:
-        findings = [Finding("passed", self.notes)]
+        findings = [proved(*self.notes)]
         for caption, step in self.steps.items():
             finding = attempt(step.decide)
             details = [f"{caption}: {' '.join(finding.details)}"] if finding.details else []

@@ -14,17 +14,18 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from verify.core.finding import Finding
 from verify.symbolic.change_of_variables.inverse import guess_inverse
 from verify.symbolic.change_of_variables.problem import (
-    PROVED,
     ChangeOfVariables,
+    cannot_tell,
     is_piecewise_smooth,
     mismatch,
-    undecided,
 )
 from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
 from verify.symbolic.change_of_variables.total_mass import mass
 from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
+from verify.symbolic.findings import attempt, combined, proved, proved_if, refuted
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import case_analysis
 from verify.symbolic.prove.factorization import factors
@@ -34,7 +35,6 @@ from verify.symbolic.prove.side_conditions import divisors
 from verify.symbolic.prove.sign_analysis import SignAnalysis
 from verify.symbolic.refute.counterexamples import Counterexample, holds, search, search_among
 from verify.symbolic.refute.evaluation import Point
-from verify.symbolic.statements import Finding, attempt, combined
 
 # A point on a line of symmetry can mislead the guess at an inverse, so a second one is tried.
 _SAMPLE_POINTS = 2
@@ -50,13 +50,13 @@ def check(change: ChangeOfVariables) -> Finding:
     finding = attempt(proof.refutation)
     if finding.verdict != "failed":
         finding = attempt(proof.mapping)
-    masses = [attempt(lambda: mass(change, "source")), attempt(lambda: mass(change, "target"))]
+    masses = [attempt(mass, change, "source"), attempt(mass, change, "target")]
     if (worst := combined([finding, *masses])).verdict == "passed":
         return worst
     if (worst := combined([attempt(proof.unreached), worst])).verdict == "failed":
         return worst
     if change.parts().has(Rounded):  # only a failure is of use
-        return undecided("No counterexample was found.")
+        return cannot_tell("No counterexample was found.")
     if finding.verdict != "passed":
         return finding
     if proof.is_onto():
@@ -68,7 +68,7 @@ def check(change: ChangeOfVariables) -> Finding:
 
 def _either_mass(change: ChangeOfVariables, quick: list[Finding]) -> Finding:
     if any(finding.verdict == "passed" for finding in quick):
-        return PROVED
+        return proved()
     is_simpler = sp.count_ops(change.source) <= sp.count_ops(change.target)
     first = mass(change, "source" if is_simpler else "target", exhaustive=True)
     return (
@@ -149,16 +149,14 @@ class _MultivariateProof:
         if not source.density.is_nonnegative and (
             found := source.negative(source.density) or search(size, source.density, inside, "thorough")
         ):
-            return Finding("failed", (f"The source density is negative or not real {found.where}.",))
+            return refuted(f"The source density is negative or not real {found.where}.")
         for part in transform:
             if not part.is_real and (found := search_among(sp.re(part, evaluate=False), part, source.points)):
-                return Finding("failed", (f"The transform is not real {found.where}.",))
-        findings = [PROVED]
+                return refuted(f"The transform is not real {found.where}.")
+        findings = [proved()]
         for fact in self.target.region.facts():
             if found := source.negative(self.target.at(transform, fact)):
-                findings.append(
-                    Finding("failed", (f"Support: {found.where} the draw lands where {fact} < 0.",))
-                )
+                findings.append(refuted(f"Support: {found.where} the draw lands where {fact} < 0."))
                 break
         # Other points with the same image could only add density, so too much of it is a fault in any case.
         if self.mismatch and (found := source.negative(self.pullback - source.density)):
@@ -167,17 +165,19 @@ class _MultivariateProof:
             )
         elif found := self.target.negative(self.target.density):
             text = f"Support: the target density is negative or not real {found.where}, which is inside onto."
-            findings.append(Finding("failed", (text,)))
+            findings.append(refuted(text))
         return combined(findings)
 
     def mapping(self) -> Finding:
         """Everything but the masses, and whether the image is the whole region."""
         if not (self.source.points and self.target.points):
-            return undecided("No point was found inside the region of a density.")
+            return cannot_tell("No point was found inside the region of a density.")
         try:
             pieces = list(self._pieces([], self.source.points))
         except NotReal as doubt:
-            return undecided(f"It is not known that {doubt.args[0]} is real and smooth on the whole region.")
+            return cannot_tell(
+                f"It is not known that {doubt.args[0]} is real and smooth on the whole region."
+            )
         inverses = [self._inverse(piece) for piece in pieces]
         if inverses[0] and all(self._undoes(inverses[0], piece) for piece in pieces[1:]):
             self.inverse = inverses[0]
@@ -191,7 +191,7 @@ class _MultivariateProof:
             shares = len(pieces)
         else:
             short = self._falls_short(pieces[0]) if len(pieces) == 1 else None
-            return short or undecided("The transform is not known to be one-to-one.")
+            return short or cannot_tell("The transform is not known to be one-to-one.")
         steps = [
             step for piece in pieces for step in (self._stays_inside(piece), self._jacobian(piece, shares))
         ]
@@ -255,17 +255,15 @@ class _MultivariateProof:
     def unreached(self) -> Finding:
         """The inverse takes every point of the image into the source's region, and the transform takes it back."""
         if self.inverse is None:
-            return PROVED
+            return proved()
         points = self.target.points_with_mass()
         margins = [self.source.at(self.inverse, fact) for fact in self.source.region.facts()]
         tests = [(sp.Abs(margin, evaluate=False), margin) for margin in margins]
         tests += [(sp.re(part, evaluate=False), part) for part in self.inverse]
         tests += zip(self.source.at(self.inverse, self.change.transform), self.target.variables, strict=True)
         if found := next(filter(None, (search_among(*test, points) for test in tests)), None):
-            return Finding(
-                "failed", (f"Support: no draw lands {found.where}, but the target has mass there.",)
-            )
-        return PROVED
+            return refuted(f"Support: no draw lands {found.where}, but the target has mass there.")
+        return proved()
 
     def _falls_short(self, piece: _SmoothPiece) -> Finding | None:
         """A part of the transform that stays on one side of a point at which the target has mass."""
@@ -277,29 +275,29 @@ class _MultivariateProof:
                 if sign := piece.signs.sign(part.xreplace(values) - point[y]):
                     given = "".join(f", with {symbol} = {value}" for symbol, value in values.items())
                     text = f"Support: no draw has {y} {'<' if sign > 0 else '>'} {point[y]}{given}"
-                    return Finding("failed", (f"{text}, but the target has mass there.",))
+                    return refuted(f"{text}, but the target has mass there.")
         return None
 
     def _stays_inside(self, piece: _SmoothPiece) -> Finding:
         for fact in self.target.region.facts():
             if piece.signs.sign(self.target.at(piece.transform, fact)) != 1:
-                return undecided(f"It is not known that the draws stay where {fact} > 0.")
-        return PROVED
+                return cannot_tell(f"It is not known that the draws stay where {fact} > 0.")
+        return proved()
 
     def _jacobian(self, piece: _SmoothPiece, shares: int) -> Finding:
         given, needed = shares * self.source.density, self._pullback(piece.transform)
         if search_among(given, needed, piece.points[:_CONTROL_POINTS]):
-            return undecided("The transform is not known to be one-to-one.")
+            return cannot_tell("The transform is not known to be one-to-one.")
         with suppress(NotReal):
             if is_one(piece.signs.simplify(given / needed)):
-                return PROVED
+                return proved()
             given, needed = piece.signs.simplify(given), piece.signs.simplify(needed)
         if self.change.parts().has(Rounded):
-            return undecided("No counterexample was found.")
+            return cannot_tell("No counterexample was found.")
         inside = sp.And(self.change.region, *(fact > 0 for fact in piece.signs.facts))
         finding = self.change.jacobian(given, needed, inside)
         if finding.verdict == "failed":  # this search also visits null sets, on which the sides may differ
-            return undecided("The densities agree at typical points, but may not agree everywhere.")
+            return cannot_tell("The densities agree at typical points, but may not agree everywhere.")
         return finding
 
     def _needs(self, pieces: list[_SmoothPiece], inverses: list[Any]) -> Finding:
@@ -309,7 +307,7 @@ class _MultivariateProof:
         bases = {base for divisor in divisors(formulas) for base, _ in factors(divisor)}
         bases = {base.args[0] if isinstance(base, sp.Abs) else base for base in bases}
         needs = [f"{b} != 0" for b in ordered(bases) if not (b.has(*variables) or pieces[0].signs.sign(b))]
-        return Finding("passed", (f"Needs: {'; '.join(needs)}.",) if needs else ())
+        return proved_if(needs)
 
     def is_onto(self) -> bool:
         """Every point of the target's region is the image of its own inverse, which lies in the source's."""

@@ -2,20 +2,21 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
 
+from verify.core.finding import Finding
 from verify.symbolic.change_of_variables.region import Range, smooth_gaps
 from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
 from verify.symbolic.equality import refute_or_prove
+from verify.symbolic.findings import prefixed, refuted, undecided
 from verify.symbolic.floats import Reading
 from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.side_conditions import strict_facts
 from verify.symbolic.refute.ball_arithmetic import show
 from verify.symbolic.refute.counterexamples import Counterexample, points_in
-from verify.symbolic.statements import Finding
 
 # Each is smooth away from the zeros of its `singularities`.
 _SMOOTH = (
@@ -24,7 +25,6 @@ _SMOOTH = (
 )
 # Facts are strict, so n >= 2 is used as n > 2 - slack. Any positive slack is sound.
 _SLACK = sp.Rational(1, 1000)
-PROVED = Finding("passed")
 JACOBIAN = "Jacobian: {} the source density is {}, but the target density times |Jacobian| is {}."
 
 
@@ -133,20 +133,18 @@ def is_piecewise_smooth(transform: sp.Basic, variables: Iterable[sp.Symbol]) -> 
     return all(isinstance(call, (*_SMOOTH, *SWITCHES, sp.Piecewise)) for call in calls)
 
 
-def undecided(reason: str) -> Finding:
-    return Finding(
-        "undecided", (reason,), "Declare the sign of any parameter, or split the transform into steps."
-    )
+def cannot_tell(reason: str) -> Finding:
+    return undecided(reason, hint="Declare the sign of any parameter, or split the transform into steps.")
 
 
 def mismatch(found: Counterexample, sentence: str = JACOBIAN) -> Finding:
     gap = f" They differ by {show(found.gap, 3)}." if found.is_slight else ""
     text = sentence.format(found.where, show(found.left), show(found.right)) + gap
     hint = "Often caused by: a missing or inverted Jacobian, or a wrong constant."
-    return Finding("failed", (text,), hint if sentence == JACOBIAN else "")
+    return refuted(text, hint=hint if sentence == JACOBIAN else "")
 
 
 def about(what: str, finding: Finding) -> Finding:
     if finding.verdict == "undecided":
-        return replace(finding, details=(f"The step that is open is {what}.", *finding.details))
+        return prefixed(finding, f"The step that is open is {what}.")
     return finding

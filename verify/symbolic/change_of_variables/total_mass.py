@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 import sympy as sp
 
-from verify.symbolic.change_of_variables.problem import PROVED, ChangeOfVariables, about, undecided
+from verify.core.finding import Finding
+from verify.symbolic.change_of_variables.problem import ChangeOfVariables, about, cannot_tell
 from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
 from verify.symbolic.critical_points import ordered, singularities
 from verify.symbolic.equality import refute_or_prove
+from verify.symbolic.findings import proved, refuted, undecided
 from verify.symbolic.prove.closed_forms import ClosedForms
 from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.integral_table import tabulated_integral
@@ -20,7 +22,6 @@ from verify.symbolic.prove.normal_form import NotReal, is_one
 from verify.symbolic.prove.sign_analysis import SignAnalysis
 from verify.symbolic.refute.ball_arithmetic import show
 from verify.symbolic.refute.counterexamples import Counterexample, search
-from verify.symbolic.statements import Finding
 
 # All the orders of three variables. With more, the count explodes.
 _MOST_ORDERS = 6
@@ -37,20 +38,20 @@ def mass(
     )
     totals = _totals(change, density, False) or (_totals(change, density, True) if exhaustive else ())
     if not totals:
-        return undecided(f"The total mass of the {which} density was not found.")
+        return cannot_tell(f"The total mass of the {which} density was not found.")
     total = totals[-1] if not totals[-1].has(sp.Integral) else min(totals, key=sp.count_ops)
     outcome: Any = search(total, sp.S.One, change.region, "quick")
     if not outcome and not total.has(sp.Integral):
         with suppress(NotReal):
             if is_one(SignAnalysis(change.facts(), ()).simplify(total)):
-                return PROVED
+                return proved()
     if not outcome and exhaustive:
         outcome = refute_or_prove(total, sp.S.One, change.region)
     if isinstance(outcome, Counterexample):
         text = f"Total mass: the {which} density integrates to {show(outcome.left)} {outcome.where}"
         gap = f" They differ by {show(outcome.gap, 3)}." if outcome.is_slight else ""
-        return Finding("failed", (f"{text.strip()}, not 1.{gap}",))
-    return about(f"the total mass of the {which} density", outcome or Finding("undecided"))
+        return refuted(f"{text.strip()}, not 1.{gap}")
+    return about(f"the total mass of the {which} density", outcome or undecided())
 
 
 @functools.lru_cache(maxsize=16)

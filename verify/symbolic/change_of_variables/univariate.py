@@ -12,16 +12,17 @@ from dataclasses import dataclass, replace
 import mpmath as mp
 import sympy as sp
 
+from verify.core.finding import Finding
 from verify.symbolic.change_of_variables.problem import (
-    PROVED,
     ChangeOfVariables,
+    cannot_tell,
     is_piecewise_smooth,
-    undecided,
 )
 from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
 from verify.symbolic.change_of_variables.total_mass import mass
 from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
 from verify.symbolic.equality import decide
+from verify.symbolic.findings import attempt, combined, proved, refuted
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import case_analysis
 from verify.symbolic.prove.closed_forms import ClosedForms
@@ -29,10 +30,9 @@ from verify.symbolic.prove.inequalities import linear_root, sign_given
 from verify.symbolic.refute.ball_arithmetic import sign
 from verify.symbolic.refute.counterexamples import DIGITS, search
 from verify.symbolic.refute.evaluation import evaluate
-from verify.symbolic.statements import Finding, attempt, combined
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
-_ROUNDING = undecided("The pieces of the transform depend on the rounding of a float.")
+_ROUNDING = cannot_tell("The pieces of the transform depend on the rounding of a float.")
 
 
 class _NoMonotonePieces(Exception):
@@ -52,8 +52,8 @@ def check(change: ChangeOfVariables) -> Finding:
     change = _on_intervals(change)
     drawn = change.inside(change.over) & change.off_boundaries(change.source)
     if found := search(abs(change.source), change.source, drawn, "thorough"):
-        return Finding("failed", (f"The source density is negative or not real {found.where}.",))
-    findings = [attempt(lambda: _by_pieces(change))]
+        return refuted(f"The source density is negative or not real {found.where}.")
+    findings = [attempt(_by_pieces, change)]
     # After a failure the masses only add to the explanation, so they get no time for a proof.
     findings.append(mass(change, "source", exhaustive=findings[0].verdict != "failed"))
     if combined(findings).verdict != "passed" and (target := mass(change, "target")).verdict == "failed":
@@ -78,7 +78,7 @@ def _is_rounded(change: ChangeOfVariables) -> bool:
 def _by_pieces(change: ChangeOfVariables) -> Finding:
     (span,), (support,) = change.over, change.onto
     if not is_piecewise_smooth(change.transform, [span.variable]):
-        return undecided("The transform calls a function that is not known to be smooth.")
+        return cannot_tell("The transform calls a function that is not known to be smooth.")
     try:
         pieces = list(_pieces(change, span, change.transform[0], change.source))
         compare = functools.partial(_compare, change)
@@ -86,7 +86,7 @@ def _by_pieces(change: ChangeOfVariables) -> Finding:
         ends = sorted([support.low, support.high, *(end for piece in pieces for end in piece.image)], key=key)
     except _NoMonotonePieces as stuck:
         return _ROUNDING if _is_rounded(change) else stuck.args[0]
-    findings = [PROVED]
+    findings = [proved()]
     for low, high in itertools.pairwise(ends):
         if compare(low, high):
             cell = Range(support.variable, low, high)
@@ -94,7 +94,7 @@ def _by_pieces(change: ChangeOfVariables) -> Finding:
             if key(support.low) <= key(low) and key(high) <= key(support.high):
                 findings.append(_on_cell(change, cell, arrivals))
             elif arrivals:
-                outside = Finding("failed", (f"Support: draws land in {cell}, outside {support}.",))
+                outside = refuted(f"Support: draws land in {cell}, outside {support}.")
                 findings.append(_ROUNDING if _is_rounded(change) else outside)
     return combined(findings)
 
@@ -105,7 +105,7 @@ def _on_cell(change: ChangeOfVariables, cell: Range, arrivals: list[_MonotonePie
         (piece,) = arrivals
         return change.jacobian(piece.source, _pullback(target, cell, piece), change.inside([piece.span]))
     if arrivals and not target.has(*SWITCHES) and _share_equally(change, target, cell, arrivals):
-        return PROVED
+        return proved()
     return _by_inverses(change, cell, arrivals)
 
 
@@ -132,7 +132,7 @@ def _by_inverses(change: ChangeOfVariables, cell: Range, arrivals: list[_Monoton
     for piece in arrivals:
         inverse = _inverse(change, piece, cell.variable)
         if inverse is None:
-            return undecided(f"No inverse of the transform was found for {piece.span}.")
+            return cannot_tell(f"No inverse of the transform was found for {piece.span}.")
         slope = piece.direction * inverse.diff(cell.variable)
         density += piece.source.subs(piece.span.variable, inverse) * slope
     sentence = "Jacobian: {} the draws have density {}, but the target density is {}."
@@ -162,7 +162,7 @@ def _compare(change: ChangeOfVariables, one: sp.Expr, other: sp.Expr) -> int:
         return sign
     if case_analysis.vanishes(one - other, change.region, True):
         return 0
-    raise _NoMonotonePieces(undecided(f"It is not known whether {one} is below or above {other}."))
+    raise _NoMonotonePieces(cannot_tell(f"It is not known whether {one} is below or above {other}."))
 
 
 def _pieces(
@@ -175,7 +175,7 @@ def _pieces(
     slope = transform.diff(u)
     if slope == 0 and not switches:
         raise _NoMonotonePieces(
-            Finding("failed", (f"The transform is constant for {span}, so the draws have no density.",))
+            refuted(f"The transform is constant for {span}, so the draws have no density.")
         )
     watched = (
         [*ordered(set(singularities(switching_function(switches[0])))), switching_function(switches[0])]
@@ -188,10 +188,10 @@ def _pieces(
             yield from _pieces(change, Range(u, cut, span.high), transform, source)
             return
     if transform.subs(u, span.point()).is_extended_real is False and not switches:
-        raise _NoMonotonePieces(Finding("failed", (f"The transform is not real at {u} = {span.point()}.",)))
+        raise _NoMonotonePieces(refuted(f"The transform is not real at {u} = {span.point()}."))
     sign = sign_given(watched[-1].subs(u, span.point()), change.facts())
     if sign is None:
-        raise _NoMonotonePieces(undecided(f"The sign of {watched[-1]} for {span} is not known."))
+        raise _NoMonotonePieces(cannot_tell(f"The sign of {watched[-1]} for {span} is not known."))
     if switches:
         chosen = {switches[0]: case_analysis.branch(switches[0], sign)}
         yield from _pieces(change, span, *sp.Tuple(transform, source).xreplace(chosen))
@@ -217,7 +217,7 @@ def _first_zero(change: ChangeOfVariables, span: Range, edge: sp.Expr) -> sp.Exp
 
 
 def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
-    stuck = _NoMonotonePieces(undecided(f"The zeros of {edge} for {span} were not found."))
+    stuck = _NoMonotonePieces(cannot_tell(f"The zeros of {edge} for {span} were not found."))
     if sp.Tuple(edge, *span).free_symbols != {span.variable}:
         raise stuck
     zeros = sp.solveset(edge, span.variable, sp.Interval.open(span.low, span.high))
@@ -245,5 +245,5 @@ def _limit(change: ChangeOfVariables, transform: sp.Expr, u: sp.Symbol, end: sp.
         )
         limit = sign * sp.oo if sign else sp.nan
     if limit.has(sp.Limit, sp.nan):
-        raise _NoMonotonePieces(undecided(f"The limit of the transform at {u} = {end} was not found."))
+        raise _NoMonotonePieces(cannot_tell(f"The limit of the transform at {u} = {end} was not found."))
     return limit
