@@ -13,6 +13,7 @@ import sympy as sp
 from verify.symbolic.floats import nominal
 
 SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.KroneckerDelta, sp.core.relational.Relational)
+STEP_FUNCTIONS = (sp.floor, sp.ceiling, sp.frac, sp.Mod)
 _MOST_PERIODS = 40
 _GRID = (-9.1, -4.1, -2.1, -1.1, -0.4, -0.01, 0.01, 0.4, 0.9, 1.1, 2.1, 4.1, 9.1)
 

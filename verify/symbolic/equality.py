@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import mpmath as mp
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -16,8 +15,11 @@ from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import equations
 from verify.symbolic.prove.closed_forms import OPERATORS, ClosedForms, is_indefinite
 from verify.symbolic.prove.side_conditions import conditions, nowhere_defined
-from verify.symbolic.refute.ball_arithmetic import Indeterminate
-from verify.symbolic.refute.counterexamples import DIGITS, Counterexample, Effort, points_in, search
+from verify.symbolic.refute.ball_arithmetic import (
+    Indeterminate,
+    precision,
+)
+from verify.symbolic.refute.counterexamples import Counterexample, Effort, points_in, search
 from verify.symbolic.refute.evaluation import evaluate
 from verify.symbolic.refute.instantiation import differentiate
 
@@ -133,7 +135,7 @@ def _faint_gap(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
     if lhs.is_Matrix or sp.Tuple(lhs, rhs).has(*OPERATORS):
         return None
     found = search((lhs - rhs).expand(), sp.S.Zero, region, "quick")
-    with suppress(Indeterminate), mp.workdps(DIGITS):
+    with suppress(Indeterminate), precision():
         if found:
             sides = evaluate(lhs, found.point), evaluate(rhs, found.point)
             return Counterexample(found.point, *sides, found.gap, found.choices)

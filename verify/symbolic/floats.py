@@ -16,7 +16,6 @@ import sympy as sp
 from verify.compat.sympy_names import bits_of
 from verify.core.finding import Finding
 from verify.symbolic.findings import proved, undecided
-from verify.symbolic.refute.ball_arithmetic import MARGIN
 
 # A calculation leaves 15 to 17 digits, and only one in a thousand leaves as few as this.
 _MOST_TYPED_DIGITS = 12
@@ -93,7 +92,7 @@ def _as_balls(node: Any, boundary: bool = False, zeros: bool = False) -> Any:
         if boundary and _is_typed(node):
             return _decimal(node)
         size = abs(_decimal(node))
-        return sp.sign(node) * Rounded(size, size * sp.Rational(_relative_error(node)) / MARGIN)
+        return sp.sign(node) * Rounded(size, size * sp.Rational(_relative_error(node)))
     if not node.has(sp.Float):
         return node
     boundary = boundary or node.is_Relational or isinstance(node, (sp.sign, sp.Heaviside))

@@ -15,7 +15,9 @@ from verify.symbolic.findings import prefixed, refuted, undecided
 from verify.symbolic.floats import Reading
 from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.side_conditions import strict_facts
-from verify.symbolic.refute.ball_arithmetic import show
+from verify.symbolic.refute.ball_arithmetic import (
+    show,
+)
 from verify.symbolic.refute.counterexamples import Counterexample, points_in
 
 # Each is smooth away from the zeros of its `singularities`.

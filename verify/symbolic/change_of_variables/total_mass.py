@@ -20,7 +20,9 @@ from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.integral_table import tabulated_integral
 from verify.symbolic.prove.normal_form import NotReal, is_one
 from verify.symbolic.prove.sign_analysis import SignAnalysis
-from verify.symbolic.refute.ball_arithmetic import show
+from verify.symbolic.refute.ball_arithmetic import (
+    show,
+)
 from verify.symbolic.refute.counterexamples import Counterexample, search
 
 # All the orders of three variables. With more, the count explodes.

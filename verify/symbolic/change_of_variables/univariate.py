@@ -9,7 +9,6 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import mpmath as mp
 import sympy as sp
 
 from verify.core.finding import Finding
@@ -27,8 +26,11 @@ from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import case_analysis
 from verify.symbolic.prove.closed_forms import ClosedForms
 from verify.symbolic.prove.inequalities import linear_root, sign_given
-from verify.symbolic.refute.ball_arithmetic import sign
-from verify.symbolic.refute.counterexamples import DIGITS, search
+from verify.symbolic.refute.ball_arithmetic import (
+    precision,
+)
+from verify.symbolic.refute.ball_arithmetic import sign as sign_of
+from verify.symbolic.refute.counterexamples import search
 from verify.symbolic.refute.evaluation import evaluate
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
@@ -222,8 +224,8 @@ def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
         raise stuck
     zeros = sp.solveset(edge, span.variable, sp.Interval.open(span.low, span.high))
     if zeros.is_empty:
-        with mp.workdps(DIGITS):  # solveset can miss zeros
-            signs = {sign(evaluate(edge, {span.variable: span.point(step)})) for step in _GRID}
+        with precision():  # solveset can miss zeros
+            signs = {sign_of(evaluate(edge, {span.variable: span.point(step)})) for step in _GRID}
         if signs in ({1}, {-1}):
             return []
     elif zeros.is_FiniteSet:

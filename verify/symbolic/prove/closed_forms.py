@@ -7,13 +7,22 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
-from verify.symbolic.critical_points import critical_points
+from verify.symbolic.critical_points import STEP_FUNCTIONS, critical_points
 from verify.symbolic.prove import case_analysis
 from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.integral_table import tabulated_integral
 from verify.symbolic.prove.side_conditions import strict_facts
-from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate, ball, subtract
-from verify.symbolic.refute.counterexamples import DIGITS, is_moderate, points_in, search
+from verify.symbolic.refute.ball_arithmetic import (
+    Ball,
+    Indeterminate,
+    add,
+    ball,
+    estimated,
+    is_nonzero,
+    midpoint,
+    precision,
+)
+from verify.symbolic.refute.counterexamples import is_moderate, points_in, search
 from verify.symbolic.refute.evaluation import Point, evaluate
 from verify.symbolic.refute.instantiation import differentiate, instances
 
@@ -125,20 +134,20 @@ def _sympy_form(operator: Any) -> sp.Expr:
 
 
 def _agrees_numerically(operator: Any, form: sp.Expr, point: Point) -> bool:
-    with mp.workdps(DIGITS):
+    with precision():
         try:
             claimed = ball(evaluate(form, point))
         except Indeterminate:  # undefined here, or infinite: then no finite value may turn up
             with suppress(TypeError):  # a condition on a value that is undefined
-                return not (_at(form, point) in (sp.oo, -sp.oo) and _estimate(operator, point))
+                return _at(form, point) not in (sp.oo, -sp.oo) or _estimate(operator, point) is None
             return True
-        if estimate := _estimate(operator, point):
-            return not subtract(estimate, claimed).is_nonzero
+        if (estimate := _estimate(operator, point)) is not None:
+            return not is_nonzero(estimate - claimed)
         concrete = _at(operator, point)
         if not _may_escape_numerics(concrete):
             return False
         with suppress(Exception):  # sympy's general answer must at least match its answer for these numbers
-            return not ball(subtract(evaluate(concrete.doit(), {}), claimed)).is_nonzero
+            return not is_nonzero(add(evaluate(concrete.doit(), {}), -claimed))
     return False
 
 
@@ -163,9 +172,9 @@ def _estimate(operator: Any, point: Point) -> Ball | None:
 
 
 def _settled(values: list[Any]) -> Ball | None:
-    early, late = map(ball, values)
-    radius = abs(early.mid - late.mid) + late.radius
-    return Ball(late.mid, radius + 1e-12) if radius < 1e-7 * max(1, abs(late.mid)) else None
+    early, late = map(midpoint, values)
+    error = abs(early - late) + mp.mpf(ball(values[1]).rad())
+    return estimated(late, error + 1e-12) if error < 1e-7 * max(1, abs(late)) else None
 
 
 def _may_escape_numerics(operator: Any) -> bool:
@@ -178,7 +187,7 @@ def _may_escape_numerics(operator: Any) -> bool:
         with suppress(Exception):
             return bool(operator.is_convergent())
         return False
-    if term.has(sp.DiracDelta, sp.floor, sp.ceiling, sp.frac, sp.Mod):
+    if term.has(sp.DiracDelta, *STEP_FUNCTIONS):
         return True
     if not (low.is_extended_real and high.is_extended_real):
         return False

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import mpmath as mp
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
 from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
 from sympy.simplify.fu import TR5, TR6
 
 from verify.symbolic.critical_points import ordered, singularities
-from verify.symbolic.refute.ball_arithmetic import ball
+from verify.symbolic.refute.ball_arithmetic import (
+    ball,
+    precision,
+)
 from verify.symbolic.refute.evaluation import evaluate
 
 _OPAQUE = (
@@ -206,8 +208,8 @@ def _exact_number(expression: sp.Expr) -> bool:
     if not expression.has(InverseTrigonometricFunction):
         return sp.minimal_polynomial(expression, polys=True).is_monomial
     angle, _ = expression.as_numer_denom()
-    with mp.workdps(30):
-        mid, radius = ball(evaluate(angle, {}))
+    with precision():
+        is_small = abs(ball(evaluate(angle, {}))) < 1
     turns, rest = angle.as_independent(InverseTrigonometricFunction, as_Add=True)
     factors = [
         (sp.cos(part) + sp.I * sp.sin(part)) ** count
@@ -215,11 +217,7 @@ def _exact_number(expression: sp.Expr) -> bool:
         if count.is_Integer
     ]
     whole = len(factors) == len(sp.Add.make_args(rest))
-    return (
-        whole
-        and abs(mid) + radius < 1
-        and cancels(sp.Mul(*factors) - sp.exp(-sp.I * turns).expand(complex=True))
-    )
+    return whole and is_small and cancels(sp.Mul(*factors) - sp.exp(-sp.I * turns).expand(complex=True))
 
 
 def _constant_and_zero(expression: sp.Expr) -> bool:

@@ -6,17 +6,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-import mpmath as mp
 import sympy as sp
 
 from verify.symbolic.critical_points import ordered
-from verify.symbolic.refute.ball_arithmetic import Indeterminate, Value, ball, show, subtract
+from verify.symbolic.refute.ball_arithmetic import (
+    DIGITS,
+    Indeterminate,
+    Value,
+    add,
+    is_nonzero,
+    midpoint,
+    precision,
+    show,
+)
 from verify.symbolic.refute.evaluation import Point, evaluate
 from verify.symbolic.refute.instantiation import entries, instances
 from verify.symbolic.refute.sample_points import admits, simple_points, varied_points
 
 Effort = Literal["quick", "thorough", "deep"]
-DIGITS = 60
 _Sides = tuple[Value, Value, Value]
 
 
@@ -37,7 +44,7 @@ class Counterexample:
     @property
     def is_slight(self) -> bool:
         """Whether the two sides agree to nine digits, or to nine places."""
-        return self.gap is not sp.oo and abs(ball(self.gap).mid) < 1e-9 * max(1, abs(ball(self.left).mid))
+        return self.gap is not sp.oo and abs(midpoint(self.gap)) < 1e-9 * max(1, abs(midpoint(self.left)))
 
     def __str__(self) -> str:
         left, right = show(self.left), show(self.right)
@@ -53,7 +60,7 @@ def search(
     effort: Effort,
     confirm: Callable[[Point], bool] = lambda point: True,
 ) -> Counterexample | None:
-    """A point of the region where both sides are defined and differ by far more than their rounding error."""
+    """A point of the region where both sides are defined and differ by more than their error."""
     digits = 1200 if effort == "deep" else DIGITS
     versions = instances(sp.Tuple(lhs, rhs, region))
     for rank, (choices, (left, right, where)) in enumerate(
@@ -106,20 +113,20 @@ def _distinct(points: Iterable[Point]) -> Iterator[Point]:
 
 
 def holds(region: sp.Basic, point: Point) -> bool:
-    with suppress(Indeterminate), mp.workdps(DIGITS):
+    with suppress(Indeterminate), precision():
         return region is sp.true or bool(evaluate(region, point))
     return False
 
 
 def _gap(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int, careful: bool = False) -> _Sides | None:
-    """Both values and their difference, if that is far more than their rounding error."""
-    with suppress(Indeterminate), mp.workdps(digits):
+    """Both values and their difference, if that is more than their error."""
+    with suppress(Indeterminate), precision(digits):
         left, right = (
             _infinity(side, point) or evaluate(side, point, careful=careful) for side in (lhs, rhs)
         )
-        if {left, right} & {sp.oo, -sp.oo}:
+        if any(side is sp.oo or side is -sp.oo for side in (left, right)):
             return None if left is right else (left, right, sp.oo)
-        if ball(gap := subtract(left, right)).is_nonzero:
+        if is_nonzero(gap := add(left, -right)):
             return left, right, gap
     return None
 
@@ -135,7 +142,7 @@ def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides 
     first, second = _gap(lhs, rhs, point, digits), _gap(lhs, rhs, point, 2 * digits, careful=True)
     if first and second and second[2] is sp.oo:
         return second
-    if first and second and abs(ball(first[2]).mid / ball(second[2]).mid - 1) < 0.01:
+    if first and second and abs(midpoint(first[2]) / midpoint(second[2]) - 1) < 0.01:
         return second
     return None
 

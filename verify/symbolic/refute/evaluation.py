@@ -1,6 +1,7 @@
 """The value of an expression at a point. It uses none of sympy's simplification, which it is there to check."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 import mpmath as mp
@@ -9,39 +10,27 @@ from sympy.core.function import Application, AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from verify.compat.sympy_names import as_mpmath, bits_of
+from verify.symbolic.critical_points import STEP_FUNCTIONS
 from verify.symbolic.floats import Rounded, nominal
+from verify.symbolic.refute import ball_arithmetic as balls
 from verify.symbolic.refute import quadrature
-from verify.symbolic.refute.ball_arithmetic import (
-    MARGIN,
-    Ball,
-    Indeterminate,
-    NearDiscontinuity,
-    Value,
-    add,
-    apply,
-    ball,
-    multiply,
-    rounded,
-    sign,
-    subtract,
-)
+from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate, NearDiscontinuity, Value
 
 Point = Mapping[sp.Symbol, sp.Expr]
 
 _ELEMENTARY = {
-    getattr(sp, name): getattr(mp, name)
+    getattr(sp, name): partial(balls.call, name)
     for name in "exp log sin cos tan cot sec csc sinh cosh tanh coth asin acos atan asinh acosh atanh".split()  # noqa: SIM905
-} | {sp.Abs: abs, sp.re: mp.re, sp.im: mp.im, sp.conjugate: mp.conj, sp.arg: mp.arg}
-_CHEAP_WHEN_LARGE = (
-    sp.floor,
-    sp.ceiling,
-    sp.frac,
-    sp.Mod,
-    sp.sign,
-    sp.Heaviside,
-    sp.KroneckerDelta,
-    sp.atan2,
-)
+} | {
+    sp.Abs: abs,
+    sp.re: lambda x: x.real,
+    sp.im: lambda x: x.imag,
+    sp.conjugate: Ball.conjugate,
+    sp.arg: Ball.arg,
+}
+_SPECIAL = {f: partial(balls.call, f.__name__) for f in (sp.gamma, sp.erf, sp.erfc, sp.erfi)}
+_SPECIAL[sp.loggamma] = partial(balls.call, "lgamma")
+_CHEAP_WHEN_LARGE = (*_ELEMENTARY, *STEP_FUNCTIONS, sp.sign, sp.Heaviside, sp.KroneckerDelta, sp.atan2)
 # Beyond these sizes a single value can take minutes.
 _LARGEST_ARGUMENT = 10**40
 _LARGEST_SPECIAL_ARGUMENT = 300
@@ -52,7 +41,7 @@ _ARITHMETIC_ERRORS = (ArithmeticError, ValueError, TypeError, NotImplementedErro
 
 
 def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> Any:
-    """The value, or truth value, at mpmath's current precision. Raises `Indeterminate` if there is none to trust.
+    """The value, or truth value, at the current `precision`. Raises `Indeterminate` if there is none to trust.
 
     `careful` computes integrals by two methods, and to high precision.
     """
@@ -89,9 +78,9 @@ class _Evaluation:
         if node.is_Atom:
             return self._atom(node)
         if node.is_Add:
-            return add([self.of(term) for term in node.args])
+            return balls.add(*map(self.of, node.args))
         if node.is_Mul:
-            return multiply([self.of(factor) for factor in node.args])
+            return balls.multiply(*map(self.of, node.args))
         if node.is_Pow:
             return _power(self.of(node.base), self.of(node.exp))
         if isinstance(node, sp.Piecewise):
@@ -108,7 +97,7 @@ class _Evaluation:
         if isinstance(node, sp.Integral):
             return self._integral(node)
         if isinstance(node, Rounded):
-            return rounded(*(ball(part).mid for part in node.args))
+            return balls.ball(node.args[0]) + balls.around(mp.mp.zero, balls.midpoint(node.args[1]))
         if isinstance(node, sp.hyper):
             return self._hypergeometric(node)
         if isinstance(node, Application) and not isinstance(node, AppliedUndef):
@@ -121,30 +110,31 @@ class _Evaluation:
         if node in (sp.true, sp.false):
             return bool(node)
         if node is sp.I:
-            return Ball(mp.mpc(0, 1), mp.mp.zero)
+            return Ball(0, 1)
         if node.is_Float:
-            return rounded(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
+            return balls.estimated(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
         if node.is_NumberSymbol:
-            return rounded(as_mpmath(node))
+            return balls.estimated(as_mpmath(node))
         raise Indeterminate
 
     def _truth(self, node: Any) -> bool:
         if not node.is_Relational:
             return bool(node.func(*(self.of(argument) for argument in node.args)))
-        gap = subtract(self.of(node.lhs), self.of(node.rhs))
-        if isinstance(node, (sp.Eq, sp.Ne)) and isinstance(gap, Ball) and gap.is_nonzero:
+        gap = balls.add(self.of(node.lhs), -self.of(node.rhs))
+        if isinstance(node, (sp.Eq, sp.Ne)) and balls.is_nonzero(gap):
             return isinstance(node, sp.Ne)
-        return bool(node.func(sign(gap), 0))
+        return bool(node.func(balls.sign(gap), 0))
 
     def _extreme(self, node: Any) -> Value:
-        best, *others = (self.of(argument) for argument in node.args)
+        values = [self.of(argument) for argument in node.args]
+        if not all(map(balls.is_real, values)):
+            raise Indeterminate
+        best, *others = values
         for other in others:
-            if not (ball(best).is_real and ball(other).is_real):
-                raise Indeterminate
-            gap = subtract(other, best)
-            if isinstance(gap, Ball) and not gap.is_nonzero:  # a tie: either will do
-                best = add([best, Ball(mp.mp.zero, abs(gap.mid) + gap.radius)])
-            elif sign(gap) == (1 if isinstance(node, sp.Max) else -1):
+            gap = balls.add(other, -best)
+            if isinstance(gap, Ball) and not balls.is_nonzero(gap):  # a tie: it may be either
+                best = balls.ball(best).union(balls.ball(other))
+            elif balls.sign(gap) == (1 if isinstance(node, sp.Max) else -1):
                 best = other
         return best
 
@@ -163,53 +153,47 @@ class _Evaluation:
             _Evaluation({**self.point, index: sp.Integer(i)}, self.careful, self.terms).of(term)
             for i in indices
         ]
+        direction = sp.Integer(1 if last >= first else -1)
         if isinstance(node, sp.Sum):
-            return multiply([sp.Integer(1 if last >= first else -1), add(values)])
-        return _power(multiply(values), sp.Integer(1 if last >= first else -1))
+            return balls.multiply(direction, balls.add(*values))
+        return _power(balls.multiply(*values), direction)
 
     def _integral(self, node: Any) -> Ball:
         """Quadrature takes plain numbers, so the effect of each rounded one is found by moving it."""
-        mid, radius = quadrature.integrate(nominal(node), self.point, self.careful)
+        value, error = quadrature.integrate(nominal(node), self.point, self.careful)
         for number in node.atoms(Rounded):
-            moved = nominal(node.xreplace({number: sp.Add(*number.args)}))
-            radius += abs(quadrature.integrate(moved, self.point, self.careful).mid - mid)
-        return Ball(mid, radius)
+            moved = nominal(node.xreplace({number: number.args[0] + number.args[1] / balls.MARGIN}))
+            error += abs(quadrature.integrate(moved, self.point, self.careful)[0] - value)
+        return balls.estimated(value, error)
 
     def _hypergeometric(self, node: Any) -> Ball:
         arguments = [self.of(argument) for argument in (*node.ap, *node.bq, node.argument)]
         _require_moderate(arguments, 20)
         count = len(node.ap)
-        return apply(lambda *x: mp.hyper(x[:count], x[count:-1], x[-1]), arguments)
+        return balls.estimate(lambda *x: mp.hyper(x[:count], x[count:-1], x[-1]), arguments)
 
     def _call(self, function: Any, arguments: list[Value]) -> Value:
-        exact = not any(isinstance(argument, Ball) for argument in arguments)
-        if function in _ELEMENTARY and len(arguments) == 1:
-            if exact and (arguments[0] in (0, 1, -1) or function in (sp.Abs, sp.re, sp.im)):
-                return self._exactly(function, arguments, _ELEMENTARY[function])
-            if function not in (sp.log, sp.Abs):
-                _require_moderate(arguments, _LARGEST_ARGUMENT)
-            return apply(_ELEMENTARY[function], arguments)
-        _require_moderate(
-            arguments, _LARGEST_ARGUMENT if function in _CHEAP_WHEN_LARGE else _LARGEST_SPECIAL_ARGUMENT
+        is_elementary = function in _ELEMENTARY and len(arguments) == 1
+        if function not in (sp.log, sp.Abs, sp.re, sp.im):
+            is_cheap = function in _CHEAP_WHEN_LARGE
+            _require_moderate(arguments, _LARGEST_ARGUMENT if is_cheap else _LARGEST_SPECIAL_ARGUMENT)
+        may_be_exact = not any(isinstance(argument, Ball) for argument in arguments) and (
+            not is_elementary or arguments[0] in (0, 1, -1) or function in (sp.Abs, sp.re, sp.im)
         )
-        numeric = _through_sympy(function)
-        return self._exactly(function, arguments, numeric) if exact else apply(numeric, arguments)
-
-    def _exactly(self, function: Any, arguments: list[Value], numeric: Callable[..., Any]) -> Value:
-        value = function(*arguments)
-        return apply(numeric, arguments) if value.has(function) else self.of(value)
+        if may_be_exact and not (value := function(*arguments)).has(function):
+            return self.of(value)
+        if is_elementary or function in _SPECIAL:
+            return balls.enclose(_ELEMENTARY.get(function) or _SPECIAL[function], *arguments)
+        return balls.estimate(_through_sympy(function), arguments)
 
 
 def _require_moderate(arguments: list[Value], size: int) -> None:
-    mids = [ball(argument).mid for argument in arguments]
-    parts = [part for mid in mids for part in (mid.real, mid.imag) if part]
+    parts = [part for mid in map(balls.midpoint, arguments) for part in (mid.real, mid.imag) if part]
     if any(abs(part) > size or mp.mag(part) < -_MOST_EXACT_BITS for part in parts):
         raise Indeterminate
-    # The singularities of a wider ball could lie a whole period apart, and show no spread.
-    if any(isinstance(value, Ball) and MARGIN * value.radius > 1 for value in arguments):
-        raise NearDiscontinuity
 
 
+@cache
 def _through_sympy(function: Any) -> Callable[..., Any]:
     def numeric(*arguments: Any) -> Any:
         numbers = [sp.Integer(int(x.real)) if mp.isint(x) else sp.sympify(x) for x in arguments]
@@ -226,6 +210,6 @@ def _power(base: Value, exponent: Value) -> Value:
         if base in (0, 1) or (exponent.is_Integer and (base == -1 or bits < _MOST_EXACT_BITS)):
             return base**exponent
     _require_moderate([exponent], _LARGEST_ARGUMENT)
-    if not ball(base).is_nonzero and not ball(exponent).mid.real > 0:
+    if not balls.is_nonzero(base) and not balls.ball(exponent).real > 0:
         raise NearDiscontinuity
-    return apply(mp.power, [base, exponent])
+    return balls.enclose(pow, base, exponent)

@@ -10,25 +10,18 @@ import mpmath as mp
 import sympy as sp
 
 from verify.compat.sympy_names import as_mpmath
-from verify.symbolic.critical_points import critical_points, ordered
-from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate
+from verify.symbolic.critical_points import STEP_FUNCTIONS, critical_points, ordered
+from verify.symbolic.refute.ball_arithmetic import (
+    Indeterminate,
+)
 
 _ABSOLUTE_ERROR = 1e-11
 # Sampling misses spikes and countless jumps, and nested quadrature is too slow.
-_OUT_OF_REACH = (
-    sp.DiracDelta,
-    sp.SingularityFunction,
-    sp.floor,
-    sp.ceiling,
-    sp.frac,
-    sp.Mod,
-    sp.Integral,
-    sp.Sum,
-)
+_OUT_OF_REACH = (sp.DiracDelta, sp.SingularityFunction, *STEP_FUNCTIONS, sp.Integral, sp.Sum)
 
 
-def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful: bool) -> Ball:
-    """QUADPACK's value. If `careful`, tanh-sinh quadrature at 30 digits, provided that the two agree."""
+def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful: bool) -> tuple[Any, float]:
+    """The value and its error, by QUADPACK. If `careful`, by tanh-sinh at 30 digits, if the two agree."""
     if [len(limit) for limit in integral.limits] != [3] or integral.function.has(*_OUT_OF_REACH):
         raise Indeterminate
     if not integral.free_symbols <= point.keys():
@@ -49,17 +42,17 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     with mp.workdps(15):
         marks = critical_points(integral.function.xreplace(values), variable, float(start), float(end))
         cuts = _cuts(integrand, {0.0, *map(float, marks)}, float(start), float(end))
-        rough = _quadpack(integrand, [float(start), *cuts, float(end)])
+        rough, radius = _quadpack(integrand, [float(start), *cuts, float(end)])
     if not careful:
-        return rough
+        return rough, radius
     with mp.workdps(30):
         fine, error = mp.quad(integrand, [start, *cuts, end], error=True)
-    if not (abs(fine - rough.mid) <= rough.radius and error <= rough.radius):
+    if not (abs(fine - rough) <= radius and error <= radius):
         raise Indeterminate
     # Two methods that both miss a peak agree on next to nothing.
     if fine and abs(fine) < _ABSOLUTE_ERROR and not _cancels(integrand, [float(start), *cuts, float(end)]):
         raise Indeterminate
-    return Ball(fine, rough.radius)
+    return fine, radius
 
 
 @functools.lru_cache(maxsize=64)
@@ -68,7 +61,7 @@ def _compile(integrand: sp.Expr, variables: tuple[sp.Symbol, ...]) -> Callable[.
 
 
 def _cuts(integrand: Callable[[Any], Any], marks: set[float], start: float, end: float) -> list[float]:
-    """The critical_points, with a piece of its own on each side of a narrow peak."""
+    """The critical points, with a piece of its own on each side of a narrow peak."""
     low, high = sorted((start, end))
     cuts = {mark for mark in marks if low <= mark <= high}
     for mark, side in itertools.product(sorted(cuts), (1, -1)):
@@ -86,7 +79,7 @@ def _cancels(integrand: Callable[[Any], Any], cuts: list[float]) -> bool:
         return bool(mp.quad(lambda x: abs(integrand(x)), cuts, maxdegree=3) > 1e-6)
 
 
-def _quadpack(integrand: Callable[[Any], Any], cuts: list[float]) -> Ball:
+def _quadpack(integrand: Callable[[Any], Any], cuts: list[float]) -> tuple[Any, float]:
     from scipy.integrate import quad  # slow to import, and most proofs never need it
 
     values: dict[float, complex] = {}
@@ -106,4 +99,4 @@ def _quadpack(integrand: Callable[[Any], Any], cuts: list[float]) -> Ball:
                 raise Indeterminate
             total += unit * value
             radius += 10 * error + 1e-9 * abs(value)
-    return Ball(mp.mpc(total) if total.imag else mp.mpf(total.real), mp.mpf(radius))
+    return mp.mpc(total) if total.imag else mp.mpf(total.real), radius
