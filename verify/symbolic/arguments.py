@@ -7,8 +7,7 @@ import sympy as sp
 
 from verify.core.arguments import require_between, show
 from verify.core.errors import UsageError
-from verify.symbolic.prove.inequalities import contradictory
-from verify.symbolic.prove.side_conditions import strict_facts
+from verify.symbolic.prove.inequalities import contradictory, strict_facts, weak_facts
 
 DEFAULT_SECONDS = 30.0
 
@@ -65,17 +64,12 @@ def require_region(assuming: Any, argument: str = "assuming") -> Any:
                 f"{argument}={show(part)} is not a comparison. Pass one such as x < 1 or sympy.Ne(x, 0), or a list."
             )
     region = sp.And(*parts)
-    if region is sp.false or _is_contradictory(region):
+    if region is sp.false or contradictory(strict_facts(region), *weak_facts(region)):
         raise UsageError(
             f"{argument}={show(assuming)} never holds. Check it against the symbols' assumptions, "
             "and write sympy.Eq(a, b) for a == b."
         )
     return region
-
-
-def _is_contradictory(region: Any) -> bool:
-    weak = [part.gts - part.lts for part in sp.And.make_args(region) if isinstance(part, (sp.Le, sp.Ge))]
-    return contradictory(strict_facts(region), *weak)
 
 
 def require_distinct_names(*expressions: Any) -> None:

@@ -1,4 +1,4 @@
-"""Where an expression changes character: its jumps, kinks, poles and peaks."""
+"""The critical points of an expression: its jumps, kinks, poles and peaks."""
 
 import functools
 import itertools
@@ -12,15 +12,11 @@ import sympy as sp
 
 from verify.symbolic.floats import nominal
 
+# What chooses between branches, by the sign of its `switching_function`.
 SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.KroneckerDelta, sp.core.relational.Relational)
 STEP_FUNCTIONS = (sp.floor, sp.ceiling, sp.frac, sp.Mod)
 _MOST_PERIODS = 40
 _GRID = (-9.1, -4.1, -2.1, -1.1, -0.4, -0.01, 0.01, 0.4, 0.9, 1.1, 2.1, 4.1, 9.1)
-
-
-def ordered(nodes: Any) -> list[Any]:
-    """Simplest first, and in the same order in every run."""
-    return sorted(nodes, key=lambda node: (len(list(sp.preorder_traversal(node))), sp.default_sort_key(node)))
 
 
 def switching_function(switch: Any) -> sp.Expr:
@@ -34,7 +30,7 @@ def singularities(expression: sp.Basic) -> Iterator[sp.Expr]:
     """Expressions at whose zeros `expression` may jump, kink, blow up or leave the real line."""
     for node in sp.preorder_traversal(expression):
         if isinstance(node, (sp.Min, sp.Max)):
-            yield from (a - b for index, a in enumerate(node.args) for b in node.args[:index])
+            yield from (b - a for a, b in itertools.combinations(node.args, 2))
         elif isinstance(node, SWITCHES):
             yield switching_function(node)
         elif node.is_Pow and not (node.exp.is_integer and node.exp.is_nonnegative):
@@ -72,12 +68,8 @@ def critical_points(
 def _roots(edge: sp.Expr, symbol: sp.Symbol, start: float = -7, end: float = 7) -> tuple[sp.Expr, ...]:
     x = sp.Dummy(real=True)
     edge = nominal(edge).xreplace({symbol: x})
-    if (
-        edge.is_positive
-        or edge.is_negative
-        or not edge.has(x)
-        or edge.has(sp.Sum, sp.Integral, sp.oo, -sp.oo)
-    ):
+    has_one_sign = edge.is_positive or edge.is_negative
+    if has_one_sign or not edge.has(x) or edge.has(sp.Sum, sp.Integral, sp.oo, -sp.oo):
         return ()
     roots: Any = ()
     with suppress(Exception):  # a critical point is only a suggestion

@@ -9,19 +9,18 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from verify.core.finding import Finding
-from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.findings import proved, proved_if, refuted, undecided
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import equations
-from verify.symbolic.prove.closed_forms import OPERATORS, ClosedForms, is_indefinite
+from verify.symbolic.prove.closed_forms import ClosedForms, is_indefinite
+from verify.symbolic.prove.rewriting import OPERATORS
 from verify.symbolic.prove.side_conditions import conditions, nowhere_defined
-from verify.symbolic.refute.ball_arithmetic import (
-    Indeterminate,
-    precision,
-)
-from verify.symbolic.refute.counterexamples import Counterexample, Effort, points_in, search
+from verify.symbolic.refute.ball_arithmetic import Indeterminate, precision
+from verify.symbolic.refute.counterexamples import Counterexample, Effort, search
 from verify.symbolic.refute.evaluation import evaluate
 from verify.symbolic.refute.instantiation import differentiate
+from verify.symbolic.refute.sample_points import points_in
 
 _PROBABILITY = "sympy.stats.symbolic_probability"  # by name, because sympy.stats is slow to import
 
@@ -51,7 +50,7 @@ def refute_or_prove(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample
 
 def _without_constant(lhs: Any, rhs: Any, region: Any) -> Finding:
     """An indefinite integral has no one value, so only a difference in slope refutes it."""
-    for integral in ordered(sp.Tuple(lhs, rhs).atoms(sp.Integral)):
+    for integral in sp.ordered(sp.Tuple(lhs, rhs).atoms(sp.Integral)):
         variable = integral.variables[-1]
         if found := search(lhs.diff(variable), rhs.diff(variable), region, "thorough"):
             return refuted(f"The derivatives by {variable} differ.", str(found))
@@ -102,8 +101,8 @@ def _kinks(sides: sp.Tuple) -> list[Any]:
     """sympy differentiates branch by branch, which says nothing where two branches meet."""
     return [
         sp.Ne(switching_function(switch), 0)
-        for derivative in ordered(sides.atoms(sp.Derivative))
-        for switch in ordered(derivative.expr.atoms(*SWITCHES))
+        for derivative in sp.ordered(sides.atoms(sp.Derivative))
+        for switch in sp.ordered(derivative.expr.atoms(*SWITCHES))
         if switch.has(*derivative.variables) and switch.free_symbols <= sides.free_symbols
     ]
 

@@ -9,20 +9,13 @@ from verify.core import scope
 from verify.core.errors import UsageError
 from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
-from verify.symbolic import typeset
-from verify.symbolic.arguments import (
-    DEFAULT_SECONDS,
-    require_distinct_names,
-    require_expression,
-    require_region,
-    require_seconds,
-)
+from verify.symbolic import arguments, typeset
 from verify.symbolic.equality import decide
 from verify.symbolic.floats import up_to_rounding
 from verify.symbolic.statements import judge, with_assumptions
 
 
-def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = DEFAULT_SECONDS) -> Result:
+def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = arguments.DEFAULT_SECONDS) -> Result:
     """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
 
     A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are
@@ -32,7 +25,9 @@ def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = DEFAULT
     Raises `Failure` with a counterexample, or `Undecided` if neither turns up within `seconds`.
     """
     __tracebackhide__ = True
-    return scope.conclude(judge("identity", Equation.of(lhs, rhs, assuming), require_seconds(seconds)))
+    return scope.conclude(
+        judge("identity", Equation.of(lhs, rhs, assuming), arguments.require_seconds(seconds))
+    )
 
 
 @dataclass(frozen=True)
@@ -43,9 +38,9 @@ class Equation:
 
     @classmethod
     def of(cls, lhs: Any, rhs: Any, assuming: Any = ()) -> "Equation":
-        sides = [require_expression("lhs", lhs), require_expression("rhs", rhs)]
-        region = require_region(assuming)
-        require_distinct_names(*sides, region)
+        sides = [arguments.require_expression("lhs", lhs), arguments.require_expression("rhs", rhs)]
+        region = arguments.require_region(assuming)
+        arguments.require_distinct_names(*sides, region)
         shapes = [side.shape if side.is_Matrix else () for side in sides]
         if set(shapes) == {(), (1, 1)}:
             sides = [side[0, 0] if side.is_Matrix else side for side in sides]

@@ -11,15 +11,7 @@ from verify.core import scope
 from verify.core.errors import UsageError
 from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
-from verify.symbolic import typeset
-from verify.symbolic.arguments import (
-    DEFAULT_SECONDS,
-    require_distinct_names,
-    require_expression,
-    require_region,
-    require_scalar,
-    require_seconds,
-)
+from verify.symbolic import arguments, typeset
 from verify.symbolic.change_of_variables import multivariate, univariate
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables
 from verify.symbolic.change_of_variables.region_parser import StatedRegion
@@ -36,7 +28,7 @@ def pushforward(
     over: Any,
     onto: Any,
     assuming: Any = (),
-    seconds: float = DEFAULT_SECONDS,
+    seconds: float = arguments.DEFAULT_SECONDS,
 ) -> Result:
     """Prove that `transform` of a draw from the density `source` is a draw from the density `target`.
 
@@ -50,7 +42,7 @@ def pushforward(
     """
     __tracebackhide__ = True
     statement = Pushforward.of(transform, source, target, over=over, onto=onto, assuming=assuming)
-    return scope.conclude(judge("pushforward", statement, require_seconds(seconds)))
+    return scope.conclude(judge("pushforward", statement, arguments.require_seconds(seconds)))
 
 
 @dataclass(frozen=True)
@@ -64,16 +56,14 @@ class Pushforward:
     def of(
         cls, transform: Any, source: Any, target: Any, *, over: Any, onto: Any, assuming: Any = ()
     ) -> "Pushforward":
-        mapping = require_expression("transform", transform)
+        mapping = arguments.require_expression("transform", transform)
         parts = tuple(mapping) if mapping.is_Matrix else (mapping,)
-        source, target = (
-            require_scalar("source", source),
-            require_scalar("target", target),
-        )
-        region = require_region(assuming)
+        source = arguments.require_scalar("source", source)
+        target = arguments.require_scalar("target", target)
+        region = arguments.require_region(assuming)
         before, after = StatedRegion.of("over", over), StatedRegion.of("onto", onto)
         given, wanted = sp.Tuple(*parts, source, *before.parts()), sp.Tuple(target, *after.parts())
-        require_distinct_names(given, wanted, region)
+        arguments.require_distinct_names(given, wanted, region)
         before = before.completed(len(parts), sp.Tuple(*parts), sp.Tuple(wanted, region))
         after = after.completed(len(parts), wanted, sp.Tuple(given, region))
         if not len(parts) == len(before.box) == len(after.box):
@@ -98,17 +88,13 @@ class Pushforward:
         return cls(change, notes, after.is_order_open)
 
     def title(self) -> str:
-        return ", ".join(
-            f"{span.variable} = {typeset.title(part)}"
-            for span, part in zip(self.change.onto, self.change.transform, strict=True)
-        )
+        pairs = zip(self.change.onto, self.change.transform, strict=True)
+        return ", ".join(f"{span.variable} = {typeset.title(part)}" for span, part in pairs)
 
     def formulas(self) -> dict[str, str]:
         change = self.change
         old, new = ([span.variable for span in spans] for spans in (change.over, change.onto))
-        sides = (
-            (new[0], change.transform[0]) if len(new) == 1 else (sp.Matrix(new), sp.Matrix(change.transform))
-        )
+        sides = (*new, *change.transform) if len(new) == 1 else (sp.Matrix(new), sp.Matrix(change.transform))
         return {
             "Transform": typeset.equation(*sides),
             "Source density": typeset.equation(sp.Function("p")(*old), change.source),
@@ -143,15 +129,13 @@ def _decide(change: ChangeOfVariables) -> Finding:
     methods = [univariate.check, multivariate.check] if len(change.over) == 1 else [multivariate.check]
     findings = []
     for method in reversed(methods) if change.parts().has(Rounded) else methods:
-        findings.append(_decide_or_give_example(method, change))
+        findings.append(_or_by_example(method, change))
         if findings[-1].verdict != "undecided":
             return findings[-1]
     return findings[0]
 
 
-def _decide_or_give_example(
-    method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables
-) -> Finding:
+def _or_by_example(method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables) -> Finding:
     """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
     finding = attempt(method, change)
     for values, concrete in change.examples() if finding.verdict == "undecided" else ():

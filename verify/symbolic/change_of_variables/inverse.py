@@ -9,7 +9,6 @@ from typing import Any
 import sympy as sp
 
 from verify.symbolic.change_of_variables.region import Cell
-from verify.symbolic.critical_points import ordered
 from verify.symbolic.prove.factorization import factors, is_power, is_root, masked
 from verify.symbolic.prove.normal_form import (
     ANGLES,
@@ -39,7 +38,7 @@ def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: 
     # An angle is found from its sine and cosine, which are algebraic unknowns.
     sinusoids: dict[sp.Expr, sp.Dummy] = {}
     circles, angles = [], []
-    for angle in ordered(
+    for angle in sp.ordered(
         {sinusoid.args[0] for sinusoid in parts.atoms(sp.sin, sp.cos) if sinusoid.has(*old)}
     ):
         sine, cosine = solver.name(sp.sin(angle)), solver.name(sp.cos(angle))
@@ -53,7 +52,7 @@ def guess_inverse(transform: sp.Tuple, cell: Cell, new: list[sp.Symbol], point: 
     first = solver.solve(equations + circles, unknowns)
     # A sum that all parts share, such as the squared radius, may be easier to find than the variables.
     shared = set.intersection(*(part.atoms(sp.Add) for part in parts))
-    for total in ordered(total for total in shared if len(total.free_symbols & set(old)) > 1):
+    for total in sp.ordered(total for total in shared if len(total.free_symbols & set(old)) > 1):
         if first is None:
             name = solver.name(total)
             named = [equation.xreplace({total: name}) for equation in equations]
@@ -141,9 +140,8 @@ class _Elimination(NormalForm):
             root = ((self.sign(ratio) or 1) * ratio) ** sp.Rational(1, len(middle) + 1)
             roots = [root, -root]
         elif len(middle) == 1:
-            roots = [
-                (s * sp.sqrt(middle[0] ** 2 - 4 * first * last) - middle[0]) / (2 * first) for s in (1, -1)
-            ]
+            root = sp.sqrt(middle[0] ** 2 - 4 * first * last)
+            roots = [(sign * root - middle[0]) / (2 * first) for sign in (1, -1)]
         else:
             return None
         return next((self.simplify(r) for r in roots if self._is_zero(r - unknown.xreplace(back))), None)

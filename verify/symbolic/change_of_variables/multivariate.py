@@ -20,11 +20,12 @@ from verify.symbolic.change_of_variables.problem import (
     ChangeOfVariables,
     cannot_tell,
     is_piecewise_smooth,
-    mismatch,
+    negative_source,
+    wrong_jacobian,
 )
 from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
-from verify.symbolic.change_of_variables.total_mass import mass
-from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
+from verify.symbolic.change_of_variables.total_mass import SIDES, mass
+from verify.symbolic.critical_points import SWITCHES, singularities, switching_function
 from verify.symbolic.findings import attempt, combined, proved, proved_if, refuted
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import case_analysis
@@ -33,8 +34,13 @@ from verify.symbolic.prove.inequalities import Facts, sign_given
 from verify.symbolic.prove.normal_form import ANALYTIC, NotReal, is_one
 from verify.symbolic.prove.side_conditions import divisors
 from verify.symbolic.prove.sign_analysis import SignAnalysis
-from verify.symbolic.refute.counterexamples import Counterexample, holds, search, search_among
-from verify.symbolic.refute.evaluation import Point
+from verify.symbolic.refute.counterexamples import (
+    Counterexample,
+    search_among,
+    search_negative,
+    search_not_real,
+)
+from verify.symbolic.refute.evaluation import Point, is_positive_at
 
 # A point on a line of symmetry can mislead the guess at an inverse, so a second one is tried.
 _SAMPLE_POINTS = 2
@@ -44,13 +50,12 @@ _CONTROL_POINTS = 4
 
 def check(change: ChangeOfVariables) -> Finding:
     if len(change.over) > 1:
-        ranges = sp.And(*(span.low < span.high for span in change.over + change.onto))
-        change = replace(change, region=change.region & ranges)
+        change = replace(change, region=change.not_empty())
     proof = _MultivariateProof(change)
     finding = attempt(proof.refutation)
     if finding.verdict != "failed":
         finding = attempt(proof.mapping)
-    masses = [attempt(mass, change, "source"), attempt(mass, change, "target")]
+    masses = [attempt(mass, change, side) for side in SIDES]
     if (worst := combined([finding, *masses])).verdict == "passed":
         return worst
     if (worst := combined([attempt(proof.unreached), worst])).verdict == "failed":
@@ -61,21 +66,16 @@ def check(change: ChangeOfVariables) -> Finding:
         return finding
     if proof.is_onto():
         return combined([finding, _either_mass(change, masses)])
-    return combined(
-        [finding, mass(change, "source", exhaustive=True), mass(change, "target", exhaustive=True)]
-    )
+    return combined([finding, *(mass(change, side, exhaustive=True) for side in SIDES)])
 
 
 def _either_mass(change: ChangeOfVariables, quick: list[Finding]) -> Finding:
     if any(finding.verdict == "passed" for finding in quick):
         return proved()
-    is_simpler = sp.count_ops(change.source) <= sp.count_ops(change.target)
-    first = mass(change, "source" if is_simpler else "target", exhaustive=True)
-    return (
-        first
-        if first.verdict != "undecided"
-        else mass(change, "target" if is_simpler else "source", exhaustive=True)
-    )
+    for side in sorted(SIDES, key=lambda side: sp.count_ops(getattr(change, side))):
+        if (finding := mass(change, side, exhaustive=True)).verdict != "undecided":
+            break
+    return finding
 
 
 class _SampledDensity:
@@ -97,13 +97,7 @@ class _SampledDensity:
         return expression.xreplace(dict(zip(self.variables, values, strict=True)))
 
     def points_with_mass(self) -> list[Point]:
-        return [point for point in self.points if holds(sp.Gt(self.density, 0, evaluate=False), point)]
-
-    def negative(self, expression: sp.Expr) -> Counterexample | None:
-        """A point at which it is negative or not real."""
-        if expression.is_nonnegative:
-            return None
-        return search_among(sp.Abs(expression, evaluate=False), expression, self.points)
+        return [point for point in self.points if is_positive_at(self.density, point)]
 
 
 class _SmoothPiece(NamedTuple):
@@ -126,9 +120,7 @@ class _MultivariateProof:
     def _pullback(self, transform: sp.Tuple) -> sp.Expr:
         old = self.source.variables
         # Off their jumps, Mod has the slope of its argument and sign has none.
-        unwrapped = transform.replace(
-            sp.Mod, lambda x, period: x if not period.has(*old) else sp.Mod(x, period)
-        )
+        unwrapped = transform.replace(sp.Mod, lambda x, m: sp.Mod(x, m) if m.has(*old) else x)
         jacobian = sp.Matrix(unwrapped).jacobian(old).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
         stretch = sp.Abs(_determinant(jacobian), evaluate=False)
         return self.target.at(transform, self.target.density) * stretch
@@ -145,25 +137,21 @@ class _MultivariateProof:
         """Faults that show at one point, whether or not the transform is one-to-one."""
         source, transform = self.source, self.change.transform
         inside = sp.And(source.condition, *(fact > 0 for fact in source.facts))
-        size = sp.Abs(source.density, evaluate=False)  # sympy can take minutes to evaluate it
-        if not source.density.is_nonnegative and (
-            found := source.negative(source.density) or search(size, source.density, inside, "thorough")
-        ):
-            return refuted(f"The source density is negative or not real {found.where}.")
+        if negative := negative_source(source.density, source.points, inside):
+            return negative
         for part in transform:
-            if not part.is_real and (found := search_among(sp.re(part, evaluate=False), part, source.points)):
+            if found := search_not_real(part, source.points):
                 return refuted(f"The transform is not real {found.where}.")
         findings = [proved()]
         for fact in self.target.region.facts():
-            if found := source.negative(self.target.at(transform, fact)):
+            if found := search_negative(self.target.at(transform, fact), source.points):
                 findings.append(refuted(f"Support: {found.where} the draw lands where {fact} < 0."))
                 break
         # Other points with the same image could only add density, so too much of it is a fault in any case.
-        if self.mismatch and (found := source.negative(self.pullback - source.density)):
-            findings.append(
-                mismatch(search_among(source.density, self.pullback, [found.point]) or self.mismatch)
-            )
-        elif found := self.target.negative(self.target.density):
+        if self.mismatch and (found := search_negative(self.pullback - source.density, source.points)):
+            excess = search_among(source.density, self.pullback, [found.point])
+            findings.append(wrong_jacobian(excess or self.mismatch))
+        elif found := search_negative(self.target.density, self.target.points):
             text = f"Support: the target density is negative or not real {found.where}, which is inside onto."
             findings.append(refuted(text))
         return combined(findings)
@@ -183,7 +171,7 @@ class _MultivariateProof:
             self.inverse = inverses[0]
         if self.inverse or self._is_triangular(pieces[0].signs):
             if self.mismatch:
-                return mismatch(self.mismatch)
+                return wrong_jacobian(self.mismatch)
             shares = 1
         elif all(inverses):
             # If each of k one-to-one pieces brings q / k, as in sorting, the draws have density q at most.
@@ -192,23 +180,20 @@ class _MultivariateProof:
         else:
             short = self._falls_short(pieces[0]) if len(pieces) == 1 else None
             return short or cannot_tell("The transform is not known to be one-to-one.")
-        steps = [
-            step for piece in pieces for step in (self._stays_inside(piece), self._jacobian(piece, shares))
-        ]
+        steps = [step for p in pieces for step in (self._stays_inside(p), self._jacobian(p, shares))]
         return combined([*steps, self._needs(pieces, inverses)])
 
     def _pieces(self, gaps: Facts, points: list[Point]) -> Iterator[_SmoothPiece]:
         old = self.source.variables
         signs = SignAnalysis([*self.source.facts, *gaps], old)
         transform = self.change.transform
-        while switches := [s for s in ordered(transform.atoms(*SWITCHES)) if s.has(*old)]:
+        while switches := [s for s in sp.ordered(transform.atoms(*SWITCHES)) if s.has(*old)]:
             gap = switching_function(switches[0])
             if not (sign := signs.sign(gap)):
                 if gap in gaps or -gap in gaps or signs.sign(gap**2) != 1:
                     raise NotReal(transform)
                 for side in (gap, -gap):
-                    test = sp.Gt(side, 0, evaluate=False)
-                    yield from self._pieces([*gaps, side], [point for point in points if holds(test, point)])
+                    yield from self._pieces([*gaps, side], [p for p in points if is_positive_at(side, p)])
                 return
             transform = transform.xreplace({switches[0]: case_analysis.branch(switches[0], sign)})
         for part in transform:
@@ -295,7 +280,7 @@ class _MultivariateProof:
         if self.change.parts().has(Rounded):
             return cannot_tell("No counterexample was found.")
         inside = sp.And(self.change.region, *(fact > 0 for fact in piece.signs.facts))
-        finding = self.change.jacobian(given, needed, inside)
+        finding = self.change.densities_agree(given, needed, inside, wrong_jacobian)
         if finding.verdict == "failed":  # this search also visits null sets, on which the sides may differ
             return cannot_tell("The densities agree at typical points, but may not agree everywhere.")
         return finding
@@ -303,10 +288,10 @@ class _MultivariateProof:
     def _needs(self, pieces: list[_SmoothPiece], inverses: list[Any]) -> Finding:
         """Parameters for which a formula or the inverse divides by zero."""
         formulas = sp.Tuple(self.change.parts(), *filter(None, inverses))
-        variables = [*self.source.variables, *self.target.variables]
+        variables = self.change.variables
         bases = {base for divisor in divisors(formulas) for base, _ in factors(divisor)}
         bases = {base.args[0] if isinstance(base, sp.Abs) else base for base in bases}
-        needs = [f"{b} != 0" for b in ordered(bases) if not (b.has(*variables) or pieces[0].signs.sign(b))]
+        needs = [f"{b} != 0" for b in sp.ordered(bases) if not (b.has(*variables) or pieces[0].signs.sign(b))]
         return proved_if(needs)
 
     def is_onto(self) -> bool:

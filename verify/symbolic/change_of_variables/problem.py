@@ -1,7 +1,7 @@
 """A change of variables, and the parts of its proof that do not depend on the dimension."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +9,15 @@ import sympy as sp
 
 from verify.core.finding import Finding
 from verify.symbolic.change_of_variables.region import Range, smooth_gaps
-from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.equality import refute_or_prove
 from verify.symbolic.findings import prefixed, refuted, undecided
 from verify.symbolic.floats import Reading
-from verify.symbolic.prove.inequalities import Facts
-from verify.symbolic.prove.side_conditions import strict_facts
-from verify.symbolic.refute.ball_arithmetic import (
-    show,
-)
-from verify.symbolic.refute.counterexamples import Counterexample, points_in
+from verify.symbolic.prove.inequalities import Facts, strict_facts, weak_facts
+from verify.symbolic.refute.ball_arithmetic import show
+from verify.symbolic.refute.counterexamples import Counterexample, search_negative
+from verify.symbolic.refute.evaluation import Point
+from verify.symbolic.refute.sample_points import points_in
 
 # Each is smooth away from the zeros of its `singularities`.
 _SMOOTH = (
@@ -27,7 +26,6 @@ _SMOOTH = (
 )
 # Facts are strict, so n >= 2 is used as n > 2 - slack. Any positive slack is sound.
 _SLACK = sp.Rational(1, 1000)
-JACOBIAN = "Jacobian: {} the source density is {}, but the target density times |Jacobian| is {}."
 
 
 @dataclass(frozen=True)
@@ -43,22 +41,17 @@ class ChangeOfVariables:
     def parts(self) -> sp.Tuple:
         return sp.Tuple(self.transform, self.source, self.target, self.region, *self.over, *self.onto)
 
+    def _with(self, formulas: Iterable[Any], spans: Iterable[Any]) -> "ChangeOfVariables":
+        transform, source, target, region = formulas
+        ranges, count = tuple(Range(*span) for span in spans), len(self.over)
+        return ChangeOfVariables(transform, source, target, ranges[:count], ranges[count:], region)
+
     def _replaced(self, values: dict[Any, Any]) -> "ChangeOfVariables":
-        transform, source, target, region, *spans = self.parts().subs(values, simultaneous=True)
-        ranges = tuple(Range(*span) for span in spans)
-        return ChangeOfVariables(
-            transform, source, target, ranges[: len(self.over)], ranges[len(self.over) :], region
-        )
+        parts = self.parts().subs(values, simultaneous=True)
+        return self._with(parts[:4], parts[4:])
 
     def with_floats(self, read: Reading) -> "ChangeOfVariables":
-        transform, source, target, region = read(
-            sp.Tuple(self.transform, self.source, self.target, self.region)
-        )
-        over, onto = (
-            tuple(Range(*read(sp.Tuple(*span), boundary=True)) for span in spans)
-            for spans in (self.over, self.onto)
-        )
-        return ChangeOfVariables(transform, source, target, over, onto, region)
+        return self._with(read(self.parts()[:4]), read(self.parts()[4:], boundary=True))
 
     def with_real_symbols(self) -> "ChangeOfVariables":
         """Densities are real, so symbols are too. A variable on the positive half-line is positive."""
@@ -69,22 +62,26 @@ class ChangeOfVariables:
                 real[variable] = sp.Symbol(variable.name, positive=True)
         return self._replaced(real)
 
+    @property
+    def variables(self) -> list[sp.Symbol]:
+        return [span.variable for span in self.over + self.onto]
+
     def parameters(self) -> sp.Tuple:
-        return sp.Tuple(
-            *ordered(self.parts().free_symbols - {span.variable for span in self.over + self.onto})
-        )
+        return sp.Tuple(*sp.ordered(self.parts().free_symbols - set(self.variables)))
+
+    def not_empty(self) -> Any:
+        """What is assumed of the parameters, and that they put the ends of each range in order."""
+        return sp.And(self.region, *(span.low < span.high for span in self.over + self.onto))
 
     def examples(self) -> Iterator[tuple[str, "ChangeOfVariables"]]:
         """The same change with a few choices of numbers for its parameters."""
         parameters = self.parameters()
-        ordering = sp.And(self.region, *(span.low < span.high for span in self.over + self.onto))
-        for point in itertools.islice(points_in(ordering, parameters), 8 if parameters else 0):
+        for point in itertools.islice(points_in(self.not_empty(), parameters), 8 if parameters else 0):
             if not (concrete := self._replaced(dict(point))).parts().has(sp.nan, sp.zoo):
                 yield ", ".join(f"{symbol} = {value}" for symbol, value in point.items()), concrete
 
     def facts(self, ranges: Iterable[Range] = ()) -> Facts:
-        weak = [part for part in sp.And.make_args(self.region) if isinstance(part, (sp.Le, sp.Ge))]
-        gaps = [*strict_facts(self.region), *(part.gts - part.lts + _SLACK for part in weak)]
+        gaps = [*strict_facts(self.region), *(fact + _SLACK for fact in weak_facts(self.region))]
         assumed = [fact for gap in gaps for fact in _as_bounds(gap)]
         return [*assumed, *(fact for span in ranges for fact in span.facts())]
 
@@ -93,25 +90,14 @@ class ChangeOfVariables:
 
     def off_boundaries(self, *densities: sp.Expr) -> Any:
         """Where two branches of a density meet there is no mass, so its value there does not matter."""
-        variables = [span.variable for span in self.over + self.onto]
-        switches = [switch for switch in sp.Tuple(*densities).atoms(*SWITCHES) if switch.has(*variables)]
-        ties = (itertools.combinations(s.args, 2) for s in switches if isinstance(s, (sp.Min, sp.Max)))
-        gaps = [*map(switching_function, switches), *(one - other for one, other in itertools.chain(*ties))]
-        for jump in sp.Tuple(*densities).atoms(sp.atan2, sp.Mod, sp.floor, sp.ceiling):
-            if jump.has(*variables):
-                gaps.append(_distance_to_jump(jump))
-        return sp.And(*(sp.Ne(gap, 0) for gap in gaps))
+        calls = sp.Tuple(*densities).atoms(*SWITCHES, sp.atan2, sp.Mod, sp.floor, sp.ceiling)
+        return sp.And(*(sp.Ne(gap, 0) for call in calls if call.has(*self.variables) for gap in _jumps(call)))
 
-    def densities_agree(self, given: sp.Expr, needed: sp.Expr, region: Any, sentence: str) -> Finding:
+    def densities_agree(
+        self, given: sp.Expr, needed: sp.Expr, region: Any, explain: Callable[[Counterexample], Finding]
+    ) -> Finding:
         outcome = refute_or_prove(given, needed, region & self.off_boundaries(given, needed))
-        return (
-            mismatch(outcome, sentence)
-            if isinstance(outcome, Counterexample)
-            else about("the densities", outcome)
-        )
-
-    def jacobian(self, source: sp.Expr, pullback: sp.Expr, region: Any) -> Finding:
-        return self.densities_agree(source, pullback, region, JACOBIAN)
+        return explain(outcome) if isinstance(outcome, Counterexample) else about("the densities", outcome)
 
 
 def _as_bounds(gap: sp.Expr) -> Facts:
@@ -124,10 +110,15 @@ def _as_bounds(gap: sp.Expr) -> Facts:
     return parts if parts and all(part.is_polynomial() for part in parts) else [gap]
 
 
-def _distance_to_jump(call: sp.Expr) -> sp.Expr:
-    if isinstance(call, sp.Mod):
-        return call
-    return call.args[0] if isinstance(call, sp.atan2) else call.args[0] - call
+def _jumps(call: Any) -> list[sp.Expr]:
+    """Expressions that vanish where it changes branch."""
+    if isinstance(call, (sp.Min, sp.Max)):
+        return [one - other for one, other in itertools.combinations(call.args, 2)]
+    if isinstance(call, (sp.floor, sp.ceiling)):
+        return [call.args[0] - call]
+    if isinstance(call, SWITCHES):
+        return [switching_function(call)]
+    return [call if isinstance(call, sp.Mod) else call.args[0]]
 
 
 def is_piecewise_smooth(transform: sp.Basic, variables: Iterable[sp.Symbol]) -> bool:
@@ -139,14 +130,20 @@ def cannot_tell(reason: str) -> Finding:
     return undecided(reason, hint="Declare the sign of any parameter, or split the transform into steps.")
 
 
-def mismatch(found: Counterexample, sentence: str = JACOBIAN) -> Finding:
-    gap = f" They differ by {show(found.gap, 3)}." if found.is_slight else ""
-    text = sentence.format(found.where, show(found.left), show(found.right)) + gap
-    hint = "Often caused by: a missing or inverted Jacobian, or a wrong constant."
-    return refuted(text, hint=hint if sentence == JACOBIAN else "")
+def negative_source(density: sp.Expr, points: list[Point], region: Any) -> Finding | None:
+    found = search_negative(density, points, region)
+    return refuted(f"The source density is negative or not real {found.where}.") if found else None
+
+
+def wrong_jacobian(found: Counterexample) -> Finding:
+    return refuted(
+        f"Jacobian: {found.where} the source density is {show(found.left)}, "
+        f"but the target density times |Jacobian| is {show(found.right)}.{found.slight_gap}",
+        hint="Often caused by: a missing or inverted Jacobian, or a wrong constant.",
+    )
 
 
 def about(what: str, finding: Finding) -> Finding:
-    if finding.verdict == "undecided":
-        return prefixed(finding, f"The step that is open is {what}.")
-    return finding
+    return (
+        prefixed(finding, f"The step that is open is {what}.") if finding.verdict == "undecided" else finding
+    )

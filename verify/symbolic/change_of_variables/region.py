@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.core.function import Application
 
-from verify.symbolic.critical_points import ordered
 from verify.symbolic.floats import nominal
 from verify.symbolic.prove.inequalities import Facts, sign_given
 from verify.symbolic.prove.normal_form import NotReal
 from verify.symbolic.prove.sign_analysis import SignAnalysis
-from verify.symbolic.refute.counterexamples import holds, is_moderate, points_in
-from verify.symbolic.refute.evaluation import Point
+from verify.symbolic.refute.evaluation import Point, holds
+from verify.symbolic.refute.sample_points import is_moderate, points_in
 
 # Fractions of a range. They avoid its middle and its quarters, where angles jump and factors vanish.
 _INNER = [sp.Rational(text) for text in ("2/5", "2/3", "1/7", "6/7", "3/5", "1/3", "4/9", "8/11")]
@@ -44,11 +43,8 @@ class Range(NamedTuple):
         """A point inside, which moves from the lower end to the upper as `fraction` goes from 0 to 1."""
         below = 1 - 1 / fraction if self.low.is_infinite else self.low
         above = 1 / (1 - fraction) - 1 if self.high.is_infinite else self.high
-        return (
-            below + above
-            if self.low.is_infinite or self.high.is_infinite
-            else below + (above - below) * fraction
-        )
+        is_bounded = not (self.low.is_infinite or self.high.is_infinite)
+        return below + (above - below) * fraction if is_bounded else below + above
 
 
 Cell = tuple[Range, ...]
@@ -101,10 +97,10 @@ class Region:
         """Points of the cell that lie inside and meet the condition, with values for the parameters too."""
         variables = set(self.variables)
         assumed = sp.And(*(part for part in sp.And.make_args(condition) if not part.has(*variables)))
-        choices = list(
+        moderate = list(
             itertools.islice(filter(is_moderate, points_in(assumed, parameters)), _PARAMETER_POINTS)
         )
-        choices = choices or list(itertools.islice(points_in(assumed, parameters), _PARAMETER_POINTS))
+        choices = moderate or list(itertools.islice(points_in(assumed, parameters), _PARAMETER_POINTS))
         tests = [condition, *(sp.Gt(fact, 0, evaluate=False) for fact in self.facts())]
         found: list[Point] = []
         for fractions, choice in zip(_fractions(len(cell)), itertools.cycle(choices), strict=False):
@@ -156,7 +152,7 @@ def smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
 
     For these, > and >= differ by a null set.
     """
-    for switch in ordered(gap.atoms(sp.Abs, sp.Max, sp.Min)):
+    for switch in sp.ordered(gap.atoms(sp.Abs, sp.Max, sp.Min)):
         mask = sp.Dummy(real=True)
         slope = gap.xreplace({switch: mask}).diff(mask)
         # The gap is the least of its values on the branches.
@@ -167,7 +163,7 @@ def smooth_gaps(gap: sp.Expr) -> list[sp.Expr]:
     if not all(call.is_number or isinstance(call, _ANALYTIC) for call in gap.atoms(Application)):
         return []
     radicands = [power.base for power in gap.atoms(sp.Pow) if not power.exp.is_integer]
-    inner = ordered({*radicands, *(log.args[0] for log in gap.atoms(sp.log))})
+    inner = sp.ordered({*radicands, *(log.args[0] for log in gap.atoms(sp.log))})
     return [*(part for part in inner if not part.is_nonnegative), gap]
 
 
@@ -204,7 +200,7 @@ def _cell(order: Sequence[sp.Symbol], signs: SignAnalysis, assumed: Facts) -> Ce
 
 
 def _tightest(bounds: list[Any], direction: int, signs: SignAnalysis) -> sp.Expr:
-    ends = ordered({signs.simplify(sp.S(bound)) for bound in bounds})
+    ends = list(sp.ordered({signs.simplify(sp.S(bound)) for bound in bounds}))
     for end in ends:
         if all(other == end or signs.sign(end - other) == direction for other in ends):
             return end

@@ -5,14 +5,14 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import sympy as sp
 
 from verify.core.finding import Finding
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables, about, cannot_tell
 from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
-from verify.symbolic.critical_points import ordered, singularities
+from verify.symbolic.critical_points import singularities
 from verify.symbolic.equality import refute_or_prove
 from verify.symbolic.findings import proved, refuted, undecided
 from verify.symbolic.prove.closed_forms import ClosedForms
@@ -20,27 +20,21 @@ from verify.symbolic.prove.inequalities import Facts
 from verify.symbolic.prove.integral_table import tabulated_integral
 from verify.symbolic.prove.normal_form import NotReal, is_one
 from verify.symbolic.prove.sign_analysis import SignAnalysis
-from verify.symbolic.refute.ball_arithmetic import (
-    show,
-)
+from verify.symbolic.refute.ball_arithmetic import show
 from verify.symbolic.refute.counterexamples import Counterexample, search
 
 # All the orders of three variables. With more, the count explodes.
 _MOST_ORDERS = 6
+SIDES = {"source": "over", "target": "onto"}
+"""The fields of a `ChangeOfVariables` that hold each density and its ranges."""
 
 
-def mass(
-    change: ChangeOfVariables, which: Literal["source", "target"], *, exhaustive: bool = False
-) -> Finding:
-    """Whether the density integrates to 1. Only if `exhaustive` is sympy asked, which can take minutes."""
-    density = (
-        RestrictedDensity.of(change.over, change.source)
-        if which == "source"
-        else RestrictedDensity.of(change.onto, change.target)
-    )
+def mass(change: ChangeOfVariables, side: str, *, exhaustive: bool = False) -> Finding:
+    """Whether one of `SIDES` integrates to 1. Only if `exhaustive` is sympy asked, which can take minutes."""
+    density = RestrictedDensity.of(getattr(change, SIDES[side]), getattr(change, side))
     totals = _totals(change, density, False) or (_totals(change, density, True) if exhaustive else ())
     if not totals:
-        return cannot_tell(f"The total mass of the {which} density was not found.")
+        return cannot_tell(f"The total mass of the {side} density was not found.")
     total = totals[-1] if not totals[-1].has(sp.Integral) else min(totals, key=sp.count_ops)
     outcome: Any = search(total, sp.S.One, change.region, "quick")
     if not outcome and not total.has(sp.Integral):
@@ -50,10 +44,9 @@ def mass(
     if not outcome and exhaustive:
         outcome = refute_or_prove(total, sp.S.One, change.region)
     if isinstance(outcome, Counterexample):
-        text = f"Total mass: the {which} density integrates to {show(outcome.left)} {outcome.where}"
-        gap = f" They differ by {show(outcome.gap, 3)}." if outcome.is_slight else ""
-        return refuted(f"{text.strip()}, not 1.{gap}")
-    return about(f"the total mass of the {which} density", outcome or undecided())
+        text = f"Total mass: the {side} density integrates to {show(outcome.left)} {outcome.where}"
+        return refuted(f"{text.strip()}, not 1.{outcome.slight_gap}")
+    return about(f"the total mass of the {side} density", outcome or undecided())
 
 
 @functools.lru_cache(maxsize=16)
@@ -101,9 +94,8 @@ def _iterated(change: ChangeOfVariables, formula: sp.Expr, cell: Cell, exhaustiv
 
 def _is_trigonometric_polynomial(formula: sp.Expr, x: sp.Symbol) -> bool:
     """A polynomial in sin(x) and cos(x), which sympy integrates at once."""
-    return not formula.xreplace({sp.sin(x): sp.Dummy(), sp.cos(x): sp.Dummy()}).has(x) and bool(
-        formula.is_polynomial(sp.sin(x), sp.cos(x))
-    )
+    rest = formula.xreplace({sp.sin(x): sp.Dummy(), sp.cos(x): sp.Dummy()})
+    return not rest.has(x) and bool(formula.is_polynomial(sp.sin(x), sp.cos(x)))
 
 
 def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol]) -> sp.Expr | None:
@@ -140,7 +132,7 @@ def _half_lines(formula: sp.Expr, span: Range, t: sp.Symbol) -> Iterator[list[tu
         yield [(high - t if low.is_infinite else low + t, 1)]
     else:
         yield [(sp.log(t), 1 / t)]
-        for edge in ordered(
+        for edge in sp.ordered(
             set(singularities(formula))
         ):  # at the kink of a Laplace law, or the peak of Student's
             if (curve := edge.as_poly(x)) is not None and curve.degree() in (1, 2):

@@ -16,28 +16,28 @@ from verify.symbolic.change_of_variables.problem import (
     ChangeOfVariables,
     cannot_tell,
     is_piecewise_smooth,
+    negative_source,
+    wrong_jacobian,
 )
 from verify.symbolic.change_of_variables.region import Range, RestrictedDensity
-from verify.symbolic.change_of_variables.total_mass import mass
-from verify.symbolic.critical_points import SWITCHES, ordered, singularities, switching_function
+from verify.symbolic.change_of_variables.total_mass import SIDES, mass
+from verify.symbolic.critical_points import SWITCHES, singularities, switching_function
 from verify.symbolic.equality import decide
 from verify.symbolic.findings import attempt, combined, proved, refuted
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import case_analysis
 from verify.symbolic.prove.closed_forms import ClosedForms
 from verify.symbolic.prove.inequalities import linear_root, sign_given
-from verify.symbolic.refute.ball_arithmetic import (
-    precision,
-)
+from verify.symbolic.refute.ball_arithmetic import precision, show
 from verify.symbolic.refute.ball_arithmetic import sign as sign_of
-from verify.symbolic.refute.counterexamples import search
+from verify.symbolic.refute.counterexamples import Counterexample
 from verify.symbolic.refute.evaluation import evaluate
 
 _GRID = [sp.Rational(k, 23) for k in range(1, 23)]
 _ROUNDING = cannot_tell("The pieces of the transform depend on the rounding of a float.")
 
 
-class _NoMonotonePieces(Exception):
+class _NoPieces(Exception):
     """The pieces cannot be found. The argument is the finding to report."""
 
 
@@ -53,8 +53,8 @@ class _MonotonePiece:
 def check(change: ChangeOfVariables) -> Finding:
     change = _on_intervals(change)
     drawn = change.inside(change.over) & change.off_boundaries(change.source)
-    if found := search(abs(change.source), change.source, drawn, "thorough"):
-        return refuted(f"The source density is negative or not real {found.where}.")
+    if negative := negative_source(change.source, [], drawn):
+        return negative
     findings = [attempt(_by_pieces, change)]
     # After a failure the masses only add to the explanation, so they get no time for a proof.
     findings.append(mass(change, "source", exhaustive=findings[0].verdict != "failed"))
@@ -65,7 +65,7 @@ def check(change: ChangeOfVariables) -> Finding:
 
 def _on_intervals(change: ChangeOfVariables) -> ChangeOfVariables:
     """The same change, with the inequalities in each density as its range, if they describe an interval."""
-    for name, side in (("source", "over"), ("target", "onto")):
+    for name, side in SIDES.items():
         region, formula = RestrictedDensity.of(getattr(change, side), getattr(change, name))
         if region.constraints and (cell := next(region.cells(change.facts()), None)):
             change = replace(change, **{name: formula, side: cell}).with_real_symbols()
@@ -86,7 +86,7 @@ def _by_pieces(change: ChangeOfVariables) -> Finding:
         compare = functools.partial(_compare, change)
         key = functools.cmp_to_key(compare)
         ends = sorted([support.low, support.high, *(end for piece in pieces for end in piece.image)], key=key)
-    except _NoMonotonePieces as stuck:
+    except _NoPieces as stuck:
         return _ROUNDING if _is_rounded(change) else stuck.args[0]
     findings = [proved()]
     for low, high in itertools.pairwise(ends):
@@ -103,30 +103,19 @@ def _by_pieces(change: ChangeOfVariables) -> Finding:
 
 def _on_cell(change: ChangeOfVariables, cell: Range, arrivals: list[_MonotonePiece]) -> Finding:
     target = case_analysis.resolve_switches(change.target, change.facts([cell]))
+
+    def brings_its_share(piece: _MonotonePiece) -> Finding:
+        slope = piece.direction * piece.transform.diff(piece.span.variable)
+        given, pullback = len(arrivals) * piece.source, target.subs(cell.variable, piece.transform) * slope
+        return change.densities_agree(given, pullback, change.inside([piece.span]), wrong_jacobian)
+
     if len(arrivals) == 1 and not any(map(functools.partial(_compare, change), arrivals[0].image, cell[1:])):
-        (piece,) = arrivals
-        return change.jacobian(piece.source, _pullback(target, cell, piece), change.inside([piece.span]))
-    if arrivals and not target.has(*SWITCHES) and _share_equally(change, target, cell, arrivals):
+        return brings_its_share(arrivals[0])
+    # A symmetric or periodic transform needs no inverse: each piece brings the same part of the density.
+    shares = map(brings_its_share, arrivals)
+    if arrivals and not target.has(*SWITCHES) and all(share.verdict == "passed" for share in shares):
         return proved()
     return _by_inverses(change, cell, arrivals)
-
-
-def _pullback(target: sp.Expr, cell: Range, piece: _MonotonePiece) -> sp.Expr:
-    slope = piece.direction * piece.transform.diff(piece.span.variable)
-    return target.subs(cell.variable, piece.transform) * slope
-
-
-def _share_equally(
-    change: ChangeOfVariables, target: sp.Expr, cell: Range, arrivals: list[_MonotonePiece]
-) -> bool:
-    """A symmetric or periodic transform needs no inverse: each piece brings the same part of the density."""
-    return all(
-        change.jacobian(
-            len(arrivals) * piece.source, _pullback(target, cell, piece), change.inside([piece.span])
-        ).verdict
-        == "passed"
-        for piece in arrivals
-    )
 
 
 def _by_inverses(change: ChangeOfVariables, cell: Range, arrivals: list[_MonotonePiece]) -> Finding:
@@ -137,11 +126,14 @@ def _by_inverses(change: ChangeOfVariables, cell: Range, arrivals: list[_Monoton
             return cannot_tell(f"No inverse of the transform was found for {piece.span}.")
         slope = piece.direction * inverse.diff(cell.variable)
         density += piece.source.subs(piece.span.variable, inverse) * slope
-    sentence = "Jacobian: {} the draws have density {}, but the target density is {}."
-    if not arrivals:
-        where = str(cell).replace("{", "{{").replace("}", "}}")
-        sentence = f"Support: no draw lands in {where}, but {{0}} the target density is {{2}}."
-    return change.densities_agree(density, change.target, change.inside([cell]), sentence)
+
+    def explain(found: Counterexample) -> Finding:
+        target = f"the target density is {show(found.right)}.{found.slight_gap}"
+        if not arrivals:
+            return refuted(f"Support: no draw lands in {cell}, but {found.where} {target}")
+        return refuted(f"Jacobian: {found.where} the draws have density {show(found.left)}, but {target}")
+
+    return change.densities_agree(density, change.target, change.inside([cell]), explain)
 
 
 def _inverse(change: ChangeOfVariables, piece: _MonotonePiece, new: sp.Symbol) -> sp.Expr | None:
@@ -164,36 +156,32 @@ def _compare(change: ChangeOfVariables, one: sp.Expr, other: sp.Expr) -> int:
         return sign
     if case_analysis.vanishes(one - other, change.region, True):
         return 0
-    raise _NoMonotonePieces(cannot_tell(f"It is not known whether {one} is below or above {other}."))
+    raise _NoPieces(cannot_tell(f"It is not known whether {one} is below or above {other}."))
 
 
 def _pieces(
     change: ChangeOfVariables, span: Range, transform: sp.Expr, source: sp.Expr
 ) -> Iterator[_MonotonePiece]:
     u = span.variable
-    switches = [s for s in ordered(sp.Tuple(transform, source).atoms(*SWITCHES)) if s.has(u)]
+    switches = [s for s in sp.ordered(sp.Tuple(transform, source).atoms(*SWITCHES)) if s.has(u)]
     if source == 0:
         return
     slope = transform.diff(u)
     if slope == 0 and not switches:
-        raise _NoMonotonePieces(
-            refuted(f"The transform is constant for {span}, so the draws have no density.")
-        )
-    watched = (
-        [*ordered(set(singularities(switching_function(switches[0])))), switching_function(switches[0])]
-        if switches
-        else [*ordered(set(singularities(transform))), slope]
-    )
+        raise _NoPieces(refuted(f"The transform is constant for {span}, so the draws have no density."))
+    # The first switch is resolved before the slope is looked at.
+    decisive = switching_function(switches[0]) if switches else slope
+    watched = [*sp.ordered(set(singularities(decisive if switches else transform))), decisive]
     for edge in watched:
         if edge.has(u) and (cut := _first_zero(change, span, edge)) is not None:
             yield from _pieces(change, Range(u, span.low, cut), transform, source)
             yield from _pieces(change, Range(u, cut, span.high), transform, source)
             return
     if transform.subs(u, span.point()).is_extended_real is False and not switches:
-        raise _NoMonotonePieces(refuted(f"The transform is not real at {u} = {span.point()}."))
-    sign = sign_given(watched[-1].subs(u, span.point()), change.facts())
+        raise _NoPieces(refuted(f"The transform is not real at {u} = {span.point()}."))
+    sign = sign_given(decisive.subs(u, span.point()), change.facts())
     if sign is None:
-        raise _NoMonotonePieces(cannot_tell(f"The sign of {watched[-1]} for {span} is not known."))
+        raise _NoPieces(cannot_tell(f"The sign of {decisive} for {span} is not known."))
     if switches:
         chosen = {switches[0]: case_analysis.branch(switches[0], sign)}
         yield from _pieces(change, span, *sp.Tuple(transform, source).xreplace(chosen))
@@ -219,7 +207,7 @@ def _first_zero(change: ChangeOfVariables, span: Range, edge: sp.Expr) -> sp.Exp
 
 
 def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
-    stuck = _NoMonotonePieces(cannot_tell(f"The zeros of {edge} for {span} were not found."))
+    stuck = _NoPieces(cannot_tell(f"The zeros of {edge} for {span} were not found."))
     if sp.Tuple(edge, *span).free_symbols != {span.variable}:
         raise stuck
     zeros = sp.solveset(edge, span.variable, sp.Interval.open(span.low, span.high))
@@ -229,7 +217,7 @@ def _zeros(edge: sp.Expr, span: Range) -> list[sp.Expr]:
         if signs in ({1}, {-1}):
             return []
     elif zeros.is_FiniteSet:
-        return ordered(zeros)
+        return list(sp.ordered(zeros))
     raise stuck
 
 
@@ -240,12 +228,9 @@ def _limit(change: ChangeOfVariables, transform: sp.Expr, u: sp.Symbol, end: sp.
     limit = ClosedForms(change.region).close(sp.Limit(transform, u, end, side))
     if limit.has(sp.oo, -sp.oo) and not limit.has(sp.Limit):
         scale = limit.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})
-        sign = (
-            sign_given(case_analysis.resolve_switches(scale, change.facts()), change.facts())
-            if not limit.is_Add
-            else None
-        )
+        facts = change.facts()
+        sign = None if limit.is_Add else sign_given(case_analysis.resolve_switches(scale, facts), facts)
         limit = sign * sp.oo if sign else sp.nan
     if limit.has(sp.Limit, sp.nan):
-        raise _NoMonotonePieces(cannot_tell(f"The limit of the transform at {u} = {end} was not found."))
+        raise _NoPieces(cannot_tell(f"The limit of the transform at {u} = {end} was not found."))
     return limit

@@ -5,17 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
-from verify.symbolic.prove import rewriting
-from verify.symbolic.prove.inequalities import (
-    Facts,
-    contradictory,
-    is_between,
-    linear_root,
-    plain_symbols,
-    reparametrizations,
-    same_sign,
-)
+from verify.symbolic.critical_points import SWITCHES, switching_function
+from verify.symbolic.prove import inequalities, rewriting
+from verify.symbolic.prove.inequalities import Facts, contradictory, plain_symbols, same_sign
 
 _MOST_RESIDUES = 12
 _PRINCIPAL_BRANCHES = ((sp.atan, sp.tan, -sp.pi / 2), (sp.asin, sp.sin, -sp.pi / 2), (sp.acos, sp.cos, 0))
@@ -25,42 +17,36 @@ def vanishes(expression: sp.Expr, region: Any, exhaustive: bool, facts: Facts = 
     """Whether the expression is zero at every point of the region at which it is defined."""
     if region is sp.false or expression == 0 or expression in (sp.nan, sp.zoo) or contradictory(facts):
         return True
-    switch = _next_switch(region)
-    if switch is None:
-        switch = _next_switch(expression)
-    if switch is not None:
+    if (switch := _next_switch(region, expression)) is not None:
         return all(
             vanishes(case, within, exhaustive, known)
             for (case, within), known in _branches(sp.Tuple(expression, region), switch, facts)
         )
-    for rewritten in reparametrizations(expression, facts):
-        if rewriting.vanishes(rewritten, False):
-            return True
-    tidied = rewriting.tidy(_unwrapped(expression, facts))
+    if any(rewriting.vanishes(form, False) for form in inequalities.reparametrizations(expression, facts)):
+        return True
+    tidied = rewriting.tidy(unwrapped := _unwrapped(expression, facts))
     # sqrt(x**2 + 2*x + 1) has become Abs(x + 1), or atan(tan(x)) has become x.
-    if _next_switch(tidied) is not None or _unwrapped(expression, facts) != expression:
+    if _next_switch(tidied) is not None or unwrapped != expression:
         return vanishes(tidied, region, exhaustive, facts)
     if residues := _residues(expression):
         return all(vanishes(case, sp.true, exhaustive) for case in residues)
-    return exhaustive and any(
-        rewriting.vanishes(rewritten, True) for rewritten in reparametrizations(expression, facts)
-    )
+    forms = inequalities.reparametrizations(expression, facts)
+    return exhaustive and any(rewriting.vanishes(form, True) for form in forms)
 
 
 def _unwrapped(expression: sp.Expr, facts: Facts) -> sp.Expr:
     """Cancel an inverse trigonometric function where the facts keep the angle on its principal branch."""
     for inverse, forward, low in _PRINCIPAL_BRANCHES:
-        for node in ordered(expression.atoms(inverse)):
-            if isinstance(node.args[0], forward) and is_between(
-                angle := node.args[0].args[0], low, low + sp.pi, facts
-            ):
+        for node in sp.ordered(expression.atoms(inverse)):
+            angle = node.args[0].args[0] if isinstance(node.args[0], forward) else None
+            if angle is not None and inequalities.is_between(angle, low, low + sp.pi, facts):
                 expression = expression.xreplace({node: angle})
     return expression
 
 
 def resolve_switches(expression: Any, facts: Facts) -> Any:
     """Resolve the switches that the facts leave only one way to go."""
-    for switch in ordered(expression.atoms(*SWITCHES)):
+    for switch in sp.ordered(expression.atoms(*SWITCHES)):
         if _can_split(switch, expression) and (gap := same_sign(switching_function(switch))).is_real:
             sides = {1: ([*facts, gap],), -1: ([*facts, -gap],), 0: (facts, gap, -gap)}
             signs = [sign for sign, known in sides.items() if not contradictory(*known)]
@@ -69,16 +55,14 @@ def resolve_switches(expression: Any, facts: Facts) -> Any:
     return expression
 
 
-def _next_switch(expression: sp.Basic) -> Any:
-    return next((s for s in ordered(expression.atoms(*SWITCHES)) if _can_split(s, expression)), None)
+def _next_switch(*parts: sp.Basic) -> Any:
+    return next((s for part in parts for s in sp.ordered(part.atoms(*SWITCHES)) if _can_split(s, part)), None)
 
 
 def _can_split(switch: Any, expression: sp.Basic) -> bool:
-    bound = {
-        symbol for node in expression.atoms(sp.Sum, sp.Integral, sp.Product) for symbol in node.variables
-    }
+    binders = expression.atoms(sp.Sum, sp.Integral, sp.Product, sp.Derivative, sp.Subs)
+    bound = {symbol for node in binders for symbol in node.variables}
     bound |= {node.args[1] for node in expression.atoms(sp.Limit)}
-    bound |= {symbol for node in expression.atoms(sp.Derivative, sp.Subs) for symbol in node.variables}
     if switch.free_symbols & bound:
         return False
     # An ordering is defined only for real values, but Abs and sign take complex ones too.
@@ -101,7 +85,9 @@ def branch(switch: Any, sign: int) -> Any:
 
 
 def _solution(gap: sp.Expr) -> tuple[sp.Symbol, sp.Expr] | None:
-    return next(((s, line[0]) for s in plain_symbols(gap) if (line := linear_root(gap, s))), None)
+    return next(
+        ((s, line[0]) for s in plain_symbols(gap) if (line := inequalities.linear_root(gap, s))), None
+    )
 
 
 def _branches(problem: sp.Tuple, switch: Any, facts: Facts) -> Iterator[tuple[sp.Tuple, Facts]]:
@@ -119,8 +105,9 @@ def _branches(problem: sp.Tuple, switch: Any, facts: Facts) -> Iterator[tuple[sp
             continue
         if solution := _solution(factor):
             symbol, root = solution
-            own = [symbol] if symbol.is_positive else [-symbol] if symbol.is_negative else []
-            own += [symbol + 1] if symbol.is_nonnegative and symbol.is_integer else []
+            own = inequalities.declared_facts(symbol) + (
+                [symbol + 1] if symbol.is_nonnegative and symbol.is_integer else []
+            )
             if not (symbol.is_integer and root.is_integer is False):
                 yield _at(on_edge, symbol, root), [fact.subs(symbol, root) for fact in [*facts, *own]]
         else:
@@ -136,7 +123,7 @@ def _at(problem: sp.Tuple, symbol: sp.Symbol, root: sp.Expr) -> sp.Tuple:
 
 def _residues(expression: sp.Expr) -> list[sp.Expr]:
     """The expression on each residue class of an integer that is divided, rounded or used as a sign."""
-    for node in ordered(expression.atoms(sp.floor, sp.ceiling, sp.Mod, sp.Pow)):
+    for node in sp.ordered(expression.atoms(sp.floor, sp.ceiling, sp.Mod, sp.Pow)):
         if node.is_Pow:
             modulus = sp.Integer(2 if node.base == -1 else 1)
         else:
@@ -145,10 +132,6 @@ def _residues(expression: sp.Expr) -> list[sp.Expr]:
             # A dummy has been split already, and splitting it again might never end.
             if symbol.is_integer and not symbol.is_Dummy and modulus in range(2, _MOST_RESIDUES + 1):
                 k = sp.Dummy(integer=True, nonnegative=symbol.is_nonnegative or None)
-                cases = (
-                    expression.subs(symbol, modulus * k + residue)
-                    for residue in range(modulus)
-                    if modulus % 2 or symbol.is_odd in (None, residue % 2 == 1)
-                )
-                return [case.expand() for case in cases]
+                residues = (r for r in range(modulus) if modulus % 2 or symbol.is_odd in (None, r % 2 == 1))
+                return [expression.subs(symbol, modulus * k + residue).expand() for residue in residues]
     return []

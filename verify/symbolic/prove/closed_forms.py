@@ -9,25 +9,19 @@ import sympy as sp
 
 from verify.symbolic.critical_points import STEP_FUNCTIONS, critical_points
 from verify.symbolic.prove import case_analysis
-from verify.symbolic.prove.inequalities import Facts
+from verify.symbolic.prove.inequalities import Facts, range_facts, strict_facts
 from verify.symbolic.prove.integral_table import tabulated_integral
-from verify.symbolic.prove.side_conditions import strict_facts
-from verify.symbolic.refute.ball_arithmetic import (
-    Ball,
-    Indeterminate,
-    add,
-    ball,
-    estimated,
-    is_nonzero,
-    midpoint,
-    precision,
-)
-from verify.symbolic.refute.counterexamples import is_moderate, points_in, search
+from verify.symbolic.prove.rewriting import OPERATORS
+from verify.symbolic.refute import ball_arithmetic as balls
+from verify.symbolic.refute.ball_arithmetic import Ball, Indeterminate
+from verify.symbolic.refute.counterexamples import search
 from verify.symbolic.refute.evaluation import Point, evaluate
 from verify.symbolic.refute.instantiation import differentiate, instances
+from verify.symbolic.refute.sample_points import is_moderate, points_in
 
-OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
 _TEST_POINTS = 6
+# A limit is estimated at two distances, to see whether the values have settled.
+_APPROACH = (10**12, 10**18)
 
 
 class ClosedForms:
@@ -54,9 +48,8 @@ class ClosedForms:
             return self._close_one(operator)
         expression = operator.function
         for limit in operator.limits:
-            expression = self._close_one(
-                operator.func(case_analysis.resolve_switches(expression, _within(operator, limit)), limit)
-            )
+            inside = case_analysis.resolve_switches(expression, _within(operator, limit))
+            expression = self._close_one(operator.func(inside, limit))
         return expression
 
     def _close_one(self, operator: Any) -> Any:
@@ -84,9 +77,8 @@ class ClosedForms:
             return case_analysis.vanishes(slope, self.region, True)
         if isinstance(operator, (sp.Sum, sp.Product)) and not operator.limits[0].has(sp.oo, -sp.oo):
             return not search(operator, form, self.region, "thorough")
-        for _, (concrete, value, region) in itertools.islice(
-            instances(sp.Tuple(operator, form, self.region)), 2
-        ):
+        examples = instances(sp.Tuple(operator, form, self.region))
+        for _, (concrete, value, region) in itertools.islice(examples, 2):
             points = filter(is_moderate, points_in(region, sp.Tuple(concrete, value), 8))
             if not all(_agrees_numerically(concrete, value, point) for point in _spread(list(points))):
                 return False
@@ -108,12 +100,10 @@ def _within(operator: Any, limit: sp.Tuple) -> Facts:
     if len(limit) != 3:
         return []
     variable, low, high = limit
-    slack = 0 if isinstance(operator, sp.Integral) else 1
-    if not (variable.is_real and (high - low + slack).is_extended_nonnegative):
-        return []
-    if slack and not variable.is_integer:
-        return []
-    return [fact for fact in (variable - low + slack, high - variable + slack) if fact.is_real]
+    is_discrete = not isinstance(operator, sp.Integral)
+    is_inside = variable.is_integer if is_discrete else variable.is_real
+    is_upward = (high - low + int(is_discrete)).is_extended_nonnegative
+    return range_facts(operator, *limit) if is_inside and is_upward else []
 
 
 def _sympy_form(operator: Any) -> sp.Expr:
@@ -134,20 +124,20 @@ def _sympy_form(operator: Any) -> sp.Expr:
 
 
 def _agrees_numerically(operator: Any, form: sp.Expr, point: Point) -> bool:
-    with precision():
+    with balls.precision():
         try:
-            claimed = ball(evaluate(form, point))
+            claimed = balls.ball(evaluate(form, point))
         except Indeterminate:  # undefined here, or infinite: then no finite value may turn up
             with suppress(TypeError):  # a condition on a value that is undefined
                 return _at(form, point) not in (sp.oo, -sp.oo) or _estimate(operator, point) is None
             return True
         if (estimate := _estimate(operator, point)) is not None:
-            return not is_nonzero(estimate - claimed)
+            return not balls.is_nonzero(estimate - claimed)
         concrete = _at(operator, point)
         if not _may_escape_numerics(concrete):
             return False
         with suppress(Exception):  # sympy's general answer must at least match its answer for these numbers
-            return not is_nonzero(add(evaluate(concrete.doit(), {}), -claimed))
+            return not balls.is_nonzero(balls.add(evaluate(concrete.doit(), {}), -claimed))
     return False
 
 
@@ -160,21 +150,19 @@ def _estimate(operator: Any, point: Point) -> Ball | None:
         if isinstance(operator, sp.Limit):
             term, variable, end, side = operator.args
             end, way = _at(end, point), -1 if str(side) == "-" else 1
-            steps = [
-                sp.sign(end) * 10**k if end.is_infinite else end + way / sp.Integer(10**k) for k in (12, 18)
-            ]
+            steps = (sp.sign(end) * n if end.is_infinite else end + sp.Rational(way, n) for n in _APPROACH)
             return _settled([evaluate(term, {**point, variable: step}) for step in steps])
         if isinstance(operator, sp.Integral) or not operator.limits[0].has(sp.oo, -sp.oo):
-            return ball(evaluate(operator, point))
+            return balls.ball(evaluate(operator, point))
         partial = [operator.xreplace({sp.oo: sp.Integer(n), -sp.oo: sp.Integer(-n)}) for n in (35, 70)]
         return _settled([evaluate(series, point) for series in partial])
     return None
 
 
 def _settled(values: list[Any]) -> Ball | None:
-    early, late = map(midpoint, values)
-    error = abs(early - late) + mp.mpf(ball(values[1]).rad())
-    return estimated(late, error + 1e-12) if error < 1e-7 * max(1, abs(late)) else None
+    early, late = map(balls.midpoint, values)
+    error = abs(early - late) + mp.mpf(balls.ball(values[1]).rad())
+    return balls.estimated(late, error + 1e-12) if error < 1e-7 * max(1, abs(late)) else None
 
 
 def _may_escape_numerics(operator: Any) -> bool:
@@ -192,7 +180,6 @@ def _may_escape_numerics(operator: Any) -> bool:
     if not (low.is_extended_real and high.is_extended_real):
         return False
     inside = [mark for mark in critical_points(term, variable) if min(low, high) < mark < max(low, high)]
-    oscillating_tail = sp.Tuple(low, high).has(sp.oo, -sp.oo) and term.has(
-        sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc
-    )
-    return oscillating_tail and all(sp.limit(term, variable, mark).is_finite for mark in inside)
+    has_tail = sp.Tuple(low, high).has(sp.oo, -sp.oo)
+    oscillates = term.has(sp.sin, sp.cos, sp.besselj, sp.I, sp.sinc)
+    return has_tail and oscillates and all(sp.limit(term, variable, mark).is_finite for mark in inside)

@@ -7,8 +7,7 @@ import sympy as sp
 
 from verify.compat.sympy_names import in_standard_order
 from verify.symbolic.prove import case_analysis, rewriting
-from verify.symbolic.prove.closed_forms import OPERATORS
-from verify.symbolic.prove.induction import by_induction, linearised
+from verify.symbolic.prove.rewriting import OPERATORS
 from verify.symbolic.prove.side_conditions import compared_symbols
 from verify.symbolic.refute.instantiation import entries, explicit, has_small_matrices
 
@@ -51,9 +50,8 @@ def _multiplied_out(side: Any) -> Any:
     def as_product(power: sp.MatPow) -> Any:
         if not (power.base.is_MatAdd and power.exp in range(2, 6)):
             return power
-        return sp.MatAdd(
-            *(sp.MatMul(*terms) for terms in itertools.product(power.base.args, repeat=power.exp))
-        )
+        products = itertools.product(power.base.args, repeat=power.exp)
+        return sp.MatAdd(*(sp.MatMul(*terms) for terms in products))
 
     side = side.doit().replace(lambda node: isinstance(node, sp.MatPow), as_product).expand().doit()
     return side.replace(lambda node: isinstance(node, sp.Trace), in_standard_order)
@@ -80,6 +78,41 @@ def _is_zero(gap: sp.Expr, region: Any) -> bool:
             lambda node: isinstance(node, sp.Product) and isinstance(node.function, sp.exp),
             lambda node: sp.exp(sp.Sum(node.function.exp, *node.limits)),
         )
-        if case_analysis.vanishes(linearised(exponentials), region, False) or by_induction(gap):
+        if case_analysis.vanishes(_linearised(exponentials), region, False) or _by_induction(gap):
             return True
     return case_analysis.vanishes(gap, region, True)
+
+
+def _linearised(expression: Any) -> Any:
+    """Split the remaining sums and integrals into terms without constant factors, with one name per index."""
+
+    def split(operator: Any) -> Any:
+        parts = []
+        for term in sp.Add.make_args(rewriting.tidy(operator.function).expand()):
+            constant, rest = term.as_independent(*operator.variables, as_Add=False)
+            inner = operator.func(rest, *operator.limits)
+            is_trivial = rest == 1 and not inner.has(sp.oo, -sp.oo)
+            parts.append(constant * (inner.doit() if is_trivial else inner.as_dummy()))
+        return sp.Add(*parts)
+
+    return expression.replace(lambda node: isinstance(node, (sp.Sum, sp.Integral)), split)
+
+
+def _by_induction(expression: sp.Expr) -> bool:
+    """Zero for the least value of a sum's upper limit, and unchanged by each further term."""
+    sums = expression.atoms(sp.Sum)
+    for n in sp.ordered({n for total in sums for n in total.limits[-1][2].free_symbols}):
+        growing = {total for total in sums if total.has(n)}
+        simple = all(
+            len(s.limits) == 1
+            and not sp.Tuple(s.function, s.limits[0][1]).has(n)
+            and (s.limits[0][2] - n).is_Integer
+            for s in growing
+        )
+        if n.is_integer and n.is_nonnegative and simple:
+            longer = {s: s + s.function.subs(s.variables[0], s.limits[0][2] + 1) for s in growing}
+            marks = {s: sp.Dummy() for s in growing}
+            after = expression.xreplace(marks).subs(n, n + 1).xreplace({marks[s]: longer[s] for s in growing})
+            first = expression.subs(n, 1 if n.is_positive else 0).doit()
+            return all(rewriting.vanishes(gap, True) for gap in (first, after - expression))
+    return False

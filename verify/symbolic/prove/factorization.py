@@ -11,8 +11,6 @@ from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.critical_points import ordered
-
 # A power with a longer fraction as its exponent is a kernel of its own, or the degrees would be huge.
 _LARGEST_DEGREE = 24
 
@@ -53,7 +51,7 @@ def _mask(index: int) -> sp.Dummy:
 
 def masked(expression: Any, *others: sp.Expr) -> tuple[list[sp.Expr], dict[sp.Dummy, sp.Expr]]:
     """The expressions with a symbol for each kernel, and the way back. exp(x) and exp(-2 x) share a symbol."""
-    kernels = ordered({kernel for part in (expression, *others) for kernel in _kernels(part)})
+    kernels = list(sp.ordered({kernel for part in (expression, *others) for kernel in _kernels(part)}))
     denominators: dict[Any, int] = {}
     for key, multiple in map(_split, filter(is_power, kernels)):
         denominators[key] = math.lcm(denominators.get(key, 1), multiple.q)
@@ -125,17 +123,9 @@ def _factors_of_sum(total: sp.Expr) -> Iterator[tuple[sp.Expr, int]]:
 def _pythagorean_reduction(polynomial: sp.Expr, back: dict[sp.Dummy, sp.Expr]) -> sp.Expr:
     """Reduce by sin**2 + cos**2 = 1, in whichever direction leaves the fewest terms for each angle."""
     symbols = {kernel: dummy for dummy, kernel in back.items()}
-    angles = ordered(
-        {
-            sinusoid.args[0]
-            for power in polynomial.atoms(sp.Pow)
-            if isinstance(sinusoid := back.get(power.base), (sp.sin, sp.cos))
-        }
-    )
-    pairs = [
-        [symbols.get(sinusoid(angle)) or sp.Dummy(real=True) for sinusoid in (sp.sin, sp.cos)]
-        for angle in angles
-    ]
+    bases = (back.get(power.base) for power in polynomial.atoms(sp.Pow))
+    angles = list(sp.ordered({base.args[0] for base in bases if isinstance(base, (sp.sin, sp.cos))}))
+    pairs = [[symbols.get(f(angle)) or sp.Dummy(real=True) for f in (sp.sin, sp.cos)] for angle in angles]
     for angle, (sine, cosine) in zip(angles, pairs, strict=True):
         back |= {sine: sp.sin(angle), cosine: sp.cos(angle)}
 

@@ -1,16 +1,35 @@
 """Reasoning from facts, each an expression known to be positive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from verify.symbolic.critical_points import ordered
 from verify.symbolic.prove.rewriting import known_sign
 
 Facts = Sequence[sp.Expr]
 _Row = tuple[dict[sp.Expr, sp.Expr], bool]
 """Coefficients by term, of a sum that is positive if the flag is set and otherwise at least zero."""
+
+
+def strict_facts(region: Any) -> Facts:
+    return [part.gts - part.lts for part in sp.And.make_args(region) if isinstance(part, (sp.Lt, sp.Gt))]
+
+
+def weak_facts(region: Any) -> Facts:
+    """These may also be zero."""
+    return [part.gts - part.lts for part in sp.And.make_args(region) if isinstance(part, (sp.Le, sp.Ge))]
+
+
+def declared_facts(symbol: sp.Symbol) -> list[sp.Expr]:
+    return [symbol] if symbol.is_positive else [-symbol] if symbol.is_negative else []
+
+
+def range_facts(operator: Any, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Facts:
+    """What holds inside an integral, or inside a sum or a product, whose range includes its ends."""
+    slack = 0 if isinstance(operator, sp.Integral) else 1
+    return [fact for fact in (variable - low + slack, high - variable + slack) if fact.is_real]
 
 
 def same_sign(expression: sp.Expr) -> sp.Expr:
@@ -29,11 +48,9 @@ def same_sign(expression: sp.Expr) -> sp.Expr:
 
 def contradictory(facts: Facts, *at_least_zero: sp.Expr) -> bool:
     """Whether no point meets the facts. False may also mean that this is not known."""
-    sinusoids = ordered(sp.Tuple(*facts, *at_least_zero).atoms(sp.sin, sp.cos))
-    return _eliminates(
-        [*facts, *(sign * sinusoid for sinusoid in sinusoids if (sign := _sinusoid_sign(sinusoid, facts)))],
-        *at_least_zero,
-    )
+    calls = sp.ordered(sp.Tuple(*facts, *at_least_zero).atoms(sp.sin, sp.cos))
+    known = [sign * call for call in calls if (sign := sinusoid_sign(call, partial(is_between, facts=facts)))]
+    return _eliminates([*facts, *known], *at_least_zero)
 
 
 def is_between(value: sp.Expr, low: Any, high: Any, facts: Facts) -> bool:
@@ -41,12 +58,11 @@ def is_between(value: sp.Expr, low: Any, high: Any, facts: Facts) -> bool:
     return bool(value.is_real) and all(_eliminates(facts, gap) for gap in (low - value, value - high))
 
 
-def _sinusoid_sign(sinusoid: sp.Expr, facts: Facts) -> int | None:
-    start = 0 if isinstance(sinusoid, sp.sin) else -sp.pi / 2
-    for half_turn in (0, 1, -1, 2):
-        if is_between(sinusoid.args[0] - start, half_turn * sp.pi, (half_turn + 1) * sp.pi, facts):
-            return -1 if half_turn % 2 else 1
-    return None
+def sinusoid_sign(call: sp.Expr, lies_between: Callable[[sp.Expr, Any, Any], bool]) -> int | None:
+    """Of a sine or a cosine whose angle stays within one half turn."""
+    angle = call.args[0] + (sp.pi / 2 if isinstance(call, sp.cos) else 0)
+    halves = (k for k in (0, 1, -1, 2, -2) if lies_between(angle, k * sp.pi, (k + 1) * sp.pi))
+    return next((-1 if k % 2 else 1 for k in halves), None)
 
 
 def _eliminates(facts: Facts, *at_least_zero: sp.Expr) -> bool:
@@ -55,7 +71,7 @@ def _eliminates(facts: Facts, *at_least_zero: sp.Expr) -> bool:
         return True
     rows = [_row(fact - 1, False) if fact.is_integer else _row(fact, True) for fact in facts if fact.is_real]
     rows += [_row(fact, False) for fact in at_least_zero if fact.is_real]
-    terms = ordered({term for row, _ in rows for term in row} - {sp.S.One})
+    terms = list(sp.ordered({term for row, _ in rows for term in row} - {sp.S.One}))
     rows += [({term: sp.S.One}, bool(term.is_positive)) for term in terms if term.is_nonnegative]
     rows += [({term: -sp.S.One}, bool(term.is_negative)) for term in terms if term.is_nonpositive]
     rows += [_row(term - 1, False) for term in terms if term.is_positive and term.is_integer]
@@ -97,7 +113,7 @@ def linear_root(expression: sp.Expr, symbol: sp.Symbol) -> tuple[sp.Expr, sp.Exp
 
 def plain_symbols(expression: sp.Basic) -> list[sp.Symbol]:
     """Free scalar symbols, those with the fewest assumptions to lose first."""
-    symbols = ordered(s for s in expression.free_symbols if isinstance(s, sp.Symbol))
+    symbols = sp.ordered(s for s in expression.free_symbols if isinstance(s, sp.Symbol))
     return sorted(symbols, key=lambda symbol: len(symbol.assumptions0))
 
 
@@ -122,11 +138,10 @@ def _reparametrize_one(
     facts = [fact for fact in facts if not fact.is_positive]
     symbols = plain_symbols(sp.Tuple(*facts))
     for symbol in sorted(symbols, key=lambda s: -sum(fact.has(s) for fact in facts)):
-        own = [symbol] if symbol.is_positive else [-symbol] if symbol.is_negative else []
         lines = [line for fact in facts if symbol.is_real and (line := linear_root(fact, symbol))]
         if not any(slope.is_real and root.is_real for root, slope in lines):
             continue
-        lines += [(sp.S.Zero, fact / symbol) for fact in own]
+        lines += [(sp.S.Zero, fact / symbol) for fact in declared_facts(symbol)]
         low = _tightest([root for root, slope in lines if slope.is_positive and root.is_real], 1)
         high = _tightest([root for root, slope in lines if slope.is_negative and root.is_real], -1)
         value = _between(low, high, bool(symbol.is_integer), flipped)
@@ -148,11 +163,9 @@ def _between(low: Any, high: Any, whole: bool, flipped: bool) -> Any:
     if low is None and high is None:
         return None
     end = high if low is None else low
-    if whole and end.is_integer:
-        step = sp.Dummy("k", integer=True, positive=True)
-        return end - step if low is None else end + step
-    step = sp.Dummy("t", positive=True)
-    if low is None or high is None:
+    is_whole = whole and end.is_integer
+    step = sp.Dummy("k", integer=True, positive=True) if is_whole else sp.Dummy("t", positive=True)
+    if is_whole or low is None or high is None:
         return end - step if low is None else end + step
     return (high + low * step) / (1 + step) if flipped else (low + high * step) / (1 + step)
 

@@ -40,11 +40,8 @@ def _gaussian(integrand: sp.Expr, x: sp.Symbol, sign: Sign) -> sp.Expr | None:
     if sign(rate) != 1:
         return None
     centre = -slope / (2 * rate)
-    terms = [
-        (sp.Rational(k + 1, 2), weight)
-        for (k,), weight in rest.subs(x, x + centre).as_poly(x).terms()
-        if k % 2 == 0
-    ]
+    polynomial = rest.subs(x, x + centre).as_poly(x)
+    terms = [(sp.Rational(k + 1, 2), weight) for (k,), weight in polynomial.terms() if k % 2 == 0]
     moments = sp.Add(*(weight * sp.gamma(order) / rate**order for order, weight in terms))
     return sp.exp(sp.factor(rate * centre**2 - constant)) * moments
 

@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from verify.symbolic.critical_points import SWITCHES, ordered, switching_function
+from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import rewriting
 from verify.symbolic.prove.case_analysis import branch
@@ -73,9 +73,8 @@ class NormalForm(ABC):
 
     def simplify(self, expression: sp.Expr) -> sp.Expr:
         if expression not in self._simplified:
-            merged = self._conjugates_merged(
-                self._powers_gathered(product(factors(self._rewrite(expression))))
-            )
+            gathered = self._powers_gathered(product(factors(self._rewrite(expression))))
+            merged = self._conjugates_merged(gathered)
             self._simplified[expression] = product(factors(merged))  # merged roots leave new sums to factor
         return self._simplified[expression]
 
@@ -185,7 +184,7 @@ class NormalForm(ABC):
 
     def _branch(self, node: Any) -> sp.Expr:
         """The branch that the region selects. Where it selects none, the node stays as a kernel."""
-        for switch in ordered(node.atoms(*SWITCHES)):
+        for switch in sp.ordered(node.atoms(*SWITCHES)):
             if sign := self.sign(switching_function(switch)):
                 return self._rewrite(node.xreplace({switch: branch(switch, sign)}))
         return self._require(node, node.is_real)
@@ -221,7 +220,7 @@ class NormalForm(ABC):
     def _angle(self, call: Any) -> sp.Expr:
         """An angle in (-pi, pi) is the only one there whose sine and cosine are in that positive ratio."""
         sine, cosine = sine_and_cosine(call)
-        inner = ordered({sinusoid.args[0] for sinusoid in call.atoms(sp.sin, sp.cos)})
+        inner = list(sp.ordered({sinusoid.args[0] for sinusoid in call.atoms(sp.sin, sp.cos)}))
         for weights in itertools.product((1, -1, 0), repeat=len(inner)) if 0 < len(inner) < 3 else ():
             for start in (0, sp.pi / 2):
                 guess = start + sp.Add(*(w * angle for w, angle in zip(weights, inner, strict=True)))

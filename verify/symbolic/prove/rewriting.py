@@ -1,7 +1,7 @@
 """Rewrites that keep an expression's value. One that reaches zero is a proof. None is ever forced."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,40 +9,17 @@ import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
 from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
 from sympy.simplify.fu import TR5, TR6
+from sympy.utilities.iterables import uniq
 
-from verify.symbolic.critical_points import ordered, singularities
-from verify.symbolic.refute.ball_arithmetic import (
-    ball,
-    precision,
-)
+from verify.symbolic.critical_points import singularities
+from verify.symbolic.refute.ball_arithmetic import ball, precision
 from verify.symbolic.refute.evaluation import evaluate
 
-_OPAQUE = (
-    sp.Integral,
-    sp.Sum,
-    sp.Product,
-    sp.Limit,
-    sp.Derivative,
-    sp.Subs,
-    sp.Piecewise,
-    sp.Determinant,
-    sp.Trace,
-)
+OPERATORS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
+_OPAQUE = (*OPERATORS, sp.Derivative, sp.Subs, sp.Piecewise, sp.Determinant, sp.Trace)
 _GAMMAS = (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial, sp.FallingFactorial)
-_SMOOTH = (
-    sp.exp,
-    sp.log,
-    sp.sin,
-    sp.cos,
-    sp.atan,
-    sp.asin,
-    sp.acos,
-    sp.sinh,
-    sp.cosh,
-    sp.tanh,
-    sp.asinh,
-    sp.erf,
-)
+_HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.asinh)
+_SMOOTH = (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.asin, sp.acos, sp.erf, *_HYPERBOLIC)
 
 
 def cancels(expression: sp.Expr) -> bool:
@@ -89,28 +66,25 @@ def _factor(expression: sp.Expr) -> sp.Expr:
 
 def known_sign(expression: sp.Expr) -> int | None:
     """1 or -1 if the symbols' assumptions settle it."""
-    rewrites = (
-        lambda same: same,
-        lambda raw: _factor(tidy(raw)),
-        lambda raw: _factor(tidy(_beyond_one(raw))),
-    )
-    for rewrite in rewrites:
-        form = rewrite(expression)
+    for form in _factored_forms(expression):
         if form.is_extended_positive or form.is_extended_negative:
             return 1 if form.is_extended_positive else -1
     return None
 
 
+def _factored_forms(expression: sp.Expr) -> Iterator[sp.Expr]:
+    yield expression
+    yield _factor(tidy(expression))
+    yield _factor(tidy(_beyond_one(expression)))
+
+
 def _beyond_one(expression: sp.Expr) -> sp.Expr:
     """Keep only on which side of 1 each power lies, a fact that sympy does not use."""
     known = {}
-    for power in ordered(expression.atoms(sp.exp, sp.Pow)):
+    for power in sp.ordered(expression.atoms(sp.exp, sp.Pow)):
         base, exponent = power.as_base_exp()
-        if (
-            not exponent.is_number
-            and known_sign(base) == 1
-            and (side := (known_sign(base - 1) or 0) * (known_sign(exponent) or 0))
-        ):
+        is_exponential = not exponent.is_number and known_sign(base) == 1
+        if is_exponential and (side := (known_sign(base - 1) or 0) * (known_sign(exponent) or 0)):
             known[power] = (1 + sp.Dummy(positive=True)) ** side
     return expression.xreplace(known)
 
@@ -131,7 +105,7 @@ def vanishes(expression: sp.Expr, exhaustive: bool) -> bool:
 
 def _masked(expression: sp.Expr) -> sp.Expr:
     """Hide what sympy would evaluate unchecked, such as sums whose index `simplify` lets escape."""
-    return expression.xreplace({node: sp.Dummy() for node in ordered(expression.atoms(*_OPAQUE))})
+    return expression.xreplace({node: sp.Dummy() for node in sp.ordered(expression.atoms(*_OPAQUE))})
 
 
 def _tidied(expression: sp.Expr) -> bool:
@@ -166,31 +140,19 @@ def _special_functions(expression: sp.Expr) -> bool:
 
 
 def _simplified(expression: sp.Expr) -> bool:
-    return any(sp.simplify(form, doit=False) == 0 for form in _forms(expression))
+    return any(sp.simplify(form, doit=False) == 0 for form in uniq(_forms(expression)))
 
 
 def _forms(expression: sp.Expr) -> Iterator[sp.Expr]:
-    forms = (
-        lambda: expression.replace(sp.sinc, lambda x: sp.sin(x) / x if x.is_zero is False else sp.sinc(x)),
-        lambda: sp.expand_trig(sp.expand_func(tidy(expression))).expand(),
-        lambda: expression.rewrite(InverseTrigonometricFunction, sp.log),
-        lambda: (
-            sp.expand_complex(expression)
-            if expression.has(sp.re, sp.im, sp.Abs, sp.conjugate)
-            else expression
-        ),
-    )
-    seen = set()
-    for build in forms:
-        if (form := build()) not in seen:
-            seen.add(form)
-            yield form
+    yield expression.replace(sp.sinc, lambda x: sp.sin(x) / x if x.is_zero is False else sp.sinc(x))
+    yield sp.expand_trig(sp.expand_func(tidy(expression))).expand()
+    yield expression.rewrite(InverseTrigonometricFunction, sp.log)
+    yield sp.expand_complex(expression) if expression.has(sp.re, sp.im, sp.Abs, sp.conjugate) else expression
 
 
 def _equal_squares(expression: sp.Expr) -> bool:
     """Two quantities of one sign are equal if their squares are."""
-    terms = sp.Add.make_args(expression)
-    for term in terms:
+    for term in sp.Add.make_args(expression):
         rest = term - expression
         roots = term.has(sp.Abs) or any(not power.exp.is_integer for power in term.atoms(sp.Pow))
         same_sign = (term.is_nonnegative and rest.is_nonnegative) or (
@@ -211,34 +173,26 @@ def _exact_number(expression: sp.Expr) -> bool:
     with precision():
         is_small = abs(ball(evaluate(angle, {}))) < 1
     turns, rest = angle.as_independent(InverseTrigonometricFunction, as_Add=True)
-    factors = [
-        (sp.cos(part) + sp.I * sp.sin(part)) ** count
-        for count, part in (term.as_coeff_Mul() for term in sp.Add.make_args(rest))
-        if count.is_Integer
-    ]
-    whole = len(factors) == len(sp.Add.make_args(rest))
-    return whole and is_small and cancels(sp.Mul(*factors) - sp.exp(-sp.I * turns).expand(complex=True))
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(rest)]
+    if not (is_small and all(count.is_Integer for count, _ in terms)):
+        return False
+    rotation = sp.Mul(*((sp.cos(part) + sp.I * sp.sin(part)) ** count for count, part in terms))
+    return cancels(rotation - sp.exp(-sp.I * turns).expand(complex=True))
 
 
 def _constant_and_zero(expression: sp.Expr) -> bool:
     """Smooth along an interval, with zero derivative and one zero value."""
     smooth = all(isinstance(call, _SMOOTH) and call.args[0].is_real for call in expression.atoms(sp.Function))
-    if not (
-        smooth
-        and expression.has(InverseTrigonometricFunction)
-        and all(map(known_sign, singularities(expression)))
-    ):
+    has_angles = expression.has(InverseTrigonometricFunction)
+    if not (smooth and has_angles and all(map(known_sign, singularities(expression)))):
         return False
-    for symbol in ordered(expression.free_symbols):
+    for symbol in sp.ordered(expression.free_symbols):
         if symbol.is_real and not symbol.is_integer and (symbol.is_positive or symbol.is_zero is None):
             start = expression.subs(symbol, -1 if symbol.is_nonpositive else 1)
             slope = expression.diff(symbol)
-            return (_tidied(slope) or _simplified(slope)) and (
-                vanishes(start, False) or vanishes(start, True)
-            )
+            return (_tidied(slope) or _simplified(slope)) and vanishes(start, True)
     return False
 
 
-_Tactic = Callable[[sp.Expr], bool]
-_QUICK: tuple[_Tactic, ...] = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
-_EXHAUSTIVE: tuple[_Tactic, ...] = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)
+_QUICK = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
+_EXHAUSTIVE = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)

@@ -13,9 +13,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import Application
 
-from verify.symbolic.critical_points import ordered
 from verify.symbolic.prove.factorization import factors, is_power, is_root, masked, terms
-from verify.symbolic.prove.inequalities import contradictory, sign_given
+from verify.symbolic.prove.inequalities import contradictory, sign_given, sinusoid_sign
 from verify.symbolic.prove.normal_form import ANALYTIC, ANGLES, INVERSES, NormalForm, NotReal, sine_and_cosine
 
 # The rules for exp and log undo each other, so nested comparisons must end somewhere.
@@ -46,7 +45,7 @@ class SignAnalysis(NormalForm):
         self.facts: list[sp.Expr] = []
         self._signs: dict[sp.Expr, int | None] = {}
         self._depth = 0
-        for fact in sorted(ordered(set(facts)), key=lambda fact: not fact.is_polynomial()):
+        for fact in sorted(sp.ordered(set(facts)), key=lambda fact: not fact.is_polynomial()):
             self._assume(fact)
         # Two bounds with a root, as in -sqrt(1 - x**2) < y < sqrt(1 - x**2), multiply to one without.
         rooted = [fact for fact in self.facts if any(map(is_root, fact.atoms(sp.Pow)))]
@@ -117,11 +116,8 @@ class SignAnalysis(NormalForm):
             return 1 if isinstance(factor, sp.exp) else self.sign(factor.base)
         if isinstance(factor, sp.gamma):  # its argument was found positive
             return 1
-        if isinstance(factor, (sp.sin, sp.cos)):
-            start = factor.args[0] + (sp.pi / 2 if isinstance(factor, sp.cos) else 0)
-            for turn in (0, 1, -1, 2, -2):
-                if self.sign(start - turn * sp.pi) == 1 and self.sign((turn + 1) * sp.pi - start) == 1:
-                    return -1 if turn % 2 else 1
+        if isinstance(factor, (sp.sin, sp.cos)) and (sign := sinusoid_sign(factor, self._is_between)):
+            return sign
         if factor.is_Add and (signs := set(map(self._of_product, factor.args))) in ({1}, {-1}):
             return signs.pop()
         if sign := self._from_facts(factor):
@@ -130,11 +126,13 @@ class SignAnalysis(NormalForm):
             return None
         self._depth += 1
         try:
-            return next(filter(None, map(self.sign, self._comparisons(factor))), None) or self._by_bounds(
-                factor
-            )
+            known = filter(None, map(self.sign, self._comparisons(factor)))
+            return next(known, None) or self._by_bounds(factor)
         finally:
             self._depth -= 1
+
+    def _is_between(self, value: sp.Expr, low: Any, high: Any) -> bool:
+        return self.sign(value - low) == 1 and self.sign(high - value) == 1
 
     def _from_facts(self, polynomial: sp.Expr) -> int | None:
         """With each kernel as one more unknown, of which only the range is known."""
@@ -157,9 +155,8 @@ class SignAnalysis(NormalForm):
         (hidden,), back = masked(factor)
         for symbol, kernel in reversed(back.items()):
             slope = hidden.diff(symbol)
-            if not (kernel.is_number or slope == 0 or slope.has(symbol)) and (
-                sign := self.sign(slope.xreplace(back))
-            ):
+            is_linear = not (kernel.is_number or slope == 0 or slope.has(symbol))
+            if is_linear and (sign := self.sign(slope.xreplace(back))):
                 yield kernel, (-hidden.subs(symbol, 0) / slope).xreplace(back), sign
 
     def _comparisons(self, factor: sp.Expr) -> Iterator[sp.Expr]:
@@ -189,7 +186,7 @@ class SignAnalysis(NormalForm):
             is_falling = isinstance(kernel, sp.cos) and self.sign(sp.sin(kernel.args[0])) == 1
             if is_falling and (side := self.sign(sp.acos(level) - sp.acos(kernel))):
                 return sign * side
-        for symbol in ordered(factor.free_symbols):  # a quadratic without real roots keeps one sign
+        for symbol in sp.ordered(factor.free_symbols):  # a quadratic without real roots keeps one sign
             if (quadratic := factor.as_poly(symbol)) is not None and quadratic.degree() == 2:
                 a, b, c = quadratic.all_coeffs()
                 if self.sign(4 * a * c - b**2) == 1:

@@ -1,27 +1,18 @@
 """The search for a counterexample."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import sympy as sp
 
-from verify.symbolic.critical_points import ordered
-from verify.symbolic.refute.ball_arithmetic import (
-    DIGITS,
-    Indeterminate,
-    Value,
-    add,
-    is_nonzero,
-    midpoint,
-    precision,
-    show,
-)
-from verify.symbolic.refute.evaluation import Point, evaluate
+from verify.symbolic.refute import ball_arithmetic as balls
+from verify.symbolic.refute.ball_arithmetic import Indeterminate, Value
+from verify.symbolic.refute.evaluation import Point, evaluate, holds
 from verify.symbolic.refute.instantiation import entries, instances
-from verify.symbolic.refute.sample_points import admits, simple_points, varied_points
+from verify.symbolic.refute.sample_points import admits, is_moderate, points_in
 
 Effort = Literal["quick", "thorough", "deep"]
 _Sides = tuple[Value, Value, Value]
@@ -42,15 +33,19 @@ class Counterexample:
         return f"at {', '.join(values)}" if values else ""
 
     @property
-    def is_slight(self) -> bool:
-        """Whether the two sides agree to nine digits, or to nine places."""
-        return self.gap is not sp.oo and abs(midpoint(self.gap)) < 1e-9 * max(1, abs(midpoint(self.left)))
+    def slight_gap(self) -> str:
+        """A sentence to append if the two sides agree to nine digits, or to nine places, and so look equal."""
+        if self.gap is sp.oo or abs(balls.midpoint(self.gap)) >= 1e-9 * max(
+            1, abs(balls.midpoint(self.left))
+        ):
+            return ""
+        return f" They differ by {balls.show(self.gap, 3)}."
 
     def __str__(self) -> str:
-        left, right = show(self.left), show(self.right)
+        left, right = balls.show(self.left), balls.show(self.right)
         sides = f"left side is {left} and the right side is {right}{self.entry}"
         text = f"A{self.where[1:]} the {sides}" if self.where else f"The {sides}"
-        return f"{text}." if self.gap is sp.oo else f"{text}; they differ by {show(self.gap, 3)}."
+        return f"{text}." if self.gap is sp.oo else f"{text}; they differ by {balls.show(self.gap, 3)}."
 
 
 def search(
@@ -61,13 +56,10 @@ def search(
     confirm: Callable[[Point], bool] = lambda point: True,
 ) -> Counterexample | None:
     """A point of the region where both sides are defined and differ by more than their error."""
-    digits = 1200 if effort == "deep" else DIGITS
-    versions = instances(sp.Tuple(lhs, rhs, region))
-    for rank, (choices, (left, right, where)) in enumerate(
-        itertools.islice(versions, 1 if effort == "quick" else None)
-    ):
-        pairs = [pair for pair in entries(left, right) if pair[1] != pair[2]]
-        for entry, one, other in pairs:
+    digits = 1200 if effort == "deep" else balls.DIGITS
+    versions = itertools.islice(instances(sp.Tuple(lhs, rhs, region)), 1 if effort == "quick" else None)
+    for rank, (choices, (left, right, where)) in enumerate(versions):
+        for entry, one, other in (pair for pair in entries(left, right) if pair[1] != pair[2]):
             for point in itertools.islice(_points(sp.Tuple(one, other), where, effort), 12 if rank else None):
                 if _gap(one, other, point, digits):
                     for choice in (_simplest(one, other, where, point, digits), point):
@@ -79,54 +71,43 @@ def search(
 def search_among(lhs: sp.Expr, rhs: sp.Expr, points: Iterable[Point]) -> Counterexample | None:
     """The first of these points that is a counterexample."""
     for point in points:
-        if _gap(lhs, rhs, point, DIGITS) and (found := _confirmed(lhs, rhs, point, DIGITS)):
+        if found := _confirmed(lhs, rhs, point, balls.DIGITS):
             return Counterexample(point, *found)
     return None
 
 
-def points_in(region: sp.Basic, expression: sp.Basic, count: int = 60) -> Iterator[Point]:
-    """Distinct points that meet the symbols' assumptions and lie in the region."""
-    both = sp.Tuple(expression, region)
-    symbols = ordered(both.free_symbols)
-    candidates = itertools.chain(simple_points(symbols), varied_points(both, symbols, count))
-    return (point for point in _distinct(candidates) if holds(region, point))
+def search_negative(
+    expression: sp.Expr, points: Iterable[Point], region: Any = None
+) -> Counterexample | None:
+    """A point at which it is negative or not real: one of these, or else one of the region."""
+    if expression.is_nonnegative:
+        return None
+    size = sp.Abs(expression, evaluate=False)  # sympy can take minutes to evaluate it
+    found = search_among(size, expression, points)
+    return found if found or region is None else search(size, expression, region, "thorough")
+
+
+def search_not_real(expression: sp.Expr, points: Iterable[Point]) -> Counterexample | None:
+    return None if expression.is_real else search_among(sp.re(expression, evaluate=False), expression, points)
 
 
 def _points(sides: sp.Tuple, region: sp.Basic, effort: Effort) -> Iterable[Point]:
     points = points_in(region, sides)
     if sides.has(sp.Integral):  # quadrature is slow, and unreliable at extreme values
-        moderate = (point for point in points if is_moderate(point))
+        moderate = filter(is_moderate, points)
         return itertools.islice(moderate, {"quick": 1, "thorough": 0, "deep": 24}[effort])
     return itertools.islice(points, {"quick": 4, "thorough": None, "deep": 12}[effort])
 
 
-def is_moderate(point: Point) -> bool:
-    return all(value == 0 or 0.05 < abs(complex(value)) < 50 for value in point.values())
-
-
-def _distinct(points: Iterable[Point]) -> Iterator[Point]:
-    seen = set()
-    for point in points:
-        if (key := tuple(point.values())) not in seen:
-            seen.add(key)
-            yield point
-
-
-def holds(region: sp.Basic, point: Point) -> bool:
-    with suppress(Indeterminate), precision():
-        return region is sp.true or bool(evaluate(region, point))
-    return False
-
-
 def _gap(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int, careful: bool = False) -> _Sides | None:
     """Both values and their difference, if that is more than their error."""
-    with suppress(Indeterminate), precision(digits):
+    with suppress(Indeterminate), balls.precision(digits):
         left, right = (
             _infinity(side, point) or evaluate(side, point, careful=careful) for side in (lhs, rhs)
         )
         if any(side is sp.oo or side is -sp.oo for side in (left, right)):
             return None if left is right else (left, right, sp.oo)
-        if is_nonzero(gap := add(left, -right)):
+        if balls.is_nonzero(gap := balls.add(left, -right)):
             return left, right, gap
     return None
 
@@ -139,12 +120,14 @@ def _infinity(side: sp.Expr, point: Point) -> sp.Expr | None:
 
 def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides | None:
     """The gap must be the same at twice the precision."""
-    first, second = _gap(lhs, rhs, point, digits), _gap(lhs, rhs, point, 2 * digits, careful=True)
-    if first and second and second[2] is sp.oo:
-        return second
-    if first and second and abs(midpoint(first[2]) / midpoint(second[2]) - 1) < 0.01:
-        return second
-    return None
+    first = _gap(lhs, rhs, point, digits)
+    if not first or not (second := _gap(lhs, rhs, point, 2 * digits, careful=True)):
+        return None
+    return (
+        second
+        if second[2] is sp.oo or abs(balls.midpoint(first[2]) / balls.midpoint(second[2]) - 1) < 0.01
+        else None
+    )
 
 
 def _simplest(lhs: sp.Expr, rhs: sp.Expr, region: sp.Basic, point: Point, digits: int) -> Point:

@@ -1,6 +1,7 @@
 """The value of an expression at a point. It uses none of sympy's simplification, which it is there to check."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -49,16 +50,24 @@ def evaluate(expression: sp.Basic, point: Point, *, careful: bool = False) -> An
         try:
             return _Evaluation(point, careful).of(expression)
         except NearDiscontinuity:
-            grows = expression.has(sp.exp, HyperbolicFunction) or any(
-                not power.exp.is_number for power in expression.atoms(sp.Pow)
-            )
-            if expression.has(Rounded):
-                raise
-            if grows and any(abs(value) > _LARGEST_EXACT_EXPONENT for value in point.values()):
+            exponents = (power.exp for power in expression.atoms(sp.Pow))
+            grows = expression.has(sp.exp, HyperbolicFunction) or not all(x.is_number for x in exponents)
+            is_huge = grows and any(abs(value) > _LARGEST_EXACT_EXPONENT for value in point.values())
+            if is_huge or expression.has(Rounded):
                 raise
             return _Evaluation({}, careful).of(expression.subs(point, simultaneous=True))
     except _ARITHMETIC_ERRORS as error:
         raise Indeterminate from error
+
+
+def holds(condition: sp.Basic, point: Point) -> bool:
+    with suppress(Indeterminate), balls.precision():
+        return bool(evaluate(condition, point))
+    return False
+
+
+def is_positive_at(expression: sp.Expr, point: Point) -> bool:
+    return holds(sp.Gt(expression, 0, evaluate=False), point)
 
 
 class _Evaluation:
@@ -149,10 +158,8 @@ class _Evaluation:
         self.terms[0] += len(indices)
         if self.terms[0] > (_MOST_TERMS if not node.free_symbols else 150):
             raise Indeterminate
-        values = [
-            _Evaluation({**self.point, index: sp.Integer(i)}, self.careful, self.terms).of(term)
-            for i in indices
-        ]
+        points = ({**self.point, index: sp.Integer(i)} for i in indices)
+        values = [_Evaluation(point, self.careful, self.terms).of(term) for point in points]
         direction = sp.Integer(1 if last >= first else -1)
         if isinstance(node, sp.Sum):
             return balls.multiply(direction, balls.add(*values))

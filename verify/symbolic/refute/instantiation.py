@@ -1,4 +1,4 @@
-"""Concrete stand-ins for undefined functions, indexed families and matrix symbols."""
+"""Concrete examples in place of undefined functions, indexed families and matrix symbols."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,8 +9,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from verify.compat.sympy_names import assumptions_of
-from verify.symbolic.critical_points import ordered
-from verify.symbolic.refute.sample_points import admits
+from verify.symbolic.refute.sample_points import admits, satisfies
 
 _LARGEST_EXPLICIT = 6
 
@@ -64,15 +63,14 @@ def instances(problem: sp.Tuple) -> Iterator[tuple[list[str], sp.Tuple]]:
             }
             if None not in chosen.values() and not takes_matrices:
                 names = [f"{_call(family, f.variables)} = {f.expr}" for family, f in chosen.items()]
-                with suppress(ValueError):  # a derivative by a function cannot be carried out on a stand-in
+                with suppress(ValueError):  # a derivative by a function cannot be carried out on an example
                     yield sizes + names, _substitute(sized, chosen)
 
 
 def _sized(problem: sp.Tuple) -> Iterator[tuple[list[str], sp.Tuple]]:
     matrices = problem.atoms(sp.MatrixExpr)
-    sizes = ordered(
-        {s for matrix in matrices for size in matrix.shape for s in sp.sympify(size).free_symbols}
-    )
+    shapes = sp.Tuple(*(size for matrix in matrices for size in matrix.shape))
+    sizes = list(sp.ordered(shapes.free_symbols))
     for size in (2, 1, 3) if sizes else (0,):
         sized = problem.xreplace(dict.fromkeys(sizes, sp.Integer(size)))
         if all(admits(symbol, sp.Integer(size)) for symbol in sizes) and has_small_matrices(sized):
@@ -92,14 +90,14 @@ def _call(family: tuple[Any, int], arguments: Any) -> Any:
 
 
 def _example_function(family: tuple[Any, int], variant: int, rank: int) -> Any:
-    """A function that meets the family's assumptions, and differs from the others' stand-ins, or None."""
+    """A function that meets the family's assumptions, and differs from the others' examples, or None."""
     variables = sp.symbols("s" if family[1] == 1 else f"s1:{family[1] + 1}", real=True, seq=True)
     line = sum((index + 1) * variable for index, variable in enumerate(variables)) + rank
     bell = sp.exp(-sum(variable**2 for variable in variables))
     body = [line**2 + 1, (line**2 + 2) * bell, line**3 - 2, sp.sin(line) + sp.I * line][variant]
     facts = _call(family, variables).assumptions0 if family[0].is_Atom is True else assumptions_of(family[0])
     for candidate in (body, -body, sp.floor(body), sp.floor(abs(body)) + 1):
-        if all(getattr(candidate, f"is_{fact}", None) is holds for fact, holds in facts.items()):
+        if satisfies(candidate, facts):
             return sp.Lambda(variables, candidate)
     return None
 
@@ -108,7 +106,7 @@ def _substitute(problem: sp.Tuple, chosen: dict[tuple[Any, int], Any]) -> sp.Tup
     if not chosen:
         return problem
     if any(node.is_extended_real for node in problem.atoms(AppliedUndef, sp.Indexed)):
-        # A stand-in meets its assumptions only at real arguments.
+        # An example meets its assumptions only at real arguments.
         bare = [s for s in problem.atoms(sp.Symbol) if s.assumptions0 == {"commutative": True}]
         labels = {base.label for base in problem.atoms(sp.IndexedBase)}
         problem = problem.xreplace({s: sp.Symbol(s.name, real=True) for s in bare if s not in labels})

@@ -10,10 +10,8 @@ import mpmath as mp
 import sympy as sp
 
 from verify.compat.sympy_names import as_mpmath
-from verify.symbolic.critical_points import STEP_FUNCTIONS, critical_points, ordered
-from verify.symbolic.refute.ball_arithmetic import (
-    Indeterminate,
-)
+from verify.symbolic.critical_points import STEP_FUNCTIONS, critical_points
+from verify.symbolic.refute.ball_arithmetic import Indeterminate
 
 _ABSOLUTE_ERROR = 1e-11
 # Sampling misses spikes and countless jumps, and nested quadrature is too slow.
@@ -27,7 +25,7 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     if not integral.free_symbols <= point.keys():
         raise Indeterminate
     variable, *limits = integral.limits[0]
-    values = {symbol: point[symbol] for symbol in ordered(integral.function.free_symbols - {variable})}
+    values = {symbol: point[symbol] for symbol in sp.ordered(integral.function.free_symbols - {variable})}
     compiled = _compile(integral.function, (variable, *values))
     with mp.workdps(30):
         numbers = [as_mpmath(value) for value in values.values()]
@@ -42,7 +40,8 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     with mp.workdps(15):
         marks = critical_points(integral.function.xreplace(values), variable, float(start), float(end))
         cuts = _cuts(integrand, {0.0, *map(float, marks)}, float(start), float(end))
-        rough, radius = _quadpack(integrand, [float(start), *cuts, float(end)])
+        ends = [float(start), *cuts, float(end)]
+        rough, radius = _quadpack(integrand, ends)
     if not careful:
         return rough, radius
     with mp.workdps(30):
@@ -50,7 +49,7 @@ def integrate(integral: sp.Integral, point: Mapping[sp.Symbol, sp.Expr], careful
     if not (abs(fine - rough) <= radius and error <= radius):
         raise Indeterminate
     # Two methods that both miss a peak agree on next to nothing.
-    if fine and abs(fine) < _ABSOLUTE_ERROR and not _cancels(integrand, [float(start), *cuts, float(end)]):
+    if fine and abs(fine) < _ABSOLUTE_ERROR and not _cancels(integrand, ends):
         raise Indeterminate
     return fine, radius
 
