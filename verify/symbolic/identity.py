@@ -18,11 +18,38 @@ from verify.symbolic.statements import judge, with_assumptions
 def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = arguments.DEFAULT_SECONDS) -> Result:
     """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
 
-    A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are
-    defined, and `Result.details` lists what that needs, such as a denominator that must not vanish.
-    A symbol without assumptions is complex. `assuming` adds comparisons, such as `[x > 0, x < 1]`.
+    A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are defined.
 
-    Raises `Failure` with a counterexample, or `Undecided` if neither turns up within `seconds`.
+    Parameters
+    ----------
+    lhs, rhs : sympy expression, matrix, number or list
+        The two sides. A symbol without assumptions is complex.
+    assuming : comparison or list of comparisons
+        What else is known of the symbols, such as `[x > 0, x < 1]`.
+    seconds : float
+        The time limit of the proof.
+
+    Returns
+    -------
+    Result
+        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
+
+    Raises
+    ------
+    Failure
+        If the sides differ, with a counterexample.
+    Undecided
+        If it is neither proved nor refuted within `seconds`.
+    UsageError
+        If a side is not an expression, the shapes differ, or `assuming` never holds.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> import verify
+    >>> x = sp.Symbol("x", real=True)
+    >>> verify.identity(sp.atan(sp.tan(x)), x, assuming=[x > -1, x < 1]).passed
+    True
     """
     __tracebackhide__ = True
     return scope.conclude(

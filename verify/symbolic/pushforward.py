@@ -32,13 +32,42 @@ def pushforward(
 ) -> Result:
     """Prove that `transform` of a draw from the density `source` is a draw from the density `target`.
 
-    `over=(u, 0, 1)` names the variable of `transform` and `source` and its range, and `onto=(y, -oo, oo)`
-    those of `target`. In several dimensions, all three of `transform`, `over` and `onto` are lists.
-    They may hold inequalities, beside the ranges or alone, as in `onto=[x > 0, y > 0, x + y < 1]`.
-    Other symbols are parameters, and `assuming` adds comparisons between them.
+    The proof covers the Jacobian, the support and the total mass of both densities.
 
-    Checks the Jacobian, the support and the total mass. Raises `Failure` with what is wrong and where,
-    or `Undecided` if it is neither proved nor refuted within `seconds`.
+    Parameters
+    ----------
+    transform : sympy expression, or a list of them in several dimensions
+        The new variables as functions of the old ones.
+    source, target : sympy expression
+        The normalised densities of the old variables and of the new ones.
+    over, onto : (symbol, low, high), inequality, or a list of these
+        The old variables and the new ones, with their regions, such as `[x > 0, y > 0, x + y < 1]`.
+    assuming : comparison or list of comparisons
+        What is known of the other symbols, which are real parameters.
+    seconds : float
+        The time limit of the proof.
+
+    Returns
+    -------
+    Result
+        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
+
+    Raises
+    ------
+    Failure
+        If the transform does not give `target`, with what is wrong and where.
+    Undecided
+        If it is neither proved nor refuted within `seconds`.
+    UsageError
+        If an argument cannot be read, a region is empty, or the dimensions differ.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> import verify
+    >>> u, y = sp.symbols("u y", real=True)
+    >>> verify.pushforward(-sp.log(u), 1, sp.exp(-y), over=(u, 0, 1), onto=(y, 0, sp.oo)).passed
+    True
     """
     __tracebackhide__ = True
     statement = Pushforward.of(transform, source, target, over=over, onto=onto, assuming=assuming)
