@@ -7,24 +7,54 @@ import sympy as sp
 
 from verify.core import scope
 from verify.core.errors import UsageError
+from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
-from verify.symbolic import inputs, typeset
-from verify.symbolic.decide import decide
+from verify.symbolic import arguments, typeset
+from verify.symbolic.equality import decide
 from verify.symbolic.floats import up_to_rounding
-from verify.symbolic.verdicts import Finding, judge
+from verify.symbolic.statements import judge, with_assumptions
 
 
-def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = inputs.DEFAULT_SECONDS) -> Result:
+def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = arguments.DEFAULT_SECONDS) -> Result:
     """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
 
-    A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are
-    defined, and `Result.details` lists what that needs, such as a denominator that must not vanish.
-    A symbol without assumptions is complex. `assuming` adds comparisons, such as `[x > 0, x < 1]`.
+    A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are defined.
 
-    Raises `Failure` with a counterexample, or `Undecided` if neither turns up within `seconds`.
+    Parameters
+    ----------
+    lhs, rhs : sympy expression, matrix, number or list
+        The two sides. A symbol without assumptions is complex.
+    assuming : comparison or list of comparisons
+        What else is known of the symbols, such as `[x > 0, x < 1]`.
+    seconds : float
+        The time limit of the proof.
+
+    Returns
+    -------
+    Result
+        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
+
+    Raises
+    ------
+    Failure
+        If the sides differ, with a counterexample.
+    Undecided
+        If it is neither proved nor refuted within `seconds`.
+    UsageError
+        If a side is not an expression, the shapes differ, or `assuming` never holds.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> import verify
+    >>> x = sp.Symbol("x", real=True)
+    >>> verify.identity(sp.atan(sp.tan(x)), x, assuming=[x > -1, x < 1]).passed
+    True
     """
     __tracebackhide__ = True
-    return scope.conclude(judge("identity", Equation.of(lhs, rhs, assuming), inputs.require_seconds(seconds)))
+    return scope.conclude(
+        judge("identity", Equation.of(lhs, rhs, assuming), arguments.require_seconds(seconds))
+    )
 
 
 @dataclass(frozen=True)
@@ -35,9 +65,9 @@ class Equation:
 
     @classmethod
     def of(cls, lhs: Any, rhs: Any, assuming: Any = ()) -> "Equation":
-        sides = [inputs.require_expression("lhs", lhs), inputs.require_expression("rhs", rhs)]
-        region = inputs.require_region(assuming)
-        inputs.require_distinct_names(*sides, region)
+        sides = [arguments.require_expression("lhs", lhs), arguments.require_expression("rhs", rhs)]
+        region = arguments.require_region(assuming)
+        arguments.require_distinct_names(*sides, region)
         shapes = [side.shape if side.is_Matrix else () for side in sides]
         if set(shapes) == {(), (1, 1)}:
             sides = [side[0, 0] if side.is_Matrix else side for side in sides]
@@ -56,10 +86,7 @@ class Equation:
 
     def decide(self) -> Finding:
         problem = sp.Tuple(self.lhs, self.rhs, self.region)
-        finding = up_to_rounding(problem, lambda read: decide(*read(problem)))
-        if finding.verdict == "passed" and self.region is not sp.true:
-            return Finding("passed", (f"Assuming {self.region}.", *finding.details))
-        return finding
+        return with_assumptions(up_to_rounding(problem, lambda read: decide(*read(problem))), self.region)
 
     def summary(self, verdict: Verdict) -> str:
         return {

@@ -3,19 +3,21 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from verify.core import scope
 from verify.core.errors import UsageError
+from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
-from verify.symbolic import inputs, line, space, typeset
-from verify.symbolic.change import Change
+from verify.symbolic import arguments, typeset
+from verify.symbolic.change_of_variables import multivariate, univariate
+from verify.symbolic.change_of_variables.problem import ChangeOfVariables
+from verify.symbolic.change_of_variables.region_parser import StatedRegion
+from verify.symbolic.findings import attempt, prefixed, undecided
 from verify.symbolic.floats import Rounded, up_to_rounding
-from verify.symbolic.stated_region import StatedRegion
-from verify.symbolic.verdicts import Finding, attempt, judge
+from verify.symbolic.statements import judge, with_assumptions
 
 
 def pushforward(
@@ -26,26 +28,55 @@ def pushforward(
     over: Any,
     onto: Any,
     assuming: Any = (),
-    seconds: float = inputs.DEFAULT_SECONDS,
+    seconds: float = arguments.DEFAULT_SECONDS,
 ) -> Result:
     """Prove that `transform` of a draw from the density `source` is a draw from the density `target`.
 
-    `over=(u, 0, 1)` names the variable of `transform` and `source` and its range, and `onto=(y, -oo, oo)`
-    those of `target`. In several dimensions, all three of `transform`, `over` and `onto` are lists.
-    They may hold inequalities, beside the ranges or alone, as in `onto=[x > 0, y > 0, x + y < 1]`.
-    Other symbols are parameters, and `assuming` adds comparisons between them.
+    The proof covers the Jacobian, the support and the total mass of both densities.
 
-    Checks the Jacobian, the support and the total mass. Raises `Failure` with what is wrong and where,
-    or `Undecided` if it is neither proved nor refuted within `seconds`.
+    Parameters
+    ----------
+    transform : sympy expression, or a list of them in several dimensions
+        The new variables as functions of the old ones.
+    source, target : sympy expression
+        The normalised densities of the old variables and of the new ones.
+    over, onto : (symbol, low, high), inequality, or a list of these
+        The old variables and the new ones, with their regions, such as `[x > 0, y > 0, x + y < 1]`.
+    assuming : comparison or list of comparisons
+        What is known of the other symbols, which are real parameters.
+    seconds : float
+        The time limit of the proof.
+
+    Returns
+    -------
+    Result
+        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
+
+    Raises
+    ------
+    Failure
+        If the transform does not give `target`, with what is wrong and where.
+    Undecided
+        If it is neither proved nor refuted within `seconds`.
+    UsageError
+        If an argument cannot be read, a region is empty, or the dimensions differ.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> import verify
+    >>> u, y = sp.symbols("u y", real=True)
+    >>> verify.pushforward(-sp.log(u), 1, sp.exp(-y), over=(u, 0, 1), onto=(y, 0, sp.oo)).passed
+    True
     """
     __tracebackhide__ = True
     statement = Pushforward.of(transform, source, target, over=over, onto=onto, assuming=assuming)
-    return scope.conclude(judge("pushforward", statement, inputs.require_seconds(seconds)))
+    return scope.conclude(judge("pushforward", statement, arguments.require_seconds(seconds)))
 
 
 @dataclass(frozen=True)
 class Pushforward:
-    change: Change
+    change: ChangeOfVariables
     notes: tuple[str, ...] = ()
     is_order_open: bool = False
     """Whether the user may have meant another order of the variables of `onto`."""
@@ -54,13 +85,14 @@ class Pushforward:
     def of(
         cls, transform: Any, source: Any, target: Any, *, over: Any, onto: Any, assuming: Any = ()
     ) -> "Pushforward":
-        mapping = inputs.require_expression("transform", transform)
+        mapping = arguments.require_expression("transform", transform)
         parts = tuple(mapping) if mapping.is_Matrix else (mapping,)
-        source, target = inputs.require_scalar("source", source), inputs.require_scalar("target", target)
-        region = inputs.require_region(assuming)
+        source = arguments.require_scalar("source", source)
+        target = arguments.require_scalar("target", target)
+        region = arguments.require_region(assuming)
         before, after = StatedRegion.of("over", over), StatedRegion.of("onto", onto)
         given, wanted = sp.Tuple(*parts, source, *before.parts()), sp.Tuple(target, *after.parts())
-        inputs.require_distinct_names(given, wanted, region)
+        arguments.require_distinct_names(given, wanted, region)
         before = before.completed(len(parts), sp.Tuple(*parts), sp.Tuple(wanted, region))
         after = after.completed(len(parts), wanted, sp.Tuple(given, region))
         if not len(parts) == len(before.box) == len(after.box):
@@ -73,7 +105,7 @@ class Pushforward:
         _require_absent(new - old, "transform, source and over", given)
         _require_absent(old - new, "target and onto", wanted)
         _require_absent(old | new, "assuming", region)
-        change = Change(
+        change = ChangeOfVariables(
             sp.Tuple(*parts), _on(before, source), _on(after, target), before.box, after.box, region
         )
         inferred = [
@@ -85,17 +117,13 @@ class Pushforward:
         return cls(change, notes, after.is_order_open)
 
     def title(self) -> str:
-        return ", ".join(
-            f"{span.variable} = {typeset.title(part)}"
-            for span, part in zip(self.change.onto, self.change.transform, strict=True)
-        )
+        pairs = zip(self.change.onto, self.change.transform, strict=True)
+        return ", ".join(f"{span.variable} = {typeset.title(part)}" for span, part in pairs)
 
     def formulas(self) -> dict[str, str]:
         change = self.change
         old, new = ([span.variable for span in spans] for spans in (change.over, change.onto))
-        sides = (
-            (new[0], change.transform[0]) if len(new) == 1 else (sp.Matrix(new), sp.Matrix(change.transform))
-        )
+        sides = (*new, *change.transform) if len(new) == 1 else (sp.Matrix(new), sp.Matrix(change.transform))
         return {
             "Transform": typeset.equation(*sides),
             "Source density": typeset.equation(sp.Function("p")(*old), change.source),
@@ -110,10 +138,8 @@ class Pushforward:
                 names = ", ".join(str(span.variable) for span in onto)
                 reason = f"That fails, but onto does not give their order, and ({names}) is not refuted."
                 hint = f"Begin onto with its variables in the order of transform, as in onto=[{names}, ...]."
-                return Finding("undecided", (*self.notes, reason), hint)
-        assumed = finding.verdict == "passed" and self.change.region is not sp.true
-        notes = (f"Assuming {self.change.region}.",) if assumed else ()
-        return replace(finding, details=(*notes, *self.notes, *finding.details))
+                return undecided(*self.notes, reason, hint=hint)
+        return with_assumptions(prefixed(finding, *self.notes), self.change.region)
 
     def summary(self, verdict: Verdict) -> str:
         return {
@@ -123,27 +149,27 @@ class Pushforward:
         }[verdict]
 
 
-def _decide_with_floats(change: Change) -> Finding:
+def _decide_with_floats(change: ChangeOfVariables) -> Finding:
     return up_to_rounding(change.parts(), lambda read: _decide(change.with_floats(read).with_real_symbols()))
 
 
-def _decide(change: Change) -> Finding:
+def _decide(change: ChangeOfVariables) -> Finding:
     """In one dimension, monotone pieces cover the most transforms, but rounding blurs their ends."""
-    methods = [line.check, space.check] if len(change.over) == 1 else [space.check]
+    methods = [univariate.check, multivariate.check] if len(change.over) == 1 else [multivariate.check]
     findings = []
     for method in reversed(methods) if change.parts().has(Rounded) else methods:
-        findings.append(_decide_or_give_example(method, change))
+        findings.append(_or_by_example(method, change))
         if findings[-1].verdict != "undecided":
             return findings[-1]
     return findings[0]
 
 
-def _decide_or_give_example(method: Callable[[Change], Finding], change: Change) -> Finding:
+def _or_by_example(method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables) -> Finding:
     """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
-    finding = attempt(partial(method, change))
+    finding = attempt(method, change)
     for values, concrete in change.examples() if finding.verdict == "undecided" else ():
-        if (example := attempt(partial(method, concrete))).verdict == "failed":
-            return Finding("failed", (f"With {values}:", *example.details), example.hint)
+        if (example := attempt(method, concrete)).verdict == "failed":
+            return prefixed(example, f"With {values}:")
     return finding
 
 
