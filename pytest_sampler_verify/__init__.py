@@ -10,11 +10,11 @@ from typing import Any
 
 import pytest
 
-from pytest_sampler_verify import progress
+from pytest_sampler_verify import terminal
 from pytest_sampler_verify.recorder import Recorder
 from pytest_sampler_verify.replay import Replay, plan_replay
+from pytest_sampler_verify.runtest_hooks import RunTestHooks
 from pytest_sampler_verify.scope import fresh_seed
-from pytest_sampler_verify.scopes import Scopes
 
 _SHARED = pytest.StashKey[dict[str, Any]]()
 
@@ -41,9 +41,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     except Exception as error:
         # A broken conftest.py ends the run before it starts. The last run's report must not stand for it.
         if (folder := early_config.known_args_namespace.verify_report) is not None:
-            from pytest_sampler_verify.reporting import Reporting
+            from pytest_sampler_verify.report_stream import ReportStream
 
-            reporting = Reporting(early_config, folder, fresh_seed(), None)
+            reporting = ReportStream(early_config, folder, fresh_seed(), None)
             reporting.send(problem=str(error))
             reporting.finish(pytest.ExitCode.USAGE_ERROR)
         raise
@@ -59,12 +59,14 @@ def pytest_configure(config: pytest.Config) -> None:
         shared = {"seed": fresh_seed() if seed is None else seed, "replay": tuple(plan_replay(config))}
         recorder = Recorder(config, shared["seed"], Replay(*shared["replay"]))
         config.pluginmanager.register(recorder, "sampler-verify-recorder")
-        terminal = ExitStack()
-        terminal.enter_context(progress.past_capture())
-        config.add_cleanup(terminal.close)
+        capture = ExitStack()
+        capture.enter_context(terminal.past_capture())
+        config.add_cleanup(capture.close)
     config.stash[_SHARED] = shared
-    scopes = Scopes(shared["seed"], Replay(*shared["replay"]), config.getoption("verify_example"), recorder)
-    config.pluginmanager.register(scopes, "sampler-verify-scopes")
+    hooks = RunTestHooks(
+        shared["seed"], Replay(*shared["replay"]), config.getoption("verify_example"), recorder
+    )
+    config.pluginmanager.register(hooks, "sampler-verify-runtest")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -10,7 +10,7 @@ from pytest_sampler_verify import run
 from pytest_sampler_verify.replay import Replay
 
 if TYPE_CHECKING:
-    from pytest_sampler_verify.reporting import Reporting
+    from pytest_sampler_verify.report_stream import ReportStream
 
 ATTACHMENT = "sampler_verify"
 """The attribute of a pytest report that carries our part of it."""
@@ -25,7 +25,7 @@ class Recorder:
         self.seed = seed
         self.replay = replay
         self.tests: dict[str, run.Record] = {}
-        self.reporting: Reporting | None = None
+        self.reporting: ReportStream | None = None
 
     def add(self, nodeid: str, attachment: str = "{}", **fields: Any) -> None:
         # Strict JSON has no NaN or infinity.
@@ -40,9 +40,9 @@ class Recorder:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         options = self.config.option
         if options.verify_report is not None and not any(getattr(options, name, 0) for name in _LISTINGS):
-            from pytest_sampler_verify.reporting import Reporting
+            from pytest_sampler_verify.report_stream import ReportStream
 
-            self.reporting = Reporting(self.config, options.verify_report, self.seed, self.replay, session)
+            self.reporting = ReportStream(self.config, options.verify_report, self.seed, self.replay, session)
             self.config.pluginmanager.register(self.reporting, "sampler-verify-reporting")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -11,8 +11,9 @@ import sys
 import pytest
 
 import verify
-from pytest_sampler_verify import progress
+from pytest_sampler_verify.terminal import descriptor, past_capture
 from tests.parallel.samplers import TARGET
+from verify.execution import progress
 
 pty = pytest.importorskip("pty")
 
@@ -75,6 +76,37 @@ def test_the_bar_shows_under_capture_and_ctrl_c_keeps_the_results(tmp_path):
 
 def test_nothing_is_drawn_without_a_terminal(capfd, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    with progress.past_capture():
+    with past_capture():
         verify.invariance(lambda rng, x: -x, TARGET)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.fixture
+def screen(monkeypatch):
+    """The reading end of a terminal on which bars are drawn."""
+    monkeypatch.setenv("TERM", "xterm")
+    terminal, other_end = pty.openpty()
+    token = descriptor.set(other_end)
+    yield terminal
+    descriptor.reset(token)
+    os.close(terminal)
+    os.close(other_end)
+
+
+def test_nothing_is_drawn_before_the_delay(screen, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 600)
+    with progress.shown("quick", lambda: (1, 2, "draws")):
+        assert not select.select([screen], [], [], 0.3)[0]
+    assert not select.select([screen], [], [], 0)[0]
+
+
+@pytest.mark.parametrize(
+    ("done", "text"), [(0, rb"\[-{20}\] 0/2,000 draws"), (3000, b"3,000 draws, looking closer")]
+)
+def test_the_bar_ticks_in_one_long_call_below_the_cursor_and_is_erased(screen, monkeypatch, done, text):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    with progress.shown("slow", lambda: (done, 2000, "draws")):
+        seen = read_until(screen, text + rb" \[00:(?!00)\d\d")
+    seen = read_until(screen, rb"\r\x1b\[K\x1b8$", seen)
+    # Each frame makes room, saves the cursor, writes one line below it and restores it.
+    assert re.fullmatch(rb"(\x1bD\x1bM\x1b7\x1bD\r[ -~]*\x1b\[K\x1b8)+", seen)

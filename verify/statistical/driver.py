@@ -7,13 +7,12 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from pytest_sampler_verify import progress
 from verify.core import scope, seeds
 from verify.core.arguments import require_between, require_count
 from verify.core.errors import UsageError
 from verify.core.finding import CheckRun, Conclusion, Finding
 from verify.core.result import Result
-from verify.execution import batches
+from verify.execution import batches, progress
 from verify.execution.threads import one_thread
 from verify.execution.workers import Workers, require_workers
 from verify.statistical.experiment import Experiment

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _THREADS = ("threading", "concurrent.futures.thread", "multiprocessing.pool")
 
 
-class Scopes:
+class RunTestHooks:
     def __init__(self, seed: int, replay: Replay, example: str | None, recorder: Recorder | None) -> None:
         self.seed = seed
         self.replay = replay

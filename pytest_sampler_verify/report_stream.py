@@ -19,7 +19,7 @@ from pytest_sampler_verify.replay import Replay
 from pytest_sampler_verify.run import Record
 
 
-class Reporting:
+class ReportStream:
     def __init__(
         self,
         config: pytest.Config,
