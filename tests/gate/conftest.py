@@ -7,7 +7,10 @@ import sysconfig
 import textwrap
 from pathlib import Path
 
+import jsonschema
 import pytest
+
+from verify.report.schema import SCHEMA
 
 
 class Project:
@@ -31,7 +34,8 @@ class Project:
         library = self.folder / "library"
         library.mkdir(exist_ok=True)
         shutil.copy(Path(__file__).with_name("fakes.py"), library)
-        self.environment["PYTHONPATH"] = str(library)
+        inherited = filter(None, [os.environ.get("PYTHONPATH")])
+        self.environment["PYTHONPATH"] = os.pathsep.join([str(library), *inherited])
 
     def run(self, command, status=None, folder="."):
         done = subprocess.run(
@@ -49,7 +53,9 @@ class Project:
 
     def results(self, folder="reports"):
         text = (self.folder / folder / "results.json").read_text()
-        return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+        document = json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+        jsonschema.validate(document, SCHEMA)
+        return document
 
     def page(self, folder="reports"):
         return (self.folder / folder / "index.html").read_text(encoding="utf-8")

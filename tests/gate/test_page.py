@@ -10,10 +10,11 @@ import pytest
 
 from tests.gate.fakes import BAND, BARS, CURVES, document, large, record, result
 from verify import Result
-from verify.report import grid, page
+from verify.report import coverage, page
 from verify.report.entries import fold
-from verify.report.mathml import sanitize
+from verify.report.mathml import is_refuted, mark_refuted, sanitize
 from verify.report.notebook import result_html
+from verify.suite.claims import CLAIMS
 
 
 def test_examples_fold_into_one_entry_for_which_the_weakest_speaks():
@@ -34,7 +35,7 @@ def test_the_grid_tells_the_states_apart():
         record("d", result("failed"), outcome="passed", sampler="planted"),
         record("e", result(), outcome="failed", sampler="raises"),
     ]
-    built = grid.build(fold(tests))
+    built = coverage.build(fold(tests))
     states = {
         name: {column: cell.entry.state for column, cell in zip(built.columns, cells, strict=True) if cell}
         for name, cells in built.rows
@@ -57,14 +58,24 @@ def test_a_test_that_fails_after_an_expected_failure_shows_its_own_error():
 
 
 def test_an_erratum_keeps_what_is_refuted_apart_from_its_correction():
-    formulas = {"As printed": "<mn>11</mn>", "Correction": "<mn>22</mn>", "Printed mass": "<mn>33</mn>"}
+    formulas = {
+        "As printed": mark_refuted("<math><mn>11</mn></math>"),
+        "Correction": "<math><mn>22</mn></math>",
+        "Printed mass": mark_refuted("<math><mn>33</mn></math>"),
+    }
     details = ["As printed: refuted. At x = 1.", "Printed mass: refuted. It is 3."]
     text = page.render(
         document(record("test_it", result(check="erratum", formulas=formulas, details=details)))
     )
     printed, corrected = text.partition('class="printed"')[2].split('class="corrected"')
-    assert re.search("<mn>11.*At x = 1.*<mn>33.*It is 3", printed, re.DOTALL)
+    assert re.search("<mn>11.*Refuted.*<mn>33.*Refuted", printed, re.DOTALL)
+    assert all(detail in text for detail in details)
     assert re.findall(r"<mn>(\d+)", corrected) == ["22"]
+
+
+def test_the_bundled_errata_mark_what_they_refute():
+    found = next(claim for claim in CLAIMS if claim.check == "erratum").judge()
+    assert [caption for caption, formula in found.formulas.items() if is_refuted(formula)] == ["As printed"]
 
 
 def test_a_pass_without_checks_says_so():

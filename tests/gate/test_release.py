@@ -27,9 +27,10 @@ def test_the_wheel_and_the_sdist_carry_everything(built):
         path.relative_to(ROOT).as_posix()
         for package in PACKAGES
         for path in (ROOT / package).rglob("*")
-        if path.suffix in (".py", ".typed", ".ini", ".html", ".css")
+        if path.suffix in (".py", ".typed", ".ini", ".html", ".css", ".json")
     }
     assert needed > {"verify/py.typed", "verify/suite/pytest.ini", "verify/report/templates/page.css"}
+    assert "verify/report/results.schema.json" in needed
     with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
         assert needed <= {name.partition("/")[2] for name in sdist.getnames()}
         assert needed <= set(wheel.namelist())

@@ -14,6 +14,16 @@ _ATTRIBUTES = {
     *("form", "fence", "separator", "stretchy", "symmetric", "largeop", "movablelimits"),
     *("accent", "accentunder", "lspace", "rspace"),
 }
+_REFUTED = '<math class="refuted">'
+
+
+def mark_refuted(mathml: str) -> str:
+    """Mark a formula that a claim declares false."""
+    return _REFUTED + mathml.removeprefix("<math>")
+
+
+def is_refuted(mathml: str) -> bool:
+    return mathml.startswith(_REFUTED)
 
 
 def sanitize(mathml: str) -> Markup:

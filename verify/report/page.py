@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from pytest_sampler_verify import run
 from pytest_sampler_verify.run import Record
-from verify.report import grid, mathml, steps
+from verify.report import coverage, mathml
 from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry, fold, sentence
 
 Item = TypeVar("Item")
@@ -36,7 +36,7 @@ def render(document: Record) -> str:
             draws=sum(entry.draws for entry in entries),
             outcomes=Counter(test["outcome"] for test in document["tests"]),
             trouble=trouble,
-            grid=grid.build(entries),
+            grid=coverage.build(entries),
             samplers=sorted(_grouped(checks, lambda entry: entry.sampler).items()),
             claims=[entry for entry in algebra if entry.check != "erratum"],
             errata=[entry for entry in algebra if entry.check == "erratum"],
@@ -63,15 +63,11 @@ def environment() -> jinja2.Environment:
         "counted": run.count,
         "duration": _duration,
         "mathml": mathml.sanitize,
-        "property": grid.property_of,
+        "property": coverage.property_of,
         "sentence": sentence,
     }
-    templates.globals |= {
-        "pictures": _pictures,
-        "chart": _chart,
-        "standing": run.standing,
-        "split": steps.split,
-    }
+    templates.tests["refuted"] = mathml.is_refuted
+    templates.globals |= {"pictures": _pictures, "chart": _chart, "standing": run.standing}
     return templates
 
 

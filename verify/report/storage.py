@@ -1,52 +1,12 @@
 """Reading results.json, and writing files whole."""
 
 import json
-import math
 import os
 from pathlib import Path
-from typing import Any
 
-from pytest_sampler_verify.run import FORMAT, OUTCOMES, Record
+from pytest_sampler_verify.run import FORMAT, Record
 from verify.core.arguments import show
 from verify.core.errors import UsageError
-
-# A shape is a type, a set of words, [items], {str: values}, {field: shape}, or (shape, None) if null will do.
-_NUMBERS = [(float, None)]
-_FIGURE = {"kind": str, "x_label": str, "y_label": str, "series": {str: _NUMBERS}}
-_RESULT = {
-    **dict.fromkeys(("check", "summary", "rules_out", "hint", "subject", "target", "example", "replay"), str),
-    "verdict": {"passed", "failed", "undecided"},
-    "raised": bool,
-    "details": [str],
-    "alpha": float,
-    "seed": (int, None),
-    "draws": int,
-    "resolution": (float, None),
-    "evidence": [_NUMBERS],
-    "figure": (_FIGURE, None),
-    "formulas": {str: str},
-}
-_TEST = {
-    **dict.fromkeys(("id", "sampler", "message", "traceback", "replay"), str),
-    "outcome": set(OUTCOMES),
-    "seconds": float,
-    "results": [_RESULT],
-}
-_RUN = {
-    "verdict": {"passed", "failed", "undecided", "unfinished", "empty"},
-    "exit_status": (int, None),
-    "false_alarm_bound": float,
-    "seed": int,
-    "started": str,
-    "seconds": float,
-    "versions": {str: str},
-    "problems": [str],
-    "benchmarks": [
-        {"name": str, "group": str, "peer": bool, "seconds": float, "saved_seconds": (float, None)}
-    ],
-    "tests": [_TEST],
-}
-_WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 
 
 def replace(path: Path, text: str) -> None:
@@ -76,34 +36,8 @@ def load(path: Path) -> Record:
             f"{path} has format {show(document['format'])}, and this release reads format {FORMAT}. "
             "Upgrade sampler-verify, or run the tests again."
         )
-    try:
-        _require(document, _RUN, "")
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged: {error}. {remedy}") from None
+    from verify.report.schema import first_violation  # jsonschema is slow to import, and writing needs none
+
+    if violation := first_violation(document):
+        raise UsageError(f"{path} is damaged: {violation}. {remedy}")
     return document
-
-
-def _require(value: Any, shape: Any, where: str) -> None:
-    def expect(holds: bool, wanted: str) -> None:
-        if not holds:
-            raise ValueError(f"{where.lstrip('.')} is {show(value)} and should be {wanted}")
-
-    if isinstance(shape, tuple):
-        if value is not None:
-            _require(value, shape[0], where)
-    elif isinstance(shape, set):
-        expect(isinstance(value, str) and value in shape, f"one of {', '.join(sorted(shape))}")
-    elif isinstance(shape, list):
-        expect(isinstance(value, list), "a list")
-        for index, item in enumerate(value):
-            _require(item, shape[0], f"{where}[{index}]")
-    elif isinstance(shape, dict):
-        expect(isinstance(value, dict), "an object")
-        for name, inner in (dict.fromkeys(value, shape[str]) if str in shape else shape).items():
-            if name not in value:
-                raise ValueError(f"{where}.{name} is missing".lstrip("."))
-            _require(value[name], inner, f"{where}.{name}")
-    elif shape is float:
-        expect(type(value) in (int, float) and abs(value) < math.inf, _WORDS[float])
-    else:
-        expect(type(value) is shape, _WORDS[shape])

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from verify.core.result import Result, Verdict
+from verify.report.mathml import mark_refuted
 from verify.symbolic import typeset
 from verify.symbolic.identity import Equation
 from verify.symbolic.pushforward import Pushforward
@@ -50,7 +51,9 @@ class Derivation:
         return self.subject
 
     def formulas(self) -> dict[str, str]:
-        return {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
+        formulas = {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
+        false = (caption for caption, step in self.steps.items() if isinstance(step, Refuted))
+        return formulas | {caption: mark_refuted(formulas[caption]) for caption in false}
 
     def decide(self) -> Finding:
         findings = [Finding("passed", self.notes)]

@@ -1,7 +1,5 @@
 """Compares a proved formula, evaluated to 60 digits, with what the code computes."""
 
-import functools
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +11,7 @@ from hypothesis import strategies as st
 
 from verify.core import scope, seeds
 from verify.core.errors import Failure
+from verify.core.finding import CheckRun, Finding
 from verify.core.result import Result
 from verify.symbolic import typeset
 
@@ -26,15 +25,10 @@ def compare(
 ) -> Result:
     """`code` takes one float for each input, in order, and returns what `formula` holds."""
     __tracebackhide__ = True
-    start, seed = time.perf_counter(), seeds.choose_seed(None)
+    run, seed = CheckRun("formula", subject), seeds.choose_seed(None)
     column = sp.Matrix(formula if np.iterable(formula) or formula.is_Matrix else [formula])
     exact = sp.lambdify(list(inputs), list(column), "mpmath", dummify=True, cse=True, docstring_limit=0)
-    result = functools.partial(
-        Result,
-        check="formula",
-        subject=subject,
-        formulas={"Formula": typeset.formula(column if len(column) > 1 else column[0])},
-    )
+    formulas = {"Formula": typeset.formula(column if len(column) > 1 else column[0])}
     errors = []
 
     @hypothesis.seed(seed)
@@ -54,23 +48,13 @@ def compare(
         if found.shape != expected.shape or not errors[-1] <= TOLERANCE:
             where = ", ".join(f"{symbol} = {value!r}" for symbol, value in zip(inputs, values, strict=True))
             detail = f"At {where} the formula gives {expected.tolist()} and the code gives {found.tolist()}."
-            raise Failure(
-                result(
-                    verdict="failed",
-                    summary="the code does not compute the proved formula.",
-                    details=(detail,),
-                )
-            )
+            summary = "the code does not compute the proved formula."
+            raise Failure(run.result(Finding(summary, (detail,), formulas=formulas), "failed"))
 
     try:
         agree()
     except Failure as failure:
         return scope.conclude(failure.result)
-    return scope.conclude(
-        result(
-            verdict="passed",
-            summary=f"the code computes the proved formula on {len(errors)} generated inputs.",
-            details=(f"The largest error is {max(errors):.1e}, and {TOLERANCE:g} is allowed.",),
-            seconds=time.perf_counter() - start,
-        )
-    )
+    summary = f"the code computes the proved formula on {len(errors)} generated inputs."
+    detail = f"The largest error is {max(errors):.1e}, and {TOLERANCE:g} is allowed."
+    return scope.conclude(run.result(Finding(summary, (detail,), formulas=formulas), "passed"))

@@ -23,16 +23,16 @@ _ALWAYS = ("Distribution", "Invariance", "Detailed balance")
 
 
 @dataclass(frozen=True)
-class Cell:
+class CoverageCell:
     entry: Entry
     """The worst one."""
     checks: int
 
 
 @dataclass(frozen=True)
-class Grid:
+class CoverageGrid:
     columns: list[str]
-    rows: list[tuple[str, list[Cell | None]]]
+    rows: list[tuple[str, list[CoverageCell | None]]]
     """Samplers in trouble come first. None stands for never checked."""
 
 
@@ -44,7 +44,7 @@ def _column(check: str) -> str:
     return property_of(check if check in _COLUMNS else check.partition(".")[0])
 
 
-def build(entries: list[Entry]) -> Grid:
+def build(entries: list[Entry]) -> CoverageGrid:
     table: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         if entry.result or entry.test["sampler"] or entry.test["results"]:
@@ -54,8 +54,12 @@ def build(entries: list[Entry]) -> Grid:
     columns = [column for column in known if column in used] + sorted(used.difference(known))
     troubled = {entry.sampler for entry in entries if entry.state in TROUBLE}
     samplers = sorted(table, key=lambda name: (name not in troubled, name.casefold()))
-    return Grid(columns, [(name, [_cell(table[name][column]) for column in columns]) for name in samplers])
+    return CoverageGrid(
+        columns, [(name, [_cell(table[name][column]) for column in columns]) for name in samplers]
+    )
 
 
-def _cell(entries: list[Entry]) -> Cell | None:
-    return Cell(worst(entries), sum(len(entry.examples) or 1 for entry in entries)) if entries else None
+def _cell(entries: list[Entry]) -> CoverageCell | None:
+    return (
+        CoverageCell(worst(entries), sum(len(entry.examples) or 1 for entry in entries)) if entries else None
+    )
