@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 import verify
 from verify import adapters
-from verify.targets.real import Gaussian
+from verify.targets.location_scale import Gaussian
 
 TARGET = Gaussian(dimension=3, correlation=0.5)
 MASS = np.array([0.5, 1.0, 2.0])

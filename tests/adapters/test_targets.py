@@ -20,7 +20,7 @@ from tests import toolkit
 from tests.adapters.catalogue import TARGET
 from verify import adapters
 from verify.adapters.density import Density
-from verify.targets.real import Gaussian
+from verify.targets.location_scale import Gaussian
 
 KERNELS = {
     "emcee": lambda target: adapters.emcee(emcee.moves.StretchMove(), target),

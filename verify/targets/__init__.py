@@ -1,13 +1,12 @@
 """Laws with exact samplers, and the Hypothesis strategies that generate them."""
 
 from verify.targets import parameters
+from verify.targets.conjugate import BernoulliModel, GaussianModel, PoissonModel
 from verify.targets.constrained import Beta, Dirichlet, Gamma, LogNormal, TruncatedGaussian
 from verify.targets.discrete import Categorical
 from verify.targets.family import Family
-from verify.targets.models import BernoulliModel, GaussianModel, PoissonModel
-from verify.targets.real import Gaussian, Laplace, Logistic, StudentT
-from verify.targets.selection import matching
-from verify.targets.shapes import Banana, Funnel, Mixture
+from verify.targets.location_scale import Gaussian, Laplace, Logistic, StudentT
+from verify.targets.non_log_concave import Banana, Funnel, Mixture
 from verify.targets.strategies import (
     bananas,
     bounded,
@@ -18,6 +17,7 @@ from verify.targets.strategies import (
     heavy_tails,
     ill_conditioned,
     log_concave,
+    matching,
     mixtures,
     positive,
     separated_modes,

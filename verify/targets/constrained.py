@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import betaln, gammaln, ndtr, ndtri
 
 from verify.core.states import Array
-from verify.targets.family import Family, Parameters, Values, family, total
-from verify.targets.multivariate import ROUNDING
+from verify.targets.family import Family, Parameters, Values, family, public_family, total
+from verify.targets.scipy_multivariate import ROUNDING
 
 
 def _log_power(xp: Any, base: Any, exponent: Any) -> Any:
@@ -30,19 +30,16 @@ class _Positive(Family):
     scale: Values = 1.0
 
     support = "positive"
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, math.inf
+    bounds = 0.0, math.inf
 
 
-@family
+@public_family("shape=(2, 3)")
 class Gamma(_Positive):
     """Independent coordinates with density proportional to x ** (shape - 1) * exp(-x / scale)."""
 
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         shape, scale = self._each(self.shape), self._each(self.scale)
-        return {"shape": shape, "scale": scale, "constant": -(gammaln(shape) + shape * np.log(scale)).sum()}
+        return {"constant": -(gammaln(shape) + shape * np.log(scale)).sum()}
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         return rng.gamma(self.parameters["shape"], self.parameters["scale"], (n, self.dimension))
@@ -56,13 +53,12 @@ class Gamma(_Positive):
         return _log_power_slope(xp, x, p["shape"] - 1) - 1 / p["scale"]
 
 
-@family
+@public_family("shape=0.5, scale=2")
 class LogNormal(_Positive):
     """Independent coordinates whose logs are N(log(scale), shape^2)."""
 
-    def _parameters(self) -> Parameters:
-        shape, scale = self._each(self.shape), self._each(self.scale)
-        return {"shape": shape, "scale": scale, "constant": -np.log(shape * math.sqrt(2 * math.pi)).sum()}
+    def _derived(self) -> Parameters:
+        return {"constant": -np.log(self._each(self.shape) * math.sqrt(2 * math.pi)).sum()}
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         p = self.parameters
@@ -99,17 +95,16 @@ class _Bounded(Family):
         return np.clip(super().sample(rng, n), np.nextafter(low, high), np.nextafter(high, low))
 
 
-@family
+@public_family("a=2, b=5")
 class Beta(_Bounded):
     """Independent Beta(a, b) coordinates, stretched to run from `low` to `high`. The default is uniform."""
 
     a: Values = 1.0
     b: Values = 1.0
 
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         a, b = self._each(self.a), self._each(self.b)
-        constant = -(betaln(a, b) + (a + b - 1) * math.log(self.high - self.low)).sum()
-        return {"a": a, "b": b, "low": self.low, "high": self.high, "constant": constant}
+        return {"constant": -(betaln(a, b) + (a + b - 1) * math.log(self.high - self.low)).sum()}
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         unit = rng.beta(self.parameters["a"], self.parameters["b"], (n, self.dimension))
@@ -122,12 +117,11 @@ class Beta(_Bounded):
 
     @classmethod
     def _grad(cls, xp: Any, p: Parameters, x: Any) -> Any:
-        return _log_power_slope(xp, x - p["low"], p["a"] - 1) - _log_power_slope(
-            xp, p["high"] - x, p["b"] - 1
-        )
+        rising = _log_power_slope(xp, x - p["low"], p["a"] - 1)
+        return rising - _log_power_slope(xp, p["high"] - x, p["b"] - 1)
 
 
-@family
+@public_family("low=-1, high=2")
 class TruncatedGaussian(_Bounded):
     """Independent N(location, scale^2) coordinates, cut off at `low` and `high`, where the density jumps."""
 
@@ -140,21 +134,12 @@ class TruncatedGaussian(_Bounded):
         self._require(bool(inside), "location", f"from low={self.low} to high={self.high}")
 
     def _quantiles(self) -> Array:
-        return ndtr(
-            (np.array([[self.low], [self.high]]) - self._each(self.location)) / self._each(self.scale)
-        )
+        edges = np.array([[self.low], [self.high]])
+        return ndtr((edges - self._each(self.location)) / self._each(self.scale))
 
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         first, last = self._quantiles()
-        location, scale = self._each(self.location), self._each(self.scale)
-        constant = -np.log((last - first) * scale * math.sqrt(2 * math.pi)).sum()
-        return {
-            "location": location,
-            "scale": scale,
-            "low": self.low,
-            "high": self.high,
-            "constant": constant,
-        }
+        return {"constant": -np.log((last - first) * self._each(self.scale) * math.sqrt(2 * math.pi)).sum()}
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         first, last = self._quantiles()
@@ -171,7 +156,7 @@ class TruncatedGaussian(_Bounded):
         return (p["location"] - x) / p["scale"] ** 2
 
 
-@family
+@public_family("concentration=(1, 4)")
 class Dirichlet(Family):
     """`dimension` shares that sum to 1. The density is that of all but the last, and has no `grad`."""
 
@@ -181,14 +166,11 @@ class Dirichlet(Family):
     support = "simplex"
     least_dimension = 2
     grad = None  # type: ignore[assignment]
+    bounds = 0.0, 1.0
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         alpha = self._each(self.concentration)
-        return {"concentration": alpha, "constant": gammaln(alpha.sum()) - gammaln(alpha).sum()}
+        return {"constant": gammaln(alpha.sum()) - gammaln(alpha).sum()}
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
         return rng.dirichlet(self.parameters["concentration"], n)

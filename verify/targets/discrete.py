@@ -9,12 +9,12 @@ from scipy.special import logsumexp, softmax
 
 from verify.core.errors import UsageError
 from verify.core.states import Array
-from verify.targets.family import Family, Parameters, family, total
+from verify.targets.family import Family, Parameters, public_family, total
 
 _MOST_STATES = 10**6
 
 
-@family
+@public_family("coupling=0.5", weights="The odds of each level.", coupling="How neighbours attract.")
 class Categorical(Family):
     """Integer coordinates from 0 to `levels - 1`, each with odds `weights`.
 
@@ -54,9 +54,9 @@ class Categorical(Family):
     def _bonds(self) -> Array:
         return self.coupling * np.eye(self.levels)
 
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         constant = -logsumexp(self._log_futures[0])
-        return {"log_weights": np.log(self.weights), "coupling": self.coupling, "constant": constant}
+        return {"log_weights": np.log(self.weights), "constant": constant}
 
     def sample(self, rng: np.random.Generator, n: int) -> Array:
         return self._draw(rng, n)

@@ -14,6 +14,7 @@ from array_api_compat import array_namespace, is_array_api_obj
 from verify.core.arguments import require_count, show
 from verify.core.errors import UsageError
 from verify.core.states import Array
+from verify.targets.docstrings import documented, documented_family
 from verify.targets.target import Target
 
 MAX_DIMENSION = 1_000
@@ -34,6 +35,12 @@ def family(cls: type) -> Any:
     return dataclass(frozen=True, kw_only=True, repr=False)(cls)
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def public_family(example: str, **own: str) -> Callable[[type], Any]:
+    return lambda cls: documented_family(example, **own)(family(cls))
+
+
+@documented()
 @family
 class Family(Target, ABC):
     """A target with numeric parameters, an exact sampler and a normalised density.
@@ -41,6 +48,10 @@ class Family(Target, ABC):
     `log_density` and `grad` take `(d,)` or `(..., d)` from numpy, JAX or torch, and keep its float type.
     They equal `type(target).log_density_at(target.parameters, x)` and `grad_at`, which are pure functions:
     pass `parameters` as an argument, and one compiled function serves a whole family in one dimension.
+
+    >>> from verify import targets
+    >>> isinstance(targets.Gamma(shape=3), targets.Family)
+    True
     """
 
     dimension: int = 1
@@ -88,11 +99,14 @@ class Family(Target, ABC):
 
     @cached_property
     def parameters(self) -> dict[str, Array]:
-        """What the density depends on, as arrays."""
-        return {name: np.asarray(value, dtype=float) for name, value in self._parameters().items()}
+        """What the density depends on, as arrays: the real-valued fields, and what follows from them."""
+        fields = {field.name: field.type for field in dataclasses.fields(self) if field.type in _FORMS}
+        given = {name: vars(self)[name] for name in fields}
+        given |= {name: self._each(given[name]) for name in fields if fields[name] == Values}
+        return {name: np.asarray(value, dtype=float) for name, value in (given | self._derived()).items()}
 
     @abstractmethod
-    def _parameters(self) -> Parameters: ...
+    def _derived(self) -> Parameters: ...
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator, n: int) -> Array: ...

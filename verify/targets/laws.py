@@ -1,5 +1,7 @@
 """Laws as users hold them, turned into a `Target`."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from verify.compat.scipy_names import (
 from verify.core.arguments import name_of, show
 from verify.core.errors import UsageError
 from verify.core.states import Array
-from verify.targets import multivariate
+from verify.targets import scipy_multivariate
 from verify.targets.target import Target
 
 _UNFROZEN = (stats.rv_continuous, stats.rv_discrete, *MULTIVARIATE)
@@ -62,7 +64,7 @@ def describe(law: Any) -> str:
     if isinstance(law, FROZEN):
         text = _call(describe(law.dist), *law.args, **law.kwds)
     elif isinstance(law, MULTIVARIATE_FROZEN):
-        text = _call(multivariate_name(law), **multivariate.parameters(law))
+        text = _call(multivariate_name(law), **scipy_multivariate.parameters(law))
     elif isinstance(law, stats.Mixture):
         text = f"Mixture([{', '.join(map(describe, law.components))}], weights={law.weights.tolist()})"
     elif isinstance(law, RANDOM_VARIABLE):
@@ -100,12 +102,8 @@ class _ScipyLaw(Target):
 
     law: Any
     shape: tuple[int, ...]
-
-    def _draw(self, rng: np.random.Generator, n: int) -> Array:
-        raise NotImplementedError
-
-    def _log_densities(self, x: Array) -> Array:
-        raise NotImplementedError
+    _draw: Callable[[np.random.Generator, int], Array]
+    _log_densities: Callable[[Array], Array]
 
     def _sample(self, rng: np.random.Generator, n: int) -> Array:
         return np.reshape(self._draw(rng, n), (n, *self.shape))
@@ -123,17 +121,15 @@ class _ScipyLaw(Target):
 
 class _Independent(_ScipyLaw):
     def __init__(self, law: Any) -> None:
-        self.law = law
-        self.shape = _shape_of(law) or (1,)
+        self.law, self.shape = law, _shape_of(law) or (1,)
         if np.isnan(law.support()).any():
             raise _invalid(law, "scipy gives NaN for its support")
         super().__init__(self._sample, self._log_density)
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
-        size = (n, *_shape_of(self.law))
         if isinstance(self.law, RANDOM_VARIABLE):
             return self.law.sample(n, rng=rng)
-        return self.law.rvs(size=size, random_state=rng)
+        return self.law.rvs(size=(n, *_shape_of(self.law)), random_state=rng)
 
     def _log_densities(self, x: Array) -> Array:
         discrete = isinstance(getattr(self.law, "dist", self.law), (stats.rv_discrete, *DISCRETE_VARIABLE))
@@ -143,7 +139,8 @@ class _Independent(_ScipyLaw):
 
 class _Joint(_ScipyLaw):
     def __init__(self, law: Any) -> None:
-        self.law = law
+        self.law, self._draw = law, partial(scipy_multivariate.draw, law)
+        self._log_densities = partial(scipy_multivariate.log_densities, law)
         try:
             with np.errstate(all="ignore"):
                 probe = self._draw(np.random.default_rng(0), 2)
@@ -151,11 +148,5 @@ class _Joint(_ScipyLaw):
             raise _invalid(law, error) from None
         if np.isnan(probe).any():
             raise _invalid(law, "its draws are NaN")
-        self.shape = multivariate.state_shape(law, probe)
-        super().__init__(self._sample, self._log_density if multivariate.has_density(law) else None)
-
-    def _draw(self, rng: np.random.Generator, n: int) -> Array:
-        return multivariate.draw(self.law, rng, n)
-
-    def _log_densities(self, x: Array) -> Array:
-        return multivariate.log_densities(self.law, x)
+        self.shape = scipy_multivariate.state_shape(law, probe)
+        super().__init__(self._sample, self._log_density if scipy_multivariate.has_density(law) else None)

@@ -11,9 +11,21 @@ from verify.core.arguments import name_of, require_function
 class Target:
     """A law that can be sampled exactly.
 
-    `sample(rng, n)` gives `n` independent draws: an array `(n, ...)` or a dict of such arrays.
-    `log_density(x)` gives `(n,)`, up to a constant, and `-inf` outside the support.
-    `grad(x)` gives its gradient, shaped as `x`.
+    Parameters
+    ----------
+    sample
+        `sample(rng, n)` gives `n` independent draws: an array `(n, ...)` or a dict of such arrays.
+    log_density
+        `log_density(x)` gives `(n,)`, up to a constant, and `-inf` outside the support.
+    grad
+        `grad(x)` gives its gradient, shaped as `x`.
+
+    Examples
+    --------
+    >>> import verify
+    >>> normal = verify.Target(lambda rng, n: rng.normal(size=n), lambda x: -x * x / 2, lambda x: -x)
+    >>> verify.invariance(lambda rng, x: -x, normal, draws=1000).passed
+    True
     """
 
     def __init__(

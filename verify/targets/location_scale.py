@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular, toeplitz
 
 from verify.core.states import Array
-from verify.targets.family import Family, Parameters, Values, family, total
+from verify.targets.family import Family, Parameters, Values, family, public_family, total
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -25,16 +25,14 @@ class Located(Family):
         super().__post_init__()
         self._require(abs(self.correlation) < 1, "correlation", "above -1 and below 1")
 
-    def _parameters(self) -> Parameters:
+    def _derived(self) -> Parameters:
         factor = np.tril(toeplitz(self.correlation ** np.arange(self.dimension)))
         factor[:, 1:] *= math.sqrt(1 - self.correlation**2)
         factor *= self._each(self.scale)[:, None]
         return {
-            "location": self._each(self.location),
             "factor": factor,
             "whitening": solve_triangular(factor, np.eye(self.dimension), lower=True),
             "constant": self._log_constant() - np.log(factor.diagonal()).sum(),
-            **self._shape(),
         }
 
     def _draw(self, rng: np.random.Generator, n: int) -> Array:
@@ -47,9 +45,6 @@ class Located(Family):
     @classmethod
     def _grad(cls, xp: Any, p: Parameters, x: Any) -> Any:
         return cls._energy_grad(xp, p, (x - p["location"]) @ p["whitening"].T) @ -p["whitening"]
-
-    def _shape(self) -> Parameters:
-        return {}
 
     def _log_constant(self) -> float:
         """The standard density is exp(constant - energy)."""
@@ -67,7 +62,7 @@ class Located(Family):
     def _energy_grad(xp: Any, p: Parameters, z: Any) -> Any: ...
 
 
-@family
+@public_family("scale=(1, 3), correlation=0.5")
 class Gaussian(Located):
     """`scale` holds the standard deviations, and `correlation` is that of neighbouring coordinates."""
 
@@ -95,14 +90,11 @@ class Gaussian(Located):
         return z
 
 
-@family
+@public_family("skew=3", skew="1 is symmetric, and more skews to the right.")
 class Logistic(Located):
     """Each z[i] has the distribution function sigmoid(z) ** skew: smooth, log-concave, exponential tails."""
 
     skew: float = 1.0
-
-    def _shape(self) -> Parameters:
-        return {"skew": self.skew}
 
     def _log_constant(self) -> float:
         return self.dimension * math.log(self.skew)
@@ -121,7 +113,7 @@ class Logistic(Located):
         return 1 - (p["skew"] + 1) / 2 * (1 - xp.tanh(z / 2))
 
 
-@family
+@public_family("location=1")
 class Laplace(Located):
     """Each z[i] has density exp(-|z|) / 2: log-concave, with a kink and straight sides."""
 
@@ -140,14 +132,11 @@ class Laplace(Located):
         return xp.sign(z)
 
 
-@family
+@public_family("df=1")
 class StudentT(Located):
     """The multivariate t distribution. At df = 1 it is Cauchy's, and has no mean."""
 
     df: float = 3.0
-
-    def _shape(self) -> Parameters:
-        return {"df": self.df}
 
     def _log_constant(self) -> float:
         df, d = self.df, self.dimension

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from verify.core.states import Array
-from verify.targets.family import Parameters, family, total
-from verify.targets.real import Located
+from verify.targets.family import Parameters, public_family, total
+from verify.targets.location_scale import Located
 
 
-@family
+@public_family("weights=(1, 3)", centres="Of each mode.", widths="Of each mode.", weights="Their odds.")
 class Mixture(Located):
     """Round Gaussians with standard deviations `widths`, at `centres` along the first axis of z."""
 
@@ -22,13 +22,9 @@ class Mixture(Located):
         for name in ("widths", "weights"):
             self._require(len(getattr(self, name)) == len(self.centres), name, "as long as centres")
 
-    def _shape(self) -> Parameters:
-        shares = np.divide(self.weights, sum(self.weights))
-        return {
-            "centres": self.centres,
-            "precisions": np.power(self.widths, -2),
-            "log_peaks": np.log(shares) - self.dimension * np.log(self.widths),
-        }
+    def _derived(self) -> Parameters:
+        log_peaks = np.log(np.divide(self.weights, sum(self.weights))) - self.dimension * np.log(self.widths)
+        return super()._derived() | {"precisions": np.power(self.widths, -2), "log_peaks": log_peaks}
 
     def _draw_standard(self, rng: np.random.Generator, n: int) -> Array:
         component = rng.choice(len(self.weights), n, p=np.divide(self.weights, sum(self.weights)))
@@ -62,7 +58,7 @@ class Mixture(Located):
         return xp.concat([slope[..., :1] - pull, slope[..., 1:]], axis=-1)
 
 
-@family
+@public_family("bend=2", straightening="0 keeps the ridge a parabola.")
 class Banana(Located):
     """Standard normal, with z[1] shifted by bend * z[0]^2 / sqrt(1 + (straightening * z[0])^2).
 
@@ -73,9 +69,6 @@ class Banana(Located):
     straightening: float = 0.0
 
     least_dimension = 2
-
-    def _shape(self) -> Parameters:
-        return {"bend": self.bend, "straightening": self.straightening}
 
     @staticmethod
     def _ridge(xp: Any, p: Parameters, along: Any) -> Any:
@@ -99,16 +92,13 @@ class Banana(Located):
         return xp.concat([along - across * ridge_slope, across, z[..., 2:]], axis=-1)
 
 
-@family
+@public_family("spread=2")
 class Funnel(Located):
     """z[0] is N(0, spread^2), and the other coordinates N(0, exp(z[0])). Neal's funnel has spread 3."""
 
     spread: float = 3.0
 
     least_dimension = 2
-
-    def _shape(self) -> Parameters:
-        return {"spread": self.spread}
 
     def _log_constant(self) -> float:
         return super()._log_constant() - np.log(self.spread)

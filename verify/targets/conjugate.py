@@ -8,8 +8,8 @@ from scipy.special import gammaln, xlog1py, xlogy
 
 from verify.core.states import Array
 from verify.targets.constrained import Beta, Gamma
-from verify.targets.family import Family, family
-from verify.targets.real import Gaussian
+from verify.targets.family import Family, family, public_family
+from verify.targets.location_scale import Gaussian
 
 
 @family
@@ -49,7 +49,7 @@ class Model(Family):
     def _update(self, rng: np.random.Generator, sums: Array) -> Array: ...
 
 
-@family
+@public_family("observations=10", noise="The standard deviation of an observation.")
 class GaussianModel(Model, Gaussian):
     """A Gaussian prior on the mean of observations with standard deviation `noise`."""
 
@@ -62,14 +62,13 @@ class GaussianModel(Model, Gaussian):
         return -(((data - theta) / self.noise) ** 2 + np.log(2 * np.pi * self.noise**2)) / 2
 
     def _update(self, rng: np.random.Generator, sums: Array) -> Array:
-        covariance = np.linalg.inv(
-            self.precision + self.observations / self.noise**2 * np.eye(self.dimension)
-        )
+        gain = self.observations / self.noise**2
+        covariance = np.linalg.inv(self.precision + gain * np.eye(self.dimension))
         mean = (self.precision @ self.mean + sums / self.noise**2) @ covariance
         return mean + rng.standard_normal(sums.shape) @ np.linalg.cholesky(covariance).T
 
 
-@family
+@public_family("shape=2, observations=10")
 class PoissonModel(Model, Gamma):
     """A gamma prior on the rates of Poisson counts."""
 
@@ -83,7 +82,7 @@ class PoissonModel(Model, Gamma):
         return rng.gamma(self.parameters["shape"] + sums) / (1 / self.parameters["scale"] + self.observations)
 
 
-@family
+@public_family("a=2, observations=10", low="Must be 0.", high="Must be 1.")
 class BernoulliModel(Model, Beta):
     """A beta prior on the chances that coins land on 1."""
 
