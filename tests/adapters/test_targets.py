@@ -1,6 +1,7 @@
 """Every form of target reaches every library, and a seed replays."""
 
 import logging
+from collections import namedtuple
 from functools import partial
 
 import blackjax
@@ -19,7 +20,7 @@ import verify
 from tests import toolkit
 from tests.adapters.catalogue import TARGET
 from verify import adapters
-from verify.adapters.density import Density
+from verify.adapters.flat_density import FlatDensity
 from verify.targets.location_scale import Gaussian
 
 KERNELS = {
@@ -60,8 +61,44 @@ def test_a_reused_kernel_replays_and_fails_on_another_target(library):
         verify.invariance(kernel, Gaussian(dimension=3, correlation=0.5, location=1.0), seed=1)
 
 
+@pytest.mark.parametrize("library", KERNELS)
+def test_step_moves_the_chains_and_position_only_reads_them(library):
+    calls = []
+
+    def log_density(x):
+        calls.append(x)
+        return TARGET.log_density(np.asarray(x))
+
+    kernel, rng = KERNELS[library](verify.Target(TARGET.sample, log_density)), np.random.default_rng(0)
+    start = TARGET.sample(rng, 96)
+    if library == "emcee":
+        kernel, start = kernel.step, start.reshape(6, 16, 3)
+    state = kernel.init(rng, start.copy())
+    assert kernel.position(state) == pytest.approx(start, rel=1e-6)
+    before = len(calls)
+    state = kernel.step(rng, state)
+    after = len(calls)
+    assert kernel.position(state) != pytest.approx(start, rel=1e-6)
+    assert before < after == len(calls)
+
+
+def test_a_jax_state_may_start_with_a_whole_number_for_a_float():
+    def counting(log_density):
+        """Each step adds the count so far, which grows by halves."""
+        state = namedtuple("State", "position count")
+        return blackjax.base.SamplingAlgorithm(
+            lambda x: state(x, 0), lambda key, old: (state(old.position + old.count, old.count + 0.5), None)
+        )
+
+    kernel, rng = adapters.blackjax(counting, TARGET), np.random.default_rng(0)
+    state = kernel.init(rng, np.zeros((2, 3)))
+    for _ in range(3):
+        state = kernel.step(rng, state)
+    assert (kernel.position(state) == 1.5).all()
+
+
 def test_differences_stand_in_for_a_missing_gradient():
-    assert Density(stats.norm(5, 2)).grad(np.array([[1.0], [7.0]])) == pytest.approx(
+    assert FlatDensity(stats.norm(5, 2)).grad(np.array([[1.0], [7.0]])) == pytest.approx(
         np.array([[1.0], [-0.5]])
     )
 

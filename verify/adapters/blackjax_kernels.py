@@ -7,32 +7,28 @@ from typing import Any
 import blackjax
 import jax
 
-from verify.adapters.chains import as_kernel
-from verify.adapters.density import Density
-from verify.adapters.jax_chains import Chain, Chains
-from verify.adapters.jax_density import bind, log_density_of, usual_draws
-from verify.core.arguments import name_of, show
+from verify.adapters.flat_density import FlatDensity
+from verify.adapters.jax_chains import JaxChains, TracedChain
+from verify.adapters.jax_density import log_density_of, usual_draws
+from verify.adapters.stepping import as_kernel, require_factory
+from verify.core.arguments import name_of
 from verify.core.errors import UsageError
 from verify.core.kernels import Kernel
 from verify.core.states import Batch
 
 
 def adapt(algorithm: Callable[..., Any], target: Any, settings: dict[str, Any]) -> Kernel:
-    if not callable(algorithm):
-        raise UsageError(
-            f"{show(algorithm)} cannot be called with a log density. Pass the algorithm and its settings "
-            "apart, as in adapters.blackjax(blackjax.mala, target, step_size=0.5)."
-        )
-    density = Density(target)
+    require_factory(algorithm, "blackjax(blackjax.mala, target, step_size=0.5)")
+    density = FlatDensity(target)
     name = next((name for name, value in vars(blackjax).items() if value is algorithm), name_of(algorithm))
-    chains = Chains(_begin, algorithm=algorithm, density=log_density_of(density), settings=settings)
+    chains = JaxChains(_begin, algorithm=algorithm, density=log_density_of(density), settings=settings)
     return as_kernel(chains, name, usual_draws(density))
 
 
 def _begin(
     key: Any, start: Batch, data: None, algorithm: Callable[..., Any], density: Any, settings: dict[str, Any]
-) -> Chain:
-    sampler = algorithm(bind(**density), **settings)
+) -> TracedChain:
+    sampler = algorithm(density, **settings)
     key, spare = jax.random.split(key)
     takes_key = len(inspect.signature(sampler.init).parameters) > 1
     state = sampler.init(start, key) if takes_key else sampler.init(start)
@@ -43,6 +39,6 @@ def _begin(
         )
     if settings.keys() >= {"momentum_inverse_scale", "alpha", "step_size"}:
         # ghmc's `init` draws its momentum without the scale. A full refresh in place draws it right.
-        refresh = algorithm(bind(**density), **settings | {"alpha": 1.0, "step_size": 0.0})
+        refresh = algorithm(density, **settings | {"alpha": 1.0, "step_size": 0.0})
         state, _ = refresh.step(spare, state)
-    return Chain(state, lambda key, state: sampler.step(key, state)[0], lambda state: state.position)
+    return TracedChain(state, lambda key, state: sampler.step(key, state)[0], lambda state: state.position)

@@ -1,24 +1,31 @@
 """Runs JAX chains side by side, compiling as seldom as it can."""
 
 import functools
+import itertools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from verify.adapters.seeds import jax_key, one_thread
+from verify.adapters.seeds import global_state_lock, jax_key
 from verify.core import scope, states
 from verify.core.errors import UsageError
 from verify.core.states import Batch
 
 _CHUNK = 64
 """Rows in the one compiled shape. It is small because chains in lock step wait for the longest tree."""
-_COMPILED_KEPT = 32
+_INIT = -1  # the index of the call before the first step
+_COMPILED_KEPT = 32  # enough for the families of one `for_all`
+quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+"""Optimises less, since compiling takes longer than running."""
 
 
-class Chain(NamedTuple):
+class TracedChain(NamedTuple):
     """One chain, while JAX traces it."""
 
     state: Any
@@ -27,70 +34,89 @@ class Chain(NamedTuple):
     position: Callable[[Any], Batch]
 
 
-class Chains:
-    """Runs `begin(key, start, data, **arguments)`, which gives a `Chain`, on every row.
+class JaxChains:
+    """Runs `begin(key, start, data, **arguments)`, which gives a `TracedChain`, on every row.
 
     The examples of one `for_all` share compiled code if only floats and arrays of floats differ among their
     arguments. Nothing else does, since the same function may by then read a patched module or global.
     """
 
-    def __init__(self, begin: Callable[..., Chain], **arguments: Any) -> None:
+    def __init__(self, begin: Callable[..., TracedChain], **arguments: Any) -> None:
         self._begin, self._arguments = begin, arguments
         self._x64 = jax.config.jax_enable_x64  # a worker does not inherit it
         surrounding = scope.current()
         self._sharers = surrounding.seed if surrounding and surrounding.case else uuid.uuid4()
 
-    def __call__(self, rng: np.random.Generator, start: Batch, data: Batch | None, steps: int) -> Batch:
+    def __call__(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Iterator[Batch]:
         leaves, layout = jax.tree.flatten(self._arguments)
-        fixed = tuple(None if _is_float(leaf) else _Fixed(leaf) for leaf in leaves)
+        fixed = tuple(None if _is_float(leaf) else _static(leaf) for leaf in leaves)
         # As arrays, since a Python float and a numpy one would each be compiled for.
         floats = [np.asarray(leaf, dtype=float) if _is_float(leaf) else None for leaf in leaves]
-        compiled = _compile(self._sharers, self._begin, layout, fixed)
-        try:
-            with jax.enable_x64(self._x64):
-                begun, end = in_chunks(compiled, rng, (start, data), floats, steps)
-        except jax.errors.ConcretizationTypeError as error:
-            raise UsageError(
-                "the kernel needs the value of a number that JAX is tracing. If that is one of its settings, "
-                "bind it first: functools.partial(kernel, name=value)."
-            ) from error
-        states.map_arrays(_require_same_start, start, begun)
-        return end
+        initial, advance = _compile(self._sharers, self._begin, layout, fixed)
+        chunks = list(_chunks(rng, (start, data)))
+        with _tracing(self._x64):
+            shapes, _ = jax.eval_shape(initial, *chunks[0], floats)
+        carried = [[np.zeros(each.shape, each.dtype) for each in shapes]] * len(chunks)
+        for index in itertools.count(_INIT):
+            with _tracing(self._x64):
+                moved = [
+                    advance(*chunk, old, floats, index) for chunk, old in zip(chunks, carried, strict=True)
+                ]
+            carried, position = [state for state, _ in moved], _joined([x for _, x in moved], start)
+            if index == _INIT:
+                states.map_arrays(_require_same_start, start, position)
+            yield position
 
 
-def in_chunks(compiled: Callable[..., Any], rng: np.random.Generator, batch: Any, *shared: Any) -> Any:
-    """Call a function from `over_rows` on a batch of any length, padded to the one compiled shape."""
+@contextmanager
+def _tracing(x64: bool) -> Iterator[None]:
+    try:
+        with global_state_lock, jax.enable_x64(x64):  # NumPyro's handlers share one stack
+            yield
+    except jax.errors.ConcretizationTypeError as error:
+        raise UsageError(
+            "the kernel needs the value of a number that JAX is tracing. If that is one of its settings, "
+            "bind it first: functools.partial(kernel, name=value)."
+        ) from error
+
+
+def in_chunks(compiled: Callable[..., Any], rng: np.random.Generator, batch: Batch, x64: bool) -> Any:
+    """Call a function from `quick_jit(over_rows(...))` on a batch of any length."""
+    with global_state_lock, jax.enable_x64(x64):
+        return _joined([compiled(*chunk) for chunk in _chunks(rng, batch)], batch)
+
+
+def _chunks(rng: np.random.Generator, batch: Any) -> Iterator[tuple[Any, Any]]:
+    """Keys and rows, padded to the one compiled shape."""
     count = len(jax.tree.leaves(batch)[0])
-    chunks = []
     for first in range(0, count, _CHUNK):
         rows = np.arange(first, first + _CHUNK).clip(max=count - 1)
-        chunk = jax.tree.map(functools.partial(np.take, indices=rows, axis=0), batch)
-        with one_thread:  # the first call traces, and NumPyro's handlers share one stack
-            chunks.append(compiled(jax_key(rng), chunk, shared))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *chunks)
+        yield jax_key(rng), jax.tree.map(functools.partial(np.take, indices=rows, axis=0), batch)
+
+
+def _joined(chunks: list[Any], like: Batch) -> Any:
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: states.length(like)], *chunks)
 
 
 def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function(key, row, *shared)` for a chunk of rows, each with its own key."""
+    """`function(key, row, *shared)` for a chunk of rows, each with its own key."""
 
-    def chunk(key: Any, rows: Any, shared: tuple[Any, ...]) -> Any:
+    def chunk(key: Any, rows: Any, *shared: Any) -> Any:
         return jax.vmap(lambda key, row: function(key, row, *shared))(jax.random.split(key, _CHUNK), rows)
 
-    return jax.jit(chunk, compiler_options={"xla_backend_optimization_level": 1})  # compiling dominates
+    return chunk
 
 
-class _Fixed:
+@dataclass(frozen=True)
+class _StaticArgument:
     """An argument that is compiled in. Only plain values are compared: anything else must be the same object."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self._key = (type(value), value if isinstance(value, int | str) else id(value))
+    key: object
+    value: Any = field(compare=False)
 
-    def __hash__(self) -> int:
-        return hash(self._key)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Fixed) and self._key == other._key
+def _static(leaf: Any) -> _StaticArgument:
+    return _StaticArgument((type(leaf), leaf if isinstance(leaf, int | str) else id(leaf)), leaf)
 
 
 def _is_float(leaf: Any) -> bool:
@@ -99,16 +125,51 @@ def _is_float(leaf: Any) -> bool:
 
 @functools.lru_cache(_COMPILED_KEPT)
 def _compile(
-    sharers: object, begin: Callable[..., Chain], layout: Any, fixed: tuple[_Fixed | None, ...]
-) -> Callable[..., Any]:
-    def run(key: Any, row: tuple[Batch, Batch | None], floats: list[Any], steps: int) -> tuple[Batch, Batch]:
-        leaves = [each.value if each else number for each, number in zip(fixed, floats, strict=True)]
-        first, later = jax.random.split(key)
-        state, step, position = begin(first, *row, **jax.tree.unflatten(layout, leaves))
-        end = jax.lax.fori_loop(0, steps, lambda i, state: step(jax.random.fold_in(later, i), state), state)
-        return position(state), position(end)
+    sharers: object, begin: Callable[..., TracedChain], layout: Any, fixed: tuple[_StaticArgument | None, ...]
+) -> tuple[Any, Any]:
+    """`advance` both starts and steps chains, so that one compilation serves. `initial` gives their shapes."""
 
-    return over_rows(run)
+    def chain(key: Any, row: tuple[Batch, Batch | None], floats: list[Any]) -> TracedChain:
+        leaves = [each.value if each else number for each, number in zip(fixed, floats, strict=True)]
+        return begin(jax.random.split(key)[0], *row, **jax.tree.unflatten(layout, leaves))
+
+    def begun(key: Any, row: Any, floats: list[Any]) -> tuple[list[Any], Batch]:
+        state, _, position = chain(key, row, floats)
+        return _as_arrays(state), position(state)
+
+    def stepped(key: Any, row: Any, floats: list[Any], index: Any) -> tuple[list[Any], Batch]:
+        like, step, position = chain(key, row[0], floats)
+        state = step(jax.random.fold_in(jax.random.split(key)[1], index), _as_state(row[1], like))
+        return _as_arrays(state), position(state)
+
+    initial = jax.jit(over_rows(begun))
+
+    def advance(key: Any, rows: Any, carried: list[Any], floats: list[Any], index: Any) -> Any:
+        move = jax.jit(lambda: over_rows(stepped)(key, (rows, carried), floats, index))
+        dtypes = jax.tree.map(lambda each: each.dtype, jax.eval_shape(move))  # a float may start as 0
+        start = functools.partial(initial, key, rows, floats)
+        return jax.lax.cond(index == _INIT, lambda: jax.tree.map(jnp.astype, start(), dtypes), move)
+
+    return initial, quick_jit(advance)
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _as_arrays(state: Any) -> list[Any]:
+    """Plain and strongly typed, so that numpy's zeros can stand for them in the first call."""
+    leaves = [jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in jax.tree.leaves(state)]
+    return [jnp.astype(leaf, jnp.result_type(leaf)) for leaf in leaves]
+
+
+def _as_state(arrays: list[Any], like: Any) -> Any:
+    leaves, layout = jax.tree.flatten(like)
+    pairs = zip(arrays, leaves, strict=True)
+    return layout.unflatten(
+        jax.random.wrap_key_data(new, impl=jax.random.key_impl(old)) if _is_key(old) else new
+        for new, old in pairs
+    )
 
 
 def _require_same_start(given: Any, begun: Any) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
-from verify.adapters.density import Density, centres_and_widths
+from verify.adapters.flat_density import FlatDensity, centres_and_widths
 from verify.core import states
 from verify.core.errors import UsageError
 from verify.core.states import Batch
@@ -30,34 +31,30 @@ def require_resolved(drawn: Batch, law: object, remedy: str = "Call") -> None:
             )
 
 
-def log_density_of(density: Density) -> dict[str, Any]:
-    """The arguments of `bind`. For generated targets only `parameters` differs within a family."""
-    require_resolved(density.drawn, density.target, "Generate targets with dtype='float32', or call")
+def log_density_of(density: FlatDensity) -> Any:
+    """A function that is also a pytree. Within a family of generated targets only its leaves differ."""
+    require_resolved(density.draws, density.target, "Generate targets with dtype='float32', or call")
     target = density.target
     if isinstance(target, Family):
-        return {"formula": type(target), "parameters": target.parameters}
-    traced = partial(_of_one, target.log_density)
+        return Partial(target.log_density_at, target.parameters)
+    traced = Partial(partial(_of_one, target.log_density))
     try:
         jax.eval_shape(traced, density.example)
     except TypeError:  # it is written with numpy or scipy
-        return {"formula": partial(_through_numpy, density), "parameters": None}
-    return {"formula": traced, "parameters": None}
+        return Partial(partial(_through_numpy, density))
+    return traced
 
 
-def usual_draws(density: Density) -> int:
+def usual_draws(density: FlatDensity) -> int:
     """Compiled steps are cheap, so they get about twice the effort of a numpy kernel."""
     return int(np.clip(300_000 // density.dimension, 20_000, 100_000))
-
-
-def bind(formula: Any, parameters: Any) -> Callable[[Batch], Any]:
-    return formula if parameters is None else partial(formula.log_density_at, parameters)
 
 
 def _of_one(log_density: Any, state: Batch) -> Any:
     return jnp.reshape(log_density(jax.tree.map(lambda array: jnp.asarray(array)[None], state)), ())
 
 
-def _through_numpy(density: Density, state: Batch) -> Any:
+def _through_numpy(density: FlatDensity, state: Batch) -> Any:
     parts = states.arrays(states.map_arrays(lambda _, array: jnp.ravel(array), density.example, state))
     vector = jnp.concatenate([part for _, part in parts], dtype=float)
 

@@ -10,61 +10,59 @@ import jax.numpy as jnp
 from numpyro import handlers, infer
 from numpyro.infer.util import unconstrain_fn
 
-from verify.adapters.chains import Fit, as_kernel, prior_draws
-from verify.adapters.density import Density
-from verify.adapters.jax_chains import Chain, Chains
-from verify.adapters.jax_density import bind, log_density_of, require_resolved, usual_draws
-from verify.adapters.numpyro_models import Simulator
-from verify.core.arguments import name_of, show
+from verify.adapters.flat_density import FlatDensity
+from verify.adapters.jax_chains import JaxChains, TracedChain
+from verify.adapters.jax_density import log_density_of, require_resolved, usual_draws
+from verify.adapters.models import Fit, needs_many_draws, prior_draws
+from verify.adapters.numpyro_models import NumPyroSimulator
+from verify.adapters.stepping import as_kernel, require_factory
+from verify.core.arguments import name_of
 from verify.core.errors import UsageError
 from verify.core.kernels import Ensemble, Kernel, ensemble
 from verify.core.states import Batch
 
 Factory = Callable[..., Any]
-_ENSEMBLE_DRAWS = 14_000
+_ENSEMBLE_DRAWS = 14_000  # fewer than for single chains, since each moves every walker
 
 
 def adapt(
     kernel: Factory, target: Any, walkers: int | None, settings: dict[str, Any]
 ) -> Kernel | Ensemble | Fit:
-    if not callable(kernel):
-        raise UsageError(
-            f"{show(kernel)} is not a kernel class. Pass the class and its settings apart, "
-            "as in adapters.numpyro(NUTS, target, step_size=0.5)."
-        )
+    require_factory(kernel, "numpyro(NUTS, target, step_size=0.5)")
     # Bound here, since JAX would try to sort a dict whose keys are moves.
     if isinstance(settings.get("moves"), dict):
         kernel = partial(kernel, moves=settings.pop("moves"))
     if inspect.isroutine(target) or isinstance(target, partial | handlers.Messenger):
         return fit(target, kernel, settings)
-    density = Density(target)
-    chains = Chains(_begin, kernel=kernel, density=log_density_of(density), settings=settings)
+    density = FlatDensity(target)
+    chains = JaxChains(_begin, kernel=kernel, density=log_density_of(density), settings=settings)
     if walkers is None and not kernel(potential_fn=jnp.sum, **settings).is_ensemble_kernel:
         return as_kernel(chains, name_of(kernel), usual_draws(density))
     step = as_kernel(chains, name_of(kernel), _ENSEMBLE_DRAWS)
-    return ensemble(step, walkers=density.usual_walkers if walkers is None else walkers)
+    return ensemble(step, walkers=density.walkers(walkers))
 
 
 def fit(model: Factory, kernel: Factory | None = None, settings: dict[str, Any] | None = None) -> Fit:
-    simulator = Simulator(model)
+    simulator = NumPyroSimulator(model)
     require_resolved(prior_draws(simulator.prior), "the model's prior")
-    chains = Chains(_begin_on_model, simulator=simulator, kernel=kernel, settings=settings or {})
+    chains = JaxChains(_begin_on_model, simulator=simulator, kernel=kernel, settings=settings or {})
     step = as_kernel(chains, name_of(kernel or infer.NUTS))
     return Fit(step, simulator.prior, simulator.simulate, simulator.log_likelihood)
 
 
-def _begin(key: Any, start: Batch, _: None, kernel: Factory, density: Any, settings: dict[str, Any]) -> Chain:
-    log_density = bind(**density)
+def _begin(
+    key: Any, start: Batch, _: None, kernel: Factory, density: Any, settings: dict[str, Any]
+) -> TracedChain:
     with jax.ensure_compile_time_eval():  # ensemble kernels assert on their weights
-        sampler = kernel(potential_fn=lambda x: -log_density(x), **settings)
+        sampler = kernel(potential_fn=lambda x: -density(x), **settings)
     if sampler.is_ensemble_kernel:
         key = jax.random.split(key, len(jax.tree.leaves(start)[0]))
     return _chain(sampler, key, start, lambda z: z)
 
 
-def _chain(sampler: Any, key: Any, start: Batch, read: Callable[[Batch], Batch]) -> Chain:
+def _chain(sampler: Any, key: Any, start: Batch, read: Callable[[Batch], Batch]) -> TracedChain:
     state = sampler.init(key, 0, start, (), {})
-    return Chain(
+    return TracedChain(
         state,
         lambda _, state: sampler.sample(state, (), {}),  # the state has its own key
         lambda state: read(getattr(state, sampler.sample_field)),
@@ -72,13 +70,8 @@ def _chain(sampler: Any, key: Any, start: Batch, read: Callable[[Batch], Batch])
 
 
 def _begin_on_model(
-    key: Any,
-    theta: Batch,
-    data: Batch,
-    simulator: Simulator,
-    kernel: Factory | None,
-    settings: dict[str, Any],
-) -> Chain:
+    key: Any, theta: Batch, data: Batch, simulator: NumPyroSimulator, kernel: Factory | None, settings: Any
+) -> TracedChain:
     key, spare = jax.random.split(key)
     model = handlers.substitute(simulator.model, data)
     kernel = kernel or partial(_usual_kernel, spare, simulator.has_discrete)
@@ -86,10 +79,7 @@ def _begin_on_model(
         settings = {**settings, "init_strategy": infer.init_to_value(values=theta)}
     sampler = kernel(model, **settings)
     if sampler.is_ensemble_kernel:
-        raise UsageError(
-            f"{name_of(kernel)} moves an ensemble, but a model gives only one exact draw for each data set. "
-            "Check it on a target with verify.invariance."
-        )
+        raise needs_many_draws(name_of(kernel))
     free = _as_the_kernel_holds(theta, model, kernel(model, **settings), spare)
     # A draw that rounded onto the edge of its support has no unconstrained value, and stays there.
     inside = jnp.array([jnp.isfinite(value).all() for value in free.values()]).all()

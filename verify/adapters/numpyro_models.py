@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -10,19 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import distributions, handlers
 
-from verify.adapters.chains import cannot_simulate
-from verify.adapters.jax_chains import in_chunks, over_rows
+from verify.adapters.jax_chains import in_chunks, over_rows, quick_jit
+from verify.adapters.models import cannot_simulate
 from verify.core.arguments import name_of
 from verify.core.errors import UsageError
 from verify.core.states import Batch
 
 
-class Simulator:
+class NumPyroSimulator:
     """The observed values that the model came with give only the shape of the data."""
 
     def __init__(self, model: Callable[..., Any]) -> None:
         self.model = model
         self._x64 = jax.config.jax_enable_x64
+        self._compiled: dict[str, Callable[..., Any]] = {}
         try:
             inspect.signature(model, follow_wrapped=False).bind()
         except TypeError:
@@ -74,27 +74,21 @@ class Simulator:
         sites = self._sites(key, values)
         return sum(sites[name]["fn"].log_prob(sites[name]["value"]).sum() for name in self._observed)
 
-    @cached_property
-    def _compiled(self) -> dict[str, Callable[..., Any]]:
-        return {
-            each.__name__: over_rows(each) for each in (self._prior, self._simulate, self._log_likelihood)
-        }
-
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+        return vars(self) | {"_compiled": {}}
 
-    def _on_rows(self, name: str, rng: np.random.Generator, batch: Batch) -> Any:
-        with jax.enable_x64(self._x64):
-            return in_chunks(self._compiled[name], rng, batch)
+    def _on_rows(self, method: Callable[..., Any], rng: np.random.Generator, batch: Batch) -> Any:
+        compiled = self._compiled.setdefault(method.__name__, quick_jit(over_rows(method)))
+        return in_chunks(compiled, rng, batch, self._x64)
 
     def prior(self, rng: np.random.Generator, n: int) -> Batch:
-        return self._on_rows("_prior", rng, np.zeros(n))
+        return self._on_rows(self._prior, rng, np.zeros(n))
 
     def simulate(self, rng: np.random.Generator, theta: Batch) -> Batch:
-        return self._on_rows("_simulate", rng, theta)
+        return self._on_rows(self._simulate, rng, theta)
 
     def log_likelihood(self, theta: Batch, data: Batch) -> Any:
-        return self._on_rows("_log_likelihood", np.random.default_rng(0), {**theta, **data})
+        return self._on_rows(self._log_likelihood, np.random.default_rng(0), {**theta, **data})
 
 
 class _Unobserve(handlers.Messenger):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """PyMC models seen as batches: one made from a target, or the user's with data that can be swapped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,9 @@ from pymc.pytensorf import collect_default_updates, reseed_rngs
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import Op, ancestors, clone_replace
 
-from verify.adapters.chains import cannot_simulate
-from verify.adapters.density import Density
-from verify.adapters.seeds import one_thread
+from verify.adapters.flat_density import FlatDensity
+from verify.adapters.models import cannot_simulate
+from verify.adapters.seeds import global_state_lock
 from verify.core import states
 from verify.core.errors import UsageError
 from verify.core.states import Array, Batch
@@ -24,40 +24,33 @@ Point = dict[str, Array]
 """A state as step methods hold it, with transformed values under names such as `scale_log__`."""
 
 
-def model_of(density: Density) -> Any:
+def model_of(density: FlatDensity) -> Any:
     """A model with one vector `x`, whose density is the target's."""
     with pm.Model(model=None) as model:
         x = pm.Flat("x", shape=density.dimension, initval=density.flatten(density.example))
-        pm.Potential("target", _LogDensity(density)(pt.cast(x, "float64")))
+        pm.Potential("target", _DensityOp(density)(pt.cast(x, "float64")))
     return model
 
 
-class _Gradient(Op):  # type: ignore[misc]
-    itypes, otypes = [pt.dvector], [pt.dvector]
+class _DensityOp(Op):  # type: ignore[misc]
+    """The target's log density, or else its gradient."""
 
-    def __init__(self, density: Density) -> None:
-        self.density = density
-
-    def perform(self, node: Any, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        outputs[0][0] = self.density.grad(inputs[0][None])[0]
-
-
-class _LogDensity(Op):  # type: ignore[misc]
-    itypes, otypes = [pt.dvector], [pt.dscalar]
-
-    def __init__(self, density: Density) -> None:
-        self.density = density
+    def __init__(self, density: FlatDensity, is_gradient: bool = False) -> None:
+        self.density, self.function = density, density.grad if is_gradient else density.log_density
+        self.itypes, self.otypes = [pt.dvector], [pt.dvector if is_gradient else pt.dscalar]
 
     def perform(self, node: Any, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        outputs[0][0] = self.density.log_density(inputs[0][None]).reshape(())
+        outputs[0][0] = self.function(inputs[0][None])[0, ...]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], weights: list[Any]) -> list[Any]:
-        return [weights[0] * _Gradient(self.density)(inputs[0])]
+        if outputs[0].ndim:
+            raise NotImplementedError("a target has no second derivatives")
+        return [weights[0] * _DensityOp(self.density, is_gradient=True)(inputs[0])]
 
     L_op = pullback  # its name under PyMC 5
 
 
-class Simulator:
+class PyMCSimulator:
     """The observed values that the model came with give only the shape of the data."""
 
     def __init__(self, model: Any) -> None:
@@ -76,57 +69,50 @@ class Simulator:
         self._free, self._observed = list(model.free_RVs), list(model.observed_RVs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not isinstance(value, _Function)}
+        return {name: value for name, value in vars(self).items() if not isinstance(value, _CompiledGraph)}
 
     @cached_property
-    def _prior(self) -> "_Function":
-        return _Function([], self._free, self._free)
+    def _prior(self) -> "_CompiledGraph":
+        return _CompiledGraph([], self._free, self._free)
 
     @cached_property
-    def _simulate(self) -> "_Function":
-        return _Function(self._free, self._observed, self._observed)
+    def _simulate(self) -> "_CompiledGraph":
+        return _CompiledGraph(self._free, self._observed, self._observed)
 
     @cached_property
-    def _log_likelihood(self) -> "_Function":
+    def _log_likelihood(self) -> "_CompiledGraph":
         values = {variable: variable.type(variable.name) for variable in self._free + self._observed}
         terms = conditional_logp(values)
         total = pt.sum([terms[values[variable]].sum() for variable in self._observed])
         total.name = "total"
-        return _Function(list(values.values()), [total], [total])
+        return _CompiledGraph(list(values.values()), [total], [total])
 
     @cached_property
-    def _forward(self) -> "_Function":
+    def forward(self) -> "_CompiledGraph":
         transforms = self.model.rvs_to_transforms
         moved = [transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in self._free]
-        return _Function(self._free, moved, self.model.value_vars)
+        return _CompiledGraph(self._free, moved, self.model.value_vars)
 
     @cached_property
-    def _backward(self) -> "_Function":
-        return _Function(self.model.value_vars, self.model.replace_rvs_by_values(self._free), self._free)
+    def backward(self) -> "_CompiledGraph":
+        return _CompiledGraph(self.model.value_vars, self.model.replace_rvs_by_values(self._free), self._free)
 
     def prior(self, rng: np.random.Generator, n: int) -> Batch:
         return self._prior.draw(rng, [{}] * n)
 
     def simulate(self, rng: np.random.Generator, theta: Batch) -> Batch:
-        return self._simulate.draw(rng, _rows(theta))
+        return self._simulate.draw(rng, rows_of(theta))
 
     def log_likelihood(self, theta: Batch, data: Batch) -> Array:
-        return np.array([self._log_likelihood(row)["total"] for row in _rows({**theta, **data})])
+        return np.array([self._log_likelihood(row)["total"] for row in rows_of({**theta, **data})])
 
-    def move(self, theta: Batch, data: Batch, chain: Callable[[Point], Point]) -> Batch:
-        """Run `chain` from each row of parameters, with the model holding that row's data."""
-        ends = []
-        for start, observed in zip(_rows(theta), _rows(data), strict=True):
-            for name, shared in self._data.items():
-                shared.set_value(np.asarray(observed[name], shared.dtype))
-            point = self._forward(start)
-            # A draw that rounded onto the edge of its support has no transformed value, and stays there.
-            inside = all(np.isfinite(value).all() for value in point.values())
-            ends.append(self._backward(chain(point)) if inside else start)
-        return states.stack(ends)
+    def observe(self, data: Point) -> None:
+        """Make the model hold one chain's data."""
+        for name, shared in self._data.items():
+            shared.set_value(np.asarray(data[name], shared.dtype))
 
 
-class _Function:
+class _CompiledGraph:
     """Named values in and out. Inputs may be random variables, and then stand for their values."""
 
     def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any], named_as: Sequence[Any]) -> None:
@@ -134,7 +120,7 @@ class _Function:
         cut = {each: each.type() for each in inputs}
         outputs = clone_replace(list(outputs), cut)
         self._generators = list(collect_default_updates(outputs))
-        with one_thread:
+        with global_state_lock:
             self._compiled = pm.compile(list(cut.values()), outputs, on_unused_input="ignore")
 
     def __call__(self, values: Point) -> Point:
@@ -150,7 +136,7 @@ class _Function:
             raise cannot_simulate(f"a variable has no sampler ({str(error).splitlines()[0]})") from None
 
 
-def _rows(batch: Batch) -> list[Point]:
+def rows_of(batch: Batch) -> list[Point]:
     return [states.take(batch, (row, ...)) for row in range(states.length(batch))]
 
 

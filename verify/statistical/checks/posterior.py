@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify.adapters.models import as_fit
+from verify.adapters import as_fit
 from verify.core import states
 from verify.core.arguments import require_function, show
 from verify.core.errors import UsageError

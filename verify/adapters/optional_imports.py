@@ -1,4 +1,4 @@
-"""Says how to install a missing library."""
+"""Imports of optional libraries, which say how to install one that is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -20,7 +20,7 @@ def copier(original: object, is_shared: Callable[[object], bool] = lambda part: 
     """Gives deep copies, which share code, generators and any part for which `is_shared` holds."""
     shared: list[object] = []
 
-    class Pickler(pickle.Pickler):
+    class SharingPickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
             if not (isinstance(value, _CODE + _GENERATORS) or is_shared(value)):
                 return None
@@ -30,10 +30,10 @@ def copier(original: object, is_shared: Callable[[object], bool] = lambda part: 
         def reducer_override(self, value: object) -> Any:
             return reduce_law(value)
 
-    class Unpickler(pickle.Unpickler):
+    class SharingUnpickler(pickle.Unpickler):
         def persistent_load(self, index: int) -> object:
             return shared[index]
 
     buffer = io.BytesIO()
-    Pickler(buffer).dump(original)
-    return lambda: Unpickler(io.BytesIO(buffer.getvalue())).load()
+    SharingPickler(buffer).dump(original)
+    return lambda: SharingUnpickler(io.BytesIO(buffer.getvalue())).load()
