@@ -5,7 +5,6 @@ Nor does it import `verify` or `reference`: a project may have modules of its ow
 
 import argparse
 from collections.abc import Generator
-from contextlib import ExitStack
 from typing import Any
 
 import pytest
@@ -59,9 +58,7 @@ def pytest_configure(config: pytest.Config) -> None:
         shared = {"seed": fresh_seed() if seed is None else seed, "replay": tuple(plan_replay(config))}
         recorder = Recorder(config, shared["seed"], Replay(*shared["replay"]))
         config.pluginmanager.register(recorder, "sampler-verify-recorder")
-        capture = ExitStack()
-        capture.enter_context(terminal.past_capture())
-        config.add_cleanup(capture.close)
+        terminal.hold(config.add_cleanup)
     config.stash[_SHARED] = shared
     hooks = RunTestHooks(
         shared["seed"], Replay(*shared["replay"]), config.getoption("verify_example"), recorder

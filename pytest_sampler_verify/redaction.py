@@ -17,9 +17,7 @@ _HARMLESS = (
     *("-c", "-m", "-p", "-W", "--assert", "--capture", "--confcutdir", "--config-file"),
     *("--deselect", "--ignore", "--ignore-glob", "--import-mode", "--rootdir"),
 )
-_SHORTEST = (
-    5  # a shorter value is hidden only in the replay command, since it would match by chance elsewhere
-)
+_SHORTEST = 5  # a shorter value could match by chance, so it is hidden only in the replay command
 _WORDS = ("check", "kind", "outcome", "verdict")  # fields whose text is ours
 
 

@@ -7,11 +7,12 @@ import select
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
 import verify
-from pytest_sampler_verify.terminal import descriptor, past_capture
+from pytest_sampler_verify.terminal import descriptor, hold
 from tests.parallel.samplers import TARGET
 from verify.execution import progress
 
@@ -76,7 +77,8 @@ def test_the_bar_shows_under_capture_and_ctrl_c_keeps_the_results(tmp_path):
 
 def test_nothing_is_drawn_without_a_terminal(capfd, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    with past_capture():
+    with ExitStack() as run:
+        hold(run.callback)
         verify.invariance(lambda rng, x: -x, TARGET)
     assert capfd.readouterr() == ("", "")
 

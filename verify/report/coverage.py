@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from verify.report.entries import ALGEBRA, TROUBLE, Entry, worst
+from verify.report.entries import ALGEBRA, STATES, TROUBLE, Entry
 
 _COLUMNS = {
     **dict.fromkeys(ALGEBRA, "Algebra"),
@@ -54,12 +54,10 @@ def build(entries: list[Entry]) -> CoverageGrid:
     columns = [column for column in known if column in used] + sorted(used.difference(known))
     troubled = {entry.sampler for entry in entries if entry.state in TROUBLE}
     samplers = sorted(table, key=lambda name: (name not in troubled, name.casefold()))
-    return CoverageGrid(
-        columns, [(name, [_cell(table[name][column]) for column in columns]) for name in samplers]
-    )
+    rows = [(name, [_cell(table[name][column]) for column in columns]) for name in samplers]
+    return CoverageGrid(columns, rows)
 
 
 def _cell(entries: list[Entry]) -> CoverageCell | None:
-    return (
-        CoverageCell(worst(entries), sum(len(entry.examples) or 1 for entry in entries)) if entries else None
-    )
+    worst = min(entries, key=lambda entry: STATES.index(entry.state), default=None)
+    return CoverageCell(worst, sum(len(entry.examples) or 1 for entry in entries)) if worst else None

@@ -98,7 +98,3 @@ def _parts(test: Record) -> Iterator[tuple[Record, str, Record | None, list[Reco
 
 def _rank(test: Record, result: Record) -> tuple[int, bool, float]:
     return STATES.index(standing(test, result)), not result["raised"], -(result["resolution"] or 0)
-
-
-def worst(entries: list[Entry]) -> Entry:
-    return min(entries, key=lambda entry: STATES.index(entry.state))

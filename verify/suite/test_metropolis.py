@@ -83,9 +83,8 @@ def test_mala(target: targets.Family, step_size: float) -> None:
 @langevin
 def test_mala_mixes_and_accepts_at_its_known_rate() -> None:
     verify.mixing(mala.kernel(ROUND.log_density, ROUND.grad, 1.3), ROUND, steps=30)
-    _check_acceptance_rate(
-        mala.kernel(NORMAL.log_density, NORMAL.grad, 1.3), _leapfrog_acceptance_rate(1.3, 1)
-    )
+    step = mala.kernel(NORMAL.log_density, NORMAL.grad, 1.3)
+    _check_acceptance_rate(step, _leapfrog_acceptance_rate(1.3, 1))
 
 
 @hmc

@@ -26,11 +26,16 @@ def _case(
     law: Callable[..., Any],
     *parameters: st.SearchStrategy[Any],
     sample: Callable[..., Any] | None = None,
+    **options: st.SearchStrategy[Any],
 ) -> Case:
-    def plain(rng: np.random.Generator, n: int, *values: Any) -> Array:
-        return getattr(rng, method)(*values, size=n)
+    """`options` follow the size in the call, and do not change the law."""
+    count = len(parameters)
 
-    return Case(f"numpy.{method}", sample or plain, law, st.tuples(*parameters))
+    def plain(rng: np.random.Generator, n: int, *values: Any) -> Array:
+        return getattr(rng, method)(*values[:count], n, *values[count:])
+
+    cases = st.tuples(*parameters, *options.values())
+    return Case(f"numpy.{method}", sample or plain, lambda *values: law(*values[:count]), cases)
 
 
 def _drawn(share: float, *items: int) -> int:
@@ -142,30 +147,13 @@ CASES = [
     ),
     _case("poisson", stats.poisson, magnitudes(1e-12, 1e18)),
     _case("power", stats.powerlaw, _SHAPE),
-    _case("random", lambda dtype: stats.uniform(), _DTYPE, sample=lambda rng, n, dtype: rng.random(n, dtype)),
+    _case("random", stats.uniform, dtype=_DTYPE),
     _case("rayleigh", lambda scale: stats.rayleigh(0, scale), _SCALE),
     _case("shuffle", _orders, sample=_shuffled),
     _case("standard_cauchy", stats.cauchy),
-    _case(
-        "standard_exponential",
-        lambda dtype, method: stats.expon(),
-        _DTYPE,
-        st.sampled_from(["zig", "inv"]),
-        sample=lambda rng, n, dtype, method: rng.standard_exponential(n, dtype, method),
-    ),
-    _case(
-        "standard_gamma",
-        lambda shape, dtype: stats.gamma(shape),
-        _SHAPE,
-        _DTYPE,
-        sample=lambda rng, n, shape, dtype: rng.standard_gamma(shape, n, dtype),
-    ),
-    _case(
-        "standard_normal",
-        lambda dtype: stats.norm(),
-        _DTYPE,
-        sample=lambda rng, n, dtype: rng.standard_normal(n, dtype),
-    ),
+    _case("standard_exponential", stats.expon, dtype=_DTYPE, algorithm=st.sampled_from(["zig", "inv"])),
+    _case("standard_gamma", stats.gamma, _SHAPE, dtype=_DTYPE),
+    _case("standard_normal", stats.norm, dtype=_DTYPE),
     _case("standard_t", stats.t, _SHAPE),
     _case(
         "triangular",
