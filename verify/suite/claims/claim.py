@@ -9,6 +9,7 @@ import sympy as sp
 
 from verify.core.finding import Finding
 from verify.core.result import Result, Verdict
+from verify.report.mathml import mark_refuted
 from verify.symbolic import typeset
 from verify.symbolic.findings import attempt, combined, proved, refuted
 from verify.symbolic.identity import Equation
@@ -52,7 +53,9 @@ class Derivation:
         return self.subject
 
     def formulas(self) -> dict[str, str]:
-        return {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
+        formulas = {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
+        false = (caption for caption, step in self.steps.items() if isinstance(step, Refuted))
+        return formulas | {caption: mark_refuted(formulas[caption]) for caption in false}
 
     def decide(self) -> Finding:
         findings = [proved(*self.notes)]
