@@ -13,7 +13,7 @@ from verify.targets import parameters
 PUBLIC = {
     f"{module.__name__}.{name}": value
     for module in (verify, verify.exact, verify.targets, parameters, verify.adapters)
-    for name in getattr(module, "__all__", [])
+    for name in module.__all__
     if not inspect.ismodule(value := getattr(module, name))
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 import verify
-from tests.univariate.cases import CORRECT, FAULTS, NORMAL, normal
+from tests.binned.cases import CORRECT, FAULTS, NORMAL, normal
 
 SEEDS = 20
 LONG = {

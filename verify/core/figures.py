@@ -26,7 +26,7 @@ def band(
 
 
 def bars(labels: Sequence[str], series: Mapping[str, ArrayLike], *, x_label: str, y_label: str) -> Figure:
-    """Quantities side by side that should be equal, such as the flows each way between two states."""
+    """Quantities side by side that should be equal, such as the fluxes each way between two states."""
     return _figure("bars", x_label, y_label, labels=list(labels), series=_plain(series))
 
 

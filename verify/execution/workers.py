@@ -44,3 +44,11 @@ def produced(
     from verify.execution import parallel  # small checks do not pay for its imports
 
     return parallel.produced(produce, seed, pieces, planned, workers)
+
+
+def stop_abandoned(workers: int | Executor | None) -> None:
+    """After Ctrl-C. Python would wait on the way out for pieces that were started ahead."""
+    if isinstance(workers, int):
+        from verify.execution.processes import stop_idle_processes
+
+        stop_idle_processes()

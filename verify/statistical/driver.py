@@ -13,7 +13,7 @@ from verify.core.arguments import require_between, require_count
 from verify.core.errors import UsageError
 from verify.core.finding import CheckRun, Conclusion, Finding
 from verify.core.result import Result
-from verify.execution import batches, progress
+from verify.execution import batches, progress, workers
 from verify.execution.threads import one_thread
 from verify.execution.workers import Workers, require_workers
 from verify.statistical.experiment import Experiment
@@ -89,6 +89,7 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
         except Conclusion as conclusion:
             verdict, finding = conclusion.verdict, conclusion.finding
         except KeyboardInterrupt:
+            workers.stop_abandoned(plan.workers)
             scope.record(run.result(Finding(f"interrupted after {test.spent}.")))
             raise
         if verdict != "passed":
@@ -116,7 +117,13 @@ def _plan(check: str, options: Options) -> Plan:
         resolution = require_between("resolution", resolution, 0, math.inf, remedy)
     remedy = "It is the chance of a false alarm, such as 1e-9."
     alpha = require_between("alpha", options.get("alpha", ALPHA), 0, 1, remedy)
-    workers = require_workers(options.get("workers"))
     if (batch_size := options.get("batch_size")) is not None:
         batch_size = require_count("batch_size", batch_size, _LEAST_BATCH, _MOST_BATCH)
-    return Plan(alpha, seeds.choose_seed(options.get("seed")), draws, resolution, workers, batch_size)
+    return Plan(
+        alpha,
+        seeds.choose_seed(options.get("seed")),
+        draws,
+        resolution,
+        require_workers(options.get("workers")),
+        batch_size,
+    )

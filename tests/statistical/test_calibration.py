@@ -6,7 +6,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import assert_calibrated
+from tests.statistical.helpers import assert_calibrated
 
 N1, N3 = kit.normal(1), kit.normal(3)
 COVARIANCE = kit.autoregressive(4, 0.8)

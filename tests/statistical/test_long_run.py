@@ -8,7 +8,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import assert_usually_caught, failure, undecided
+from tests.statistical.helpers import assert_usually_caught, failure, undecided
 
 N1 = kit.normal(1)
 

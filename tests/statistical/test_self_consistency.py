@@ -4,7 +4,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failure
+from tests.statistical.helpers import failure
 from verify.targets.laws import as_target
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import assert_usually_caught, failures
+from tests.statistical.helpers import assert_usually_caught, failures
 
 N3 = kit.normal(3)
 LAST = np.array([0, 0, 1])

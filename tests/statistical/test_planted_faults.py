@@ -7,7 +7,7 @@ from scipy import stats
 import verify
 from tests import toolkit as kit
 from tests.benchmarks.faults_chains import KERNELS, POSTERIORS, VECTORS, PosteriorFault, dialled
-from tests.checks.helpers import failure, failures
+from tests.statistical.helpers import failure, failures
 
 N2, N3 = kit.normal(2), kit.normal(3)
 MASS = np.array([[1, 0.6], [0.6, 1]])

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import ndtri
 
 import verify
-from tests.univariate.cases import NORMAL, box_muller, correlated, method, normal, with_atom
+from tests.binned.cases import NORMAL, box_muller, correlated, method, normal, with_atom
 from verify.evalues import counts, stopping
 from verify.statistical.binned import underdispersion
 from verify.statistical.binned.bins import Bins

@@ -7,7 +7,7 @@ from scipy import stats
 
 import verify
 from tests.benchmarks.faults_direct import TUNED
-from tests.univariate.cases import CORRECT, FAULTS, NORMAL, method, normal, with_atom
+from tests.binned.cases import CORRECT, FAULTS, NORMAL, method, normal, with_atom
 
 
 def assert_reportable(result):

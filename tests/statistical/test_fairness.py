@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failures
+from tests.statistical.helpers import failures
 from verify.core.finding import Finding
 from verify.evalues.eprocess import EProcess
 from verify.evalues.means import MeanEProcess

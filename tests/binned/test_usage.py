@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import verify
-from tests.univariate.cases import NORMAL, normal
+from tests.binned.cases import NORMAL, normal
 from verify.statistical.binned import recorded_quantiles
 from verify.statistical.recording import RecordingGenerator
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import verify
-from tests.checks.helpers import failure, undecided
+from tests.statistical.helpers import failure, undecided
 
 
 def sample_variance(ddof):

@@ -8,7 +8,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failure
+from tests.statistical.helpers import failure
 
 N2 = kit.normal(2)
 WALK = kit.walk(N2.log_density, 1.0)

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import verify
-from tests.univariate.cases import method, normal
+from tests.binned.cases import method, normal
 from verify.statistical.binned.bins import Bins
 from verify.statistical.binned.rounding import LawRounding
 from verify.statistical.tolerance import Tolerance

@@ -8,7 +8,7 @@ from scipy import stats
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failure, failures
+from tests.statistical.helpers import failure, failures
 from verify.statistical.recording import in_calls
 
 N2, PAIR = kit.normal(2), kit.correlated(kit.autoregressive(2, 0.8))

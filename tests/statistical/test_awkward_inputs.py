@@ -11,7 +11,7 @@ from scipy.special import softmax, xlog1py, xlogy
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failure
+from tests.statistical.helpers import failure
 from verify.core import states
 from verify.targets.laws import as_target
 

@@ -3,7 +3,7 @@ import pytest
 
 import verify
 from tests import toolkit as kit
-from tests.checks.helpers import failure
+from tests.statistical.helpers import failure
 
 N3 = kit.normal(3)
 
