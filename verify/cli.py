@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_sampler_verify.replay import Launch
-from verify.core.errors import UsageError
+from verify.core import UsageError
 
 _SUITE = Path(__file__).parent / "suite"
 # Without a cache and rewritten asserts, pytest writes nothing into the installed package.

@@ -8,11 +8,7 @@ import numpy as np
 
 from verify import exact
 from verify.compat.scipy_names import MULTIVARIATE_FROZEN, multivariate_name
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.finding import Finding, Inconclusive
-from verify.core.result import Result
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, Finding, Inconclusive, Result, UsageError, states
 from verify.exact.space import MAX_DIMENSION
 from verify.statistical import driver, flatness
 from verify.statistical.checks.detailed_balance import REVERSIBLE
@@ -43,7 +39,7 @@ _BETWEEN_MODES = 0.125  # of steps are a whole difference, which leads from one 
 _DIRECTIONS = 8
 
 
-@driver.documented
+@driver.documented_check
 def self_consistency(
     target: Any, *, statistics: Statistics = None, **options: Unpack[driver.Options]
 ) -> Result:
@@ -52,16 +48,9 @@ def self_consistency(
     A target that disagrees with itself makes a correct kernel fail. A Metropolis kernel built here on
     the log density satisfies detailed balance with the draws only if they follow it.
 
-    Parameters
-    ----------
-    target : Target, or a scipy law
-        Unless it is scipy's, its density must be on whole numbers or on a flat space, such as a box or a simplex.
-    statistics : function, or a list or dict of them
-        Functions of a batch, to test beside the default features.
-    {options}
+    target: Target, or a scipy law. Unless it is scipy's, its density must be on whole numbers or on a flat space,
+        such as a box or a simplex.
 
-    Examples
-    --------
     >>> import verify
     >>> verify.self_consistency(verify.Target(lambda rng, n: rng.normal(size=n), lambda x: -x * x / 2)).passed
     True

@@ -16,10 +16,8 @@ from hypothesis import strategies as st
 from hypothesis.errors import DidNotReproduce, InvalidArgument, Unsatisfiable, UnsatisfiedAssumption
 
 from verify.compat import hypothesis_names
-from verify.core import scope, seeds
-from verify.core.arguments import show
-from verify.core.errors import Failure, Undecided, UsageError
-from verify.core.result import Result
+from verify.core import Failure, Result, Undecided, UsageError, scope, seeds, show
+from verify.core.docstrings import documented
 
 EXAMPLES = 20
 _MOST_STUCK = 50  # if one example in four moves, all of these are stuck once in a million runs
@@ -28,6 +26,7 @@ SHRINK_CALLS, SHRINK_SECONDS = 300, 20
 Test = Callable[..., None]
 
 
+@documented()
 def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
     """Like `hypothesis.given`, for tests that call checks.
 
@@ -35,13 +34,8 @@ def for_all(**strategies: st.SearchStrategy[Any]) -> Callable[[Test], Test]:
     sets how many run. An example on which a kernel is stuck is set aside and replaced, since a correct kernel
     can be stuck on a target that does not suit its step size. The test is red if all are like that.
 
-    Parameters
-    ----------
-    strategies : Hypothesis strategies
-        Each by the name of the test's argument that it generates.
+    strategies: Hypothesis strategies. Each by the name of the test's argument that it generates.
 
-    Examples
-    --------
     >>> import verify
     >>> @verify.for_all(target=verify.targets.gaussians())
     ... def test_fresh_draws(target):

@@ -11,8 +11,7 @@ from typing import Any
 from verify.adapters.models import Fit
 from verify.adapters.optional_imports import needs
 from verify.adapters.seeds import global_seeds, jax_key, random_state, torch_generator
-from verify.core.arguments import show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
 from verify.core.kernels import Ensemble, Kernel
 from verify.targets.docstrings import documented_adapter
 

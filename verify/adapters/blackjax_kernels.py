@@ -11,10 +11,8 @@ from verify.adapters.flat_density import FlatDensity
 from verify.adapters.jax_chains import JaxChains, TracedChain
 from verify.adapters.jax_density import log_density_of, usual_draws
 from verify.adapters.stepping import as_kernel, require_factory
-from verify.core.arguments import name_of
-from verify.core.errors import UsageError
+from verify.core import Batch, UsageError, name_of
 from verify.core.kernels import Kernel
-from verify.core.states import Batch
 
 
 def adapt(algorithm: Callable[..., Any], target: Any, settings: dict[str, Any]) -> Kernel:

@@ -12,10 +12,8 @@ from verify.adapters.chain_isolation import copier
 from verify.adapters.flat_density import FlatDensity
 from verify.adapters.seeds import global_seeds, random_state
 from verify.adapters.stepping import as_kernel
-from verify.core.arguments import show
-from verify.core.errors import UsageError
+from verify.core import Batch, UsageError, show
 from verify.core.kernels import Ensemble, ensemble
-from verify.core.states import Batch
 
 _WALKER_MOVES = 40_000  # a few seconds of emcee
 _FEWEST_DRAWS = 1_400  # 200 ensembles of 7 steps, however many walkers each has

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, UsageError, states
 from verify.targets.flat import FlatTarget
 
 _DRAWS = 256  # they give only the layout and the scale of a state

@@ -13,9 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from verify.adapters.seeds import global_state_lock, jax_key
-from verify.core import scope, states
-from verify.core.errors import UsageError
-from verify.core.states import Batch
+from verify.core import Batch, UsageError, scope, states
 
 _CHUNK = 64
 """Rows in the one compiled shape. It is small because chains in lock step wait for the longest tree."""

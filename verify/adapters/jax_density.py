@@ -10,9 +10,7 @@ import numpy as np
 from jax.tree_util import Partial
 
 from verify.adapters.flat_density import FlatDensity, centres_and_widths
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.states import Batch
+from verify.core import Batch, UsageError, states
 from verify.targets.family import Family
 
 _COARSEST = 1e-3  # the gap between floats, as a share of a coordinate's width

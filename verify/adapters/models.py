@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import states
-from verify.core.errors import UsageError
+from verify.core import Batch, UsageError, states
 from verify.core.kernels import Kernel
-from verify.core.states import Batch
 
 _PRIOR_DRAWS, _PILE = 4096, 3  # so many equal draws at an edge show about one in a thousand rounding onto it
 

@@ -16,10 +16,8 @@ from verify.adapters.jax_density import log_density_of, require_resolved, usual_
 from verify.adapters.models import Fit, needs_many_draws, prior_draws
 from verify.adapters.numpyro_models import NumPyroSimulator
 from verify.adapters.stepping import as_kernel, require_factory
-from verify.core.arguments import name_of
-from verify.core.errors import UsageError
+from verify.core import Batch, UsageError, name_of
 from verify.core.kernels import Ensemble, Kernel, ensemble
-from verify.core.states import Batch
 
 Factory = Callable[..., Any]
 _ENSEMBLE_DRAWS = 14_000  # fewer than for single chains, since each moves every walker

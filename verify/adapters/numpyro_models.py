@@ -11,9 +11,7 @@ from numpyro import distributions, handlers
 
 from verify.adapters.jax_chains import in_chunks, over_rows, quick_jit
 from verify.adapters.models import cannot_simulate
-from verify.core.arguments import name_of
-from verify.core.errors import UsageError
-from verify.core.states import Batch
+from verify.core import Batch, UsageError, name_of
 
 
 class NumPyroSimulator:

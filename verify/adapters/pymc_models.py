@@ -16,9 +16,7 @@ from pytensor.graph import Op, ancestors, clone_replace
 from verify.adapters.flat_density import FlatDensity
 from verify.adapters.models import cannot_simulate
 from verify.adapters.seeds import global_state_lock
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, UsageError, states
 
 Point = dict[str, Array]
 """A state as step methods hold it, with transformed values under names such as `scale_log__`."""

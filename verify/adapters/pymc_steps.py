@@ -20,10 +20,8 @@ from verify.adapters.models import Fit, needs_many_draws, prior_draws
 from verify.adapters.pymc_models import Point, PyMCSimulator, model_of, rows_of
 from verify.adapters.seeds import global_seeds, global_state_lock
 from verify.adapters.stepping import as_kernel, require_factory
-from verify.core import states
-from verify.core.arguments import name_of
+from verify.core import Batch, name_of, states
 from verify.core.kernels import Ensemble, Kernel, ensemble
-from verify.core.states import Batch
 
 Factory = Callable[..., Any]
 Memory = list[dict[str, Any]]

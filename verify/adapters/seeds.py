@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from verify.adapters.optional_imports import needs
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.docstrings import documented
 
 _TWISTER_OFFSET, _TWISTER_WORDS = 3, 624  # in torch's saved state, counted in 64-bit words

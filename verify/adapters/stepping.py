@@ -5,10 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from verify.core.arguments import show
-from verify.core.errors import UsageError
+from verify.core import Batch, UsageError, show
 from verify.core.kernels import Kernel
-from verify.core.states import Batch
 
 Run: TypeAlias = Callable[[np.random.Generator, Batch, Batch | None], Iterator[Batch]]
 """Called as `(rng, start, data)`, it yields where independent chains start, and where each step takes them."""

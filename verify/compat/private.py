@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from verify.core.errors import UsageError
+from verify.core import UsageError
 
 
 def changed(library: str, what: str, feature: str) -> UsageError:

@@ -8,6 +8,7 @@ import numpy as np
 
 from verify.core import states
 from verify.core.arguments import name_of, require_count, require_function
+from verify.core.docstrings import documented
 from verify.core.states import Batch
 
 Step: TypeAlias = Callable[..., Any]
@@ -33,16 +34,12 @@ class PerChain:
         return states.stack(moved)
 
 
+@documented()
 def per_chain(step: Step) -> PerChain:
     """Make a kernel of a step that moves one chain at a time.
 
-    Parameters
-    ----------
-    step : function
-        `step(rng, x)`, or for a posterior `step(rng, theta, data)`.
+    step: `step(rng, x)`, or for a posterior `step(rng, theta, data)`.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> verify.invariance(verify.per_chain(lambda rng, x: rng.normal(0.6 * x, 0.8)), scipy.stats.norm()).passed
     True
@@ -50,23 +47,17 @@ def per_chain(step: Step) -> PerChain:
     return PerChain(step)
 
 
+@documented()
 @dataclass(frozen=True)
 class Kernel:
     """A kernel whose state holds more than a position, such as a cached gradient or a momentum.
 
     Checks carry the state over several steps, so that a stale cache shows.
 
-    Parameters
-    ----------
-    init : function
-        `init(rng, x)` builds the state of a batch. It must draw any auxiliary variable from its stationary law.
-    step : function
-        `step(rng, state)` gives the next state.
-    position : function
-        `position(state)` gives the batch back.
+    init: `init(rng, x)` builds the state of a batch. It must draw any auxiliary variable from its stationary law.
+    step: `step(rng, state)` gives the next state.
+    position: `position(state)` gives the batch back.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> init = lambda rng, x: (x, rng.standard_normal(x.shape))
     >>> rotate = lambda rng, s: (0.6 * s[0] + 0.8 * s[1], 0.6 * s[1] - 0.8 * s[0])
@@ -89,19 +80,15 @@ class Ensemble:
     walkers: int
 
 
+@documented()
 def ensemble(step: Step | Kernel, *, walkers: int) -> Ensemble:
     """Make a kernel of a move whose walkers interact.
 
     A valid move keeps each walker on the target, and the walkers independent of each other.
 
-    Parameters
-    ----------
-    step : function or Kernel
-        It moves `(n, walkers, d)`: `n` independent ensembles.
-    walkers : int
+    step: Function or Kernel. It moves `(n, walkers, d)`: `n` independent ensembles.
+    walkers: Int.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> turn = lambda rng, x: [[0.6, 0.8], [-0.8, 0.6]] @ x
     >>> verify.invariance(verify.ensemble(turn, walkers=2), scipy.stats.norm()).passed

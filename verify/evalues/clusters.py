@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 
 _CLEAR_EXCESS = 1.6  # independent rows in a few dozen clusters reach this design effect once in 50 times
 

@@ -7,7 +7,7 @@ evidence for a failure.
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 
 _CONTROLS = 5
 _CLEAR = 3.5  # standard errors at which a draw counts as moving a score

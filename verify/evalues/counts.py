@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues.mixtures import log_mean_exp
 
 _TILTS = 2.0 ** np.arange(-17, 4.6, 0.5)

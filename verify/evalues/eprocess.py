@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues import stopping
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues import mixtures, stopping
 from verify.evalues.clusters import ClusterVariance
 from verify.evalues.eprocess import ScoredEProcess

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues.mixtures import log_mean_exp
 
 CAUTIOUS_STAKES = 0.5, 0.1, 0.02, 0.004

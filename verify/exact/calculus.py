@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 
 VectorFunction: TypeAlias = Callable[[Array], Array]
 

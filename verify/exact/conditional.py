@@ -5,14 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures, states
-from verify.core.arguments import require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
-from verify.core.result import Result
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, Finding, Result, UsageError, figures, show, states
+from verify.core.arguments import require_function
 from verify.exact.space import CONSTANTS, MARGIN, TAIL_DEPTH, WEAKEST_PASS, Space, begin
-from verify.exact.verdicts import Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import Obstacle, defect, documented_exactly
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
@@ -25,25 +21,15 @@ _TAILS = 12
 Index = int | str | slice | Sequence[int]
 
 
-@documents_outcomes
+@documented_exactly
 def conditional(
     law_given: Callable[[Batch], Any], target: object, index: Index, *, seed: int | None = None
 ) -> Result:
     """Check a Gibbs conditional: its log density and the target's must differ by a constant.
 
-    Parameters
-    ----------
-    law_given : callable
-        `law_given(x)`, for one state, returns the law of `x[index]` given the rest of `x`.
-    target : Target or scipy.stats law
-        It needs a log density. Its draws only say where to look.
-    index : int, str, slice or list of int
-        What you would write in `x[index]`.
-    seed : int, optional
-        Fixes the points that are visited.
+    law_given: `law_given(x)`, for one state, returns the law of `x[index]` given the rest of `x`.
+    index: Int, str, slice or list of int. What you would write in `x[index]`.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> joint = stats.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]])

@@ -1,9 +1,8 @@
 """Detailed balance, pair by pair, to rounding error."""
 
+from verify.core import Defect, Finding, Result
 from verify.core.arguments import require_count, require_function
-from verify.core.finding import Defect, Finding
 from verify.core.kernels import AnyKernel, Ensemble, Kernel
-from verify.core.result import Result
 from verify.exact.flux import discrete
 from verify.exact.flux.search import BalanceSearch
 from verify.exact.precision import SINGLE, Precision, computes_in_single
@@ -11,14 +10,14 @@ from verify.exact.scripting.continuous_kernel import ContinuousKernel
 from verify.exact.scripting.first_row import FirstRow
 from verify.exact.scripting.isolation import isolated
 from verify.exact.space import begin
-from verify.exact.verdicts import Obstacle, documents_outcomes
+from verify.exact.verdicts import Obstacle, documented_exactly
 
 PAIRS = 32
 _ROWS = 11
 """Of the batch on which a kernel is searched for float32 arithmetic."""
 
 
-@documents_outcomes
+@documented_exactly
 def detailed_balance(
     kernel: AnyKernel,
     target: object,
@@ -31,21 +30,10 @@ def detailed_balance(
 
     T is worked out by scripting `rng`. The check fails only where every noise that joins x and y is known.
 
-    Parameters
-    ----------
-    kernel : callable
-        `step(rng, x)` on a batch, or `per_chain(step)`.
-    target : Target or scipy.stats law
-        It needs a log density. Its draws only say where to look.
-    pairs : int
-        How many moves to compare, besides those in the tails.
-    rtol : float, optional
-        A relative error in the flux to allow, in place of that of float32 constants.
-    seed : int, optional
-        Fixes the points that are visited.
+    kernel: `step(rng, x)` on a batch, or `per_chain(step)`.
+    pairs: How many moves to compare, besides those in the tails.
+    rtol: A relative error in the flux to allow, in place of that of float32 constants.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> def step(rng, x):

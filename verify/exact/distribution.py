@@ -8,38 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.arguments import name_of, require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
-from verify.core.result import Result
+from verify.core import Finding, Result, UsageError, figures, name_of, show
+from verify.core.arguments import require_function
 from verify.exact.flux import discrete
 from verify.exact.precision import ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
-from verify.exact.verdicts import ExactCheck, defect, documents_outcomes
+from verify.exact.verdicts import ExactCheck, defect, documented_exactly
 from verify.targets.laws import as_target, is_univariate
 
 _SUM_ERROR = 1e-5
 """Probabilities in float32 sum to 1 this closely. Beyond it they are weights, or some are missing."""
 
 
-@documents_outcomes
+@documented_exactly
 def distribution(
     draw: Callable[[np.random.Generator], Any], law: Any, *, rtol: float | None = None
 ) -> Result:
     """Check that a sampler of finitely many outcomes follows its law, by running it through every branch.
 
-    Parameters
-    ----------
-    draw : callable
-        `draw(rng)` returns one outcome.
-    law : dict, scipy.stats law or array_like
-        A dict from outcome to probability, a law with finite support, or the probabilities of 0, 1, 2...
-    rtol : float, optional
-        The relative error to allow in a probability. By default, what rounding explains.
+    draw: `draw(rng)` returns one outcome.
+    law: Dict, scipy.stats law or array_like. A dict from outcome to probability, a law with finite support, or the
+        probabilities of 0, 1, 2...
+    rtol: The relative error to allow in a probability. By default, what rounding explains.
 
-    Examples
-    --------
     >>> from verify import exact
     >>> exact.distribution(lambda rng: rng.integers(2) + rng.integers(2), [0.25, 0.5, 0.25]).passed
     True

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures
+from verify.core import Array, Batch, Defect, Finding, Result, figures
 from verify.core.arguments import require_between
-from verify.core.finding import Defect, Finding
-from verify.core.result import Result
-from verify.core.states import Array, Batch
 from verify.exact.space import MARGIN, Space, begin
-from verify.exact.verdicts import Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import Obstacle, defect, documented_exactly
 
 _DRAWS = 16_384
 _CLIMBERS, _TRIES = 16, 32  # local searches, and the steps that each tries in a round
@@ -26,23 +23,15 @@ _TOUCHING = 1e-9
 """An envelope whose constant came from an optimiser may fall short by this much."""
 
 
-@documents_outcomes
+@documented_exactly
 def envelope(proposal: object, density: object, *, log_bound: float = 0.0, seed: int | None = None) -> Result:
     """Check that p(x) <= k q(x), by searching for the point where p / q is largest.
 
-    Parameters
-    ----------
-    proposal : Target or scipy.stats law
-        The law q.
-    density : Target, scipy.stats law or callable
-        The law p, or `log p(x)` on a batch, with the sampler's constant and `-inf` outside its support.
-    log_bound : float
-        The log of k.
-    seed : int, optional
-        Fixes the points that are visited.
+    proposal: Target or scipy.stats law. The law q.
+    density: Target, scipy.stats law or callable. The law p, or `log p(x)` on a batch, with the sampler's constant
+        and `-inf` outside its support.
+    log_bound: The log of k.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> exact.envelope(stats.cauchy(), stats.norm(), log_bound=0.42, seed=0).passed

@@ -10,23 +10,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from verify.core import figures
-from verify.core.arguments import name_of, show
-from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core import Array, Defect, Finding, Result, UsageError, figures, name_of, show
 from verify.core.kernels import Step
-from verify.core.result import Result
-from verify.core.states import Array
 from verify.exact.flux import discrete
 from verify.exact.precision import DOUBLE, ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, label, list_states, name, one_chain
-from verify.exact.verdicts import ExactCheck, Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import ExactCheck, Obstacle, defect, documented_exactly
 
 _MOST_NAMED = 6
 
 
-@documents_outcomes
+@documented_exactly
 def finite_chain(
     step: Step,
     states: Iterable[Any],
@@ -38,23 +33,13 @@ def finite_chain(
 ) -> Result:
     """Check that a step keeps a law on finitely many states, from its exact matrix. Reports the spectral gap.
 
-    Parameters
-    ----------
-    step : callable
-        `step(rng, state)` returns the next state of one chain.
-    states : iterable
-        Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
-    weights : array_like, dict or callable
-        The weight of each state. They need not sum to 1.
-    reversible : bool
-        Whether the chain must also satisfy detailed balance.
-    ergodic : bool
-        Whether it must also be irreducible and aperiodic on the states with weight.
-    rtol : float, optional
-        The relative error to allow in a flux. By default, what rounding explains.
+    step: `step(rng, state)` returns the next state of one chain.
+    states: Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
+    weights: Array_like, dict or callable. The weight of each state. They need not sum to 1.
+    reversible: Whether the chain must also satisfy detailed balance.
+    ergodic: Whether it must also be irreducible and aperiodic on the states with weight.
+    rtol: The relative error to allow in a flux. By default, what rounding explains.
 
-    Examples
-    --------
     >>> from verify import exact
     >>> def step(rng, state):
     ...     return 1 - state if rng.random() < (0.6, 0.2)[state] else state

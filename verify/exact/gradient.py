@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures
+from verify.core import Array, Batch, Defect, Finding, Result, figures
 from verify.core.arguments import require_function
-from verify.core.finding import Defect, Finding
-from verify.core.result import Result
-from verify.core.states import Array, Batch
 from verify.exact.calculus import jacobian, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import CONSTANTS, MARGIN, WEAKEST_PASS, Space, at_both_neighbours, begin
-from verify.exact.verdicts import MOST_BARS, Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import MOST_BARS, Obstacle, defect, documented_exactly
 
 _POINTS, _TAILS = 128, 32  # among the draws, and at each of two depths beyond them
 _WEAK = 0.95
@@ -21,21 +18,12 @@ _WEAK = 0.95
 _MORE_NEIGHBOURS, _FAR_NEIGHBOUR = 4, 0.05  # how many, and their share of the way to another draw
 
 
-@documents_outcomes
+@documented_exactly
 def gradient(grad: Callable[[Batch], Any], target: object, *, seed: int | None = None) -> Result:
     """Check a gradient against numerical derivatives of the target's log density.
 
-    Parameters
-    ----------
-    grad : callable
-        `grad(x)` on a batch, laid out as `x`.
-    target : Target or scipy.stats law
-        It needs a log density. Its draws only say where to look.
-    seed : int, optional
-        Fixes the points that are visited.
+    grad: `grad(x)` on a batch, laid out as `x`.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> exact.gradient(lambda x: -x / 4, stats.norm(scale=2), seed=0).passed

@@ -8,16 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.arguments import require_between, require_count, require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
-from verify.core.result import Result
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, Finding, Result, UsageError, figures, show
+from verify.core.arguments import require_between, require_count, require_function
 from verify.exact.calculus import log_determinants, roughness
 from verify.exact.precision import DOUBLE
 from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
-from verify.exact.verdicts import Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import Obstacle, defect, documented_exactly
 from verify.targets.target import Target
 
 _POINTS = 32
@@ -36,7 +32,7 @@ _SOLVER = 1e-8
 Integrate = Callable[[Batch, Batch, float], Any]
 
 
-@documents_outcomes
+@documented_exactly
 def integrator(
     integrate: Integrate,
     target: object,
@@ -48,23 +44,11 @@ def integrator(
 ) -> Result:
     """Check that an integrator of Hamilton's equations is reversible, keeps volume and has its order.
 
-    Parameters
-    ----------
-    integrate : callable
-        `integrate(x, p, step_size)` takes a fixed number of steps on a batch, and returns `(x, p)`.
-    target : Target or scipy.stats law
-        It needs a log density. Its draws only say where to look.
-    step_size : float, optional
-        By default, about half the target's narrowest scale.
-    order : int
-        The order to which it must keep the energy.
-    momentum : Target or scipy.stats law, optional
-        The law of `p`. By default, standard normal.
-    seed : int, optional
-        Fixes the points that are visited.
+    integrate: `integrate(x, p, step_size)` takes a fixed number of steps on a batch, and returns `(x, p)`.
+    step_size: By default, about half the target's narrowest scale.
+    order: The order to which it must keep the energy.
+    momentum: Target or scipy.stats law, optional. The law of `p`. By default, standard normal.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> def leapfrog(x, p, h):

@@ -6,11 +6,10 @@ from typing import Any, Final
 
 import numpy as np
 
-from verify.core import states
+from verify.core import Array, Batch, states
 from verify.core.arguments import require_between
 from verify.core.kernels import PerChain, Step
 from verify.core.precision import fits_single
-from verify.core.states import Array, Batch
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 ROUNDINGS = 8

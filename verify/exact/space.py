@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import seeds, states
-from verify.core.arguments import name_of
-from verify.core.errors import UsageError
+from verify.core import Array, Batch, UsageError, name_of, seeds, states
 from verify.core.precision import fits_single
-from verify.core.states import Array, Batch
 from verify.exact.calculus import roughness
 from verify.exact.precision import DOUBLE, SINGLE, Precision
 from verify.exact.verdicts import ExactCheck, own_generator

@@ -6,15 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import spatial, special
 
-from verify.core import figures, states
+from verify.core import Array, Defect, Finding, Result, UsageError, figures, states
 from verify.core.arguments import require_function
-from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
-from verify.core.result import Result
-from verify.core.states import Array
 from verify.exact.calculus import log_determinants, newton, roughness
 from verify.exact.space import COARSEST, CONSTANTS, MARGIN, Space, at_both_neighbours, begin
-from verify.exact.verdicts import Obstacle, defect, documents_outcomes
+from verify.exact.verdicts import Obstacle, defect, documented_exactly
 from verify.targets.laws import is_univariate
 
 _GRID, _POINTS = 2_048, 256
@@ -33,21 +29,13 @@ _NOT_ONE_TO_ONE = (
 _HINT = "Often caused by: a rate for a scale, a missing constant, or the wrong range for an angle."
 
 
-@documents_outcomes
+@documented_exactly
 def transform(function: Callable[[Array], Any], law: Any, *, seed: int | None = None) -> Result:
     """Check that `function(u)` follows a law if `u` is uniform on (0, 1).
 
-    Parameters
-    ----------
-    function : callable
-        Takes `u` of shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
-    law : scipy.stats law
-        The law of what it returns.
-    seed : int, optional
-        Fixes the points that are visited.
+    function: Takes `u` of shape `(n,)` for a law of one number, and `(n, d)` for a law of `d`.
+    law: Scipy.stats law. The law of what it returns.
 
-    Examples
-    --------
     >>> from scipy import stats
     >>> from verify import exact
     >>> exact.transform(lambda u: u**0.5, stats.beta(2, 1), seed=0).passed

@@ -5,39 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.arguments import name_of
+from verify.core import Array, name_of
+from verify.core.docstrings import documented
 from verify.core.kernels import Step
-from verify.core.states import Array
 from verify.exact.precision import Precision
 from verify.exact.scripting.branches import ESCAPED
 from verify.exact.scripting.finite_kernel import FiniteKernel, list_states, one_chain
 from verify.exact.verdicts import ExactCheck, Obstacle
 
 
+@documented()
 def transition_matrix(step: Step, states: Iterable[Any]) -> Array:
     """The matrix of a step, found by running it through every random branch.
 
-    Parameters
-    ----------
-    step : callable
-        `step(rng, state)` returns the next state of one chain.
-    states : iterable
-        Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
+    Entry `[i, j]` is the probability of going from `states[i]` to `states[j]`.
+    If it cannot be found, this raises `Undecided`.
 
-    Returns
-    -------
-    ndarray
-        Entry `[i, j]` is the probability of going from `states[i]` to `states[j]`.
+    step: `step(rng, state)` returns the next state of one chain.
+    states: Every state, at most 4,096: numbers, strings, tuples, arrays, dicts or dataclasses.
 
-    Raises
-    ------
-    Undecided
-        If the step's randomness cannot be scripted, or its branches are too many or not known to be all.
-    UsageError
-        If an argument is not as described, or the step leaves the states.
-
-    Examples
-    --------
     >>> from verify import exact
     >>> exact.transition_matrix(lambda rng, state: max(state, rng.integers(2)), [0, 1]).tolist()
     [[0.5, 0.5], [0.0, 1.0]]

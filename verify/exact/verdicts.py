@@ -1,41 +1,18 @@
 """One run of an exact check: its own random numbers, and the ways in which it ends."""
 
-import inspect
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
-from verify.core import scope
-from verify.core.errors import Undecided
+from verify.core import CheckRun, Defect, Finding, Result, Undecided, scope
+from verify.core.docstrings import documented
 from verify.core.figures import Figure
-from verify.core.finding import CheckRun, Defect, Finding
-from verify.core.result import Result
 
 MOST_BARS = 8  # in the figure of a failure
-_OUTCOMES = """Returns
--------
-Result
-    The pass. Its `rules_out` says what it shows, and where.
-
-Raises
-------
-Failure
-    If a fault is proved. It says where, and by how much.
-Undecided
-    If neither can be proved. It gives the reason, and the statistical check to use.
-UsageError
-    If an argument, or what a function returns, is not as described.
-
-"""
-
-CheckFunction = TypeVar("CheckFunction", bound=Callable[..., Result])
-
-
-def documents_outcomes(check: CheckFunction) -> CheckFunction:
-    """Add the sections that all checks share to a docstring, before its examples."""
-    check.__doc__ = inspect.cleandoc(check.__doc__ or "").replace("Examples\n", _OUTCOMES + "Examples\n")
-    return check
+documented_exactly = documented(
+    target="A `Target` or a scipy law, with a log density. Its draws only say where to look.",
+    seed="Fixes the points that are visited.",
+)
 
 
 class Obstacle(BaseException):

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from verify.core.errors import UsageError
+from verify.core import UsageError
 
 _TEST_MODULE = re.compile(r"(.*\.)?(test_\w*|\w*_test|conftest)")
 _lock = threading.Lock()

@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from verify.core.arguments import require_count, show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
+from verify.core.arguments import require_count
 from verify.execution.batches import Piece, Produce, make
 
 MAX_PROCESSES = 1024

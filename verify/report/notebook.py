@@ -2,7 +2,7 @@
 
 import secrets
 
-from verify.core.result import Result
+from verify.core import Result
 from verify.report.page import environment
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 
-from verify.core.arguments import show
+from verify.core import show
 
 _TEXT = files("verify.report").joinpath("results.schema.json").read_text(encoding="utf-8")
 SCHEMA = json.loads(_TEXT)

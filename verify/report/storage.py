@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 
 from pytest_sampler_verify.run import FORMAT, Record
-from verify.core.arguments import show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
 
 
 def replace(path: Path, text: str) -> None:

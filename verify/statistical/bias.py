@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues import mixtures
 from verify.evalues.clusters import ClusterVariance, call_totals
 from verify.evalues.eprocess import EProcess

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.evalues.eprocess import Average
 from verify.statistical.experiment import Experiment
 

@@ -1,18 +1,16 @@
 """Runs every statistical check: from its options to its `Result`."""
 
-import inspect
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from verify.core import scope, seeds
+from verify.core import CheckRun, Finding, Result, UsageError, scope, seeds
 from verify.core.arguments import require_between, require_count
-from verify.core.errors import UsageError
-from verify.core.finding import CheckRun, Conclusion, Finding
-from verify.core.result import Result
+from verify.core.docstrings import documented
+from verify.core.finding import Conclusion
 from verify.execution import batches, progress, workers
 from verify.execution.threads import one_thread
 from verify.execution.workers import Workers, require_workers
@@ -25,7 +23,7 @@ _LEAST_BATCH, _MOST_BATCH = 8, 10**7
 
 
 class Options(TypedDict, total=False):
-    """The keywords that every statistical check takes. `OPTIONS` describes them."""
+    """The keywords that every statistical check takes."""
 
     alpha: float
     seed: int | None
@@ -35,34 +33,17 @@ class Options(TypedDict, total=False):
     batch_size: int | None
 
 
-OPTIONS = """
-    alpha : float, default 1e-9
-        Correct code fails with at most this probability.
-    seed : int
-        Repeats a check. By default it comes from the run's seed under pytest, and is fresh elsewhere.
-    draws : int
-        A run with nothing suspicious passes after this many draws or transitions.
-    resolution : float
-        In place of `draws`: the shift to rule out, in standard deviations.
-    workers : int, concurrent.futures.Executor or dask.distributed.Client
-        Where the sampler runs. By default, in this process.
-    batch_size : int
-        The most rows to ask of the sampler at a time. By default it keeps memory flat.
-
-    Returns
-    -------
-    Result
-        A pass, with what it rules out. Anything else is raised as `Failure`, `Undecided` or `UsageError`.
-"""
-_Check = TypeVar("_Check", bound=Callable[..., Result])
-
-
-def documented(check: _Check) -> _Check:
-    """Puts `OPTIONS` in place of a docstring's line "{options}", so that `help` shows every argument."""
-    check.__doc__ = inspect.cleandoc(check.__doc__ or "").replace("{options}", inspect.cleandoc(OPTIONS))
-    return check
-
-
+documented_check = documented(
+    kernel="`kernel(rng, x)` moves a batch of independent chains, one a row. Or a `Kernel`, or an `ensemble`.",
+    target="A `Target` or a scipy law.",
+    statistics="Functions of a batch, to test beside the default features: one, or a list or dict of them.",
+    alpha="Correct code fails with at most this probability. By default 1e-9.",
+    seed="Repeats a check. By default it comes from the run's seed under pytest, and is fresh elsewhere.",
+    draws="A run with nothing suspicious passes after this many draws or transitions.",
+    resolution="In place of `draws`: the shift to rule out, in standard deviations.",
+    workers="Where the sampler runs: a number of processes, an Executor or a Dask client. By default, here.",
+    batch_size="The most rows to ask of the sampler at a time. By default it keeps memory flat.",
+)
 Design = Callable[[np.random.Generator, int | None], Experiment]
 """Builds an experiment from a generator for its pilot and the `draws` that the user asked for."""
 

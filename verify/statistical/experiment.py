@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding
 from verify.evalues.eprocess import EProcess
 from verify.evalues.stopping import EXTENSION
 from verify.execution.batches import Produce

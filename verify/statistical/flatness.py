@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verify.core import states
+from verify.core import Array, Batch, states
 from verify.core.precision import number_format
-from verify.core.states import Array, Batch
 from verify.statistical.paired.rounding import StateRounding
 
 _PILE = 8  # an atom is drawn this many times as often as the values next to it

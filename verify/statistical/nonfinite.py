@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from verify.core import states
-from verify.core.finding import Defect, Finding
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, Defect, Finding, states
 
 _NOT_FINITE = (
     (np.isnan, "NaN", "0/0, inf - inf, or the log or square root of a negative number"),

@@ -25,7 +25,6 @@ VECTOR = {
     "widest axis": Prior(0.07, 0.6),
     "narrowest axis": Prior(0.05, 0.7),
     "sum": Prior(0.1, 0.25),
-    "overall spread": Prior(0.04, 0.05),
     "distance": Prior(0.2, 0.1),
     "distance beside a log density": Prior(0.05, 0.1),
     "tails": Prior(0.025, 0.05),
@@ -45,12 +44,7 @@ ENSEMBLE = {
     "likeness of halves": Prior(0.02, 0.05),
     "single walkers": Prior(0.04),
 }
-POSTERIOR = {
-    "pull": Prior(0.15, 0.05),
-    "widening": Prior(0.02, 0.05),
-    "pull on all": Prior(0.101, 0.05),
-    "pull on all of one": Prior(0.001, 0.05),
-}
+WIDENING = Prior(0.02, 0.05)
 PARAMETERS, RESIDUALS = 0.35, 1.3
 """Factors on the features of a posterior's parameters, and on those of their distance from the forecast."""
 

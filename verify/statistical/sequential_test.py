@@ -8,10 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from verify.core import scope, seeds
-from verify.core.errors import UsageError
-from verify.core.finding import CheckRun, Finding
-from verify.core.result import Verdict
+from verify.core import CheckRun, Finding, UsageError, Verdict, scope, seeds
 from verify.execution import batches
 from verify.execution.threads import one_thread
 from verify.execution.workers import produced

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verify.core import Array
 from verify.core.precision import ULPS
-from verify.core.states import Array
 
 MARGIN = 16 * ULPS
 """Scores resolve nothing finer than this many units in the last place, so that `ULPS` hardly move one."""

@@ -12,7 +12,7 @@ from scipy import stats
 import verify
 from reference import gibbs, over_relaxation, slice_sampling
 from verify import targets
-from verify.core.states import Array
+from verify.core import Array
 from verify.suite.examples import FEW, TILTED
 
 gibbs_sampling, relaxed = pytest.mark.sampler("gibbs"), pytest.mark.sampler("over_relaxation")

@@ -13,7 +13,7 @@ from scipy import stats
 import verify
 from reference import ancestral, box_muller, cauchy, cholesky, inverse_cdf
 from verify import targets
-from verify.core.states import Array
+from verify.core import Array
 from verify.suite.examples import FEW, TILTED
 
 SCALES = st.floats(1e-3, 1e3)

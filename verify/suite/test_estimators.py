@@ -14,7 +14,7 @@ from scipy import stats
 import verify
 from reference import importance, importance_resampling, monte_carlo, partition_ratio, random_walk
 from verify import targets
-from verify.core.states import Array
+from verify.core import Array
 from verify.suite.examples import FEW, TILTED
 
 SIZES = st.integers(1, 10)

@@ -25,8 +25,8 @@ from reference import (
 )
 from reference.envelope import Envelope
 from verify import exact, targets
+from verify.core import Array
 from verify.core.kernels import Step
-from verify.core.states import Array
 from verify.suite.examples import SKEWED, STEP_SIZES, TILTED
 
 SOME = settings(max_examples=3)

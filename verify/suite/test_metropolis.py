@@ -11,8 +11,8 @@ from numpy.random import Generator
 import verify
 from reference import hamiltonian, mala, metropolis_hastings, stretch
 from verify import targets
+from verify.core import Array
 from verify.core.kernels import Step
-from verify.core.states import Array
 from verify.suite.examples import FEW, SKEWED, STEP_SIZES
 
 NORMAL, ROUND = targets.Gaussian(), targets.Gaussian(dimension=2)

@@ -13,7 +13,7 @@ from scipy import special, stats
 import verify
 from reference import adaptive_rejection, rejection
 from verify import targets
-from verify.core.states import Array
+from verify.core import Array
 from verify.suite.examples import FEW
 
 plain, adaptive = pytest.mark.sampler("rejection"), pytest.mark.sampler("adaptive_rejection")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from verify.core.arguments import require_between, show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
+from verify.core.arguments import require_between
 from verify.symbolic.prove.inequalities import contradictory, strict_facts, weak_facts
 
 DEFAULT_SECONDS = 30.0

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.findings import proved, proved_if, refuted, undecided
 from verify.symbolic.floats import Rounded

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
+from verify.core import Finding, UsageError
 
 
 def proved(*details: str) -> Finding:

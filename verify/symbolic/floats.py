@@ -14,7 +14,7 @@ from typing import Any
 import sympy as sp
 
 from verify.compat.sympy_names import bits_of
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.findings import proved, undecided
 
 # A calculation leaves 15 to 17 digits, and only one in a thousand leaves as few as this.

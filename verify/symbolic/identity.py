@@ -5,46 +5,25 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core import scope
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
-from verify.core.result import Result, Verdict
+from verify.core import Finding, Result, UsageError, Verdict, scope
+from verify.core.docstrings import documented
 from verify.symbolic import arguments, typeset
 from verify.symbolic.equality import decide
 from verify.symbolic.floats import up_to_rounding
 from verify.symbolic.statements import judge, with_assumptions
 
 
+@documented()
 def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = arguments.DEFAULT_SECONDS) -> Result:
     """Prove that two sympy expressions or matrices are equal wherever their symbols' assumptions hold.
 
     A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are defined.
 
-    Parameters
-    ----------
-    lhs, rhs : sympy expression, matrix, number or list
-        The two sides. A symbol without assumptions is complex.
-    assuming : comparison or list of comparisons
-        What else is known of the symbols, such as `[x > 0, x < 1]`.
-    seconds : float
-        The time limit of the proof.
+    lhs: Sympy expression, matrix, number or list. The two sides. A symbol without assumptions is complex.
+    rhs: Sympy expression, matrix, number or list. The two sides. A symbol without assumptions is complex.
+    assuming: Comparison or list of comparisons. What else is known of the symbols, such as `[x > 0, x < 1]`.
+    seconds: The time limit of the proof.
 
-    Returns
-    -------
-    Result
-        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
-
-    Raises
-    ------
-    Failure
-        If the sides differ, with a counterexample.
-    Undecided
-        If it is neither proved nor refuted within `seconds`.
-    UsageError
-        If a side is not an expression, the shapes differ, or `assuming` never holds.
-
-    Examples
-    --------
     >>> import sympy as sp
     >>> import verify
     >>> x = sp.Symbol("x", real=True)

@@ -7,10 +7,8 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core import scope
-from verify.core.errors import UsageError
-from verify.core.finding import Finding
-from verify.core.result import Result, Verdict
+from verify.core import Finding, Result, UsageError, Verdict, scope
+from verify.core.docstrings import documented
 from verify.symbolic import arguments, typeset
 from verify.symbolic.change_of_variables import multivariate, univariate
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables
@@ -20,6 +18,7 @@ from verify.symbolic.floats import Rounded, up_to_rounding
 from verify.symbolic.statements import judge, with_assumptions
 
 
+@documented()
 def pushforward(
     transform: Any,
     source: Any,
@@ -34,35 +33,17 @@ def pushforward(
 
     The proof covers the Jacobian, the support and the total mass of both densities.
 
-    Parameters
-    ----------
-    transform : sympy expression, or a list of them in several dimensions
-        The new variables as functions of the old ones.
-    source, target : sympy expression
-        The normalised densities of the old variables and of the new ones.
-    over, onto : (symbol, low, high), inequality, or a list of these
-        The old variables and the new ones, with their regions, such as `[x > 0, y > 0, x + y < 1]`.
-    assuming : comparison or list of comparisons
-        What is known of the other symbols, which are real parameters.
-    seconds : float
-        The time limit of the proof.
+    transform: Sympy expression, or a list of them in several dimensions. The new variables as functions of the old
+        ones.
+    source: Sympy expression. The normalised densities of the old variables and of the new ones.
+    target: Sympy expression. The normalised densities of the old variables and of the new ones.
+    over: (symbol, low, high), inequality, or a list of these. The old variables and the new ones, with their
+        regions, such as `[x > 0, y > 0, x + y < 1]`.
+    onto: (symbol, low, high), inequality, or a list of these. The old variables and the new ones, with their
+        regions, such as `[x > 0, y > 0, x + y < 1]`.
+    assuming: Comparison or list of comparisons. What is known of the other symbols, which are real parameters.
+    seconds: The time limit of the proof.
 
-    Returns
-    -------
-    Result
-        A pass. Its `details` list the conditions of the proof, such as a denominator that must not vanish.
-
-    Raises
-    ------
-    Failure
-        If the transform does not give `target`, with what is wrong and where.
-    Undecided
-        If it is neither proved nor refuted within `seconds`.
-    UsageError
-        If an argument cannot be read, a region is empty, or the dimensions differ.
-
-    Examples
-    --------
     >>> import sympy as sp
     >>> import verify
     >>> u, y = sp.symbols("u y", real=True)

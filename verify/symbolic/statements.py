@@ -7,9 +7,7 @@ from typing import Any, Protocol
 
 import sympy as sp
 
-from verify.core.errors import UsageError
-from verify.core.finding import CheckRun, Finding
-from verify.core.result import Result, Verdict
+from verify.core import CheckRun, Finding, Result, UsageError, Verdict
 from verify.execution.serialization import Serialized
 from verify.execution.time_limit import ProcessDied, time_limit
 from verify.symbolic.findings import attempt, broken_off, prefixed, undecided

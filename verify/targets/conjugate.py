@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.constrained import Beta, Gamma
 from verify.targets.family import Family, family, public_family
 from verify.targets.location_scale import Gaussian

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, gammaln, ndtr, ndtri
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.family import Family, Parameters, Values, family, public_family, total
 from verify.targets.scipy_multivariate import ROUNDING
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from verify.core.errors import UsageError
-from verify.core.states import Array
+from verify.core import Array, UsageError
 from verify.targets.family import Family, Parameters, public_family, total
 
 _MOST_STATES = 10**6

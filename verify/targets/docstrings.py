@@ -1,11 +1,8 @@
-"""Completes the `help()` of public names, so that an argument that many share is described once."""
+"""What the `help()` of targets, strategies and adapters shares."""
 
-import inspect
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
 
-_Public = TypeVar("_Public", bound=Callable[..., Any])
+from verify.core import docstrings
 
 _ARGUMENTS = {
     "a": "The first shape parameter of the beta law.",
@@ -28,16 +25,15 @@ _ARGUMENTS = {
     "target": "Any law with a log density.",
     "walkers": "The size of an ensemble, by default 4 (d + 1) in d dimensions.",
 }
-_TYPES = {
-    float | tuple[float, float]: " : number, or range (least, greatest)",
-    float | tuple[float, float] | None: " : number, or range (least, greatest), optional",
-    float | tuple[float, ...]: " : number, or a tuple that the coordinates take in turn",
-}
-_FAMILY = """>>> import numpy as np, verify
+_FAMILY = """A parameter of each coordinate is a number, or a tuple that they take in turn.
+
+>>> import numpy as np, verify
 >>> target = verify.targets.{name}(dimension=2, {arguments})
 >>> target.log_density(target.sample(np.random.default_rng(0), 5)).shape
 (5,)"""
-_STRATEGY = """>>> import numpy as np, verify
+_STRATEGY = """A numeric argument is a number, or a range (least, greatest).
+
+>>> import numpy as np, verify
 >>> @verify.for_all(target=verify.targets.{name}({arguments}))
 ... def test_draws_are_in_the_support(target):
 ...     assert np.isfinite(target.log_density(target.sample(np.random.default_rng(0), 5))).all()
@@ -51,23 +47,7 @@ _ADAPTER = """>>> import {name}, verify
 >>> target = verify.targets.Gaussian(dimension=2)
 >>> verify.invariance(verify.adapters.{name}({arguments}), target).passed
 True"""
-
-
-def documented(example: str = "", arguments: str = "", /, **own: str) -> Callable[[_Public], _Public]:
-    """Add numpydoc sections. A doctest that ends the docstring takes the place of the template `example`."""
-
-    def complete(public: _Public) -> _Public:
-        text, prompt, rest = inspect.cleandoc(public.__doc__ or "").partition(">>>")
-        lines = [text.strip(), "", "Parameters", "----------"]
-        for name, parameter in inspect.signature(public).parameters.items():
-            lines += [name + _TYPES.get(parameter.annotation, ""), f"    {(_ARGUMENTS | own)[name]}"]
-        shown = prompt + rest or example.format(name=public.__name__, arguments=arguments)
-        public.__doc__ = "\n".join([*lines, "", "Examples", "--------", shown])
-        return public
-
-    return complete
-
-
+documented = partial(docstrings.documented, **_ARGUMENTS)
 documented_family = partial(documented, _FAMILY)
 documented_strategy = partial(documented, _STRATEGY)
 documented_adapter = partial(documented, _ADAPTER)

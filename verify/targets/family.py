@@ -11,9 +11,8 @@ from typing import Any, ClassVar, TypeAlias, dataclass_transform
 import numpy as np
 from array_api_compat import array_namespace, is_array_api_obj
 
-from verify.core.arguments import require_count, show
-from verify.core.errors import UsageError
-from verify.core.states import Array
+from verify.core import Array, UsageError, show
+from verify.core.arguments import require_count
 from verify.targets.docstrings import documented, documented_family
 from verify.targets.target import Target
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, UsageError, states
 from verify.targets.laws import as_target
 
 

@@ -16,9 +16,7 @@ from verify.compat.scipy_names import (
     TABLE,
     multivariate_name,
 )
-from verify.core.arguments import name_of, show
-from verify.core.errors import UsageError
-from verify.core.states import Array
+from verify.core import Array, UsageError, name_of, show
 from verify.targets import scipy_multivariate
 from verify.targets.target import Target
 

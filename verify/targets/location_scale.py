@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular, toeplitz
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.family import Family, Parameters, Values, family, public_family, total
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2

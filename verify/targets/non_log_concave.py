@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.family import Parameters, public_family, total
 from verify.targets.location_scale import Located
 

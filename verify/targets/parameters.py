@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from hypothesis import strategies as st
 
-from verify.core.arguments import require_between, require_count, show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
+from verify.core.arguments import require_between, require_count
 from verify.targets.docstrings import documented_numbers
 
 __all__ = ["counts", "magnitudes", "probabilities", "reals"]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from verify.compat.scipy_names import multivariate_name, packed_parameters
-from verify.core.states import Array
+from verify.core import Array
 
 ROUNDING = 1e-5
 """How far a state may lie from a simplex, a sphere or the symmetric matrices. It allows for float32."""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from hypothesis import strategies as st
 
-from verify.core.arguments import require_count, show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
+from verify.core.arguments import require_count
 from verify.targets.conjugate import BernoulliModel, GaussianModel, Model, PoissonModel
 from verify.targets.constrained import Beta, Dirichlet, Gamma, LogNormal, TruncatedGaussian
 from verify.targets.discrete import Categorical

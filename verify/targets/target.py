@@ -5,23 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.arguments import name_of, require_function
+from verify.core import name_of
+from verify.core.arguments import require_function
+from verify.core.docstrings import documented
 
 
+@documented()
 class Target:
     """A law that can be sampled exactly.
 
-    Parameters
-    ----------
-    sample
-        `sample(rng, n)` gives `n` independent draws: an array `(n, ...)` or a dict of such arrays.
-    log_density
-        `log_density(x)` gives `(n,)`, up to a constant, and `-inf` outside the support.
-    grad
-        `grad(x)` gives its gradient, shaped as `x`.
+    sample: `sample(rng, n)` gives `n` independent draws: an array `(n, ...)` or a dict of such arrays.
+    log_density: `log_density(x)` gives `(n,)`, up to a constant, and `-inf` outside the support.
+    grad: `grad(x)` gives its gradient, shaped as `x`.
 
-    Examples
-    --------
     >>> import verify
     >>> normal = verify.Target(lambda rng, n: rng.normal(size=n), lambda x: -x * x / 2, lambda x: -x)
     >>> verify.invariance(lambda rng, x: -x, normal, draws=1000).passed

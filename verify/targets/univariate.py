@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import ndtri
 
 from verify.compat.scipy_names import DISCRETE_VARIABLE, RANDOM_VARIABLE, TABLE, is_scipys_own
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.laws import describe
 
 Function = Callable[[Array], Array]

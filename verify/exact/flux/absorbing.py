@@ -13,8 +13,7 @@ import math
 import numpy as np
 from scipy import special
 
-from verify.core.finding import Defect
-from verify.core.states import Array
+from verify.core import Array, Defect
 from verify.exact.flux import density, proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
 from verify.exact.scripting.continuous_kernel import ContinuousKernel, NoiseValues, Unresolved, end_of, stays

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.exact import calculus
 from verify.exact.flux.proposal_maps import ProposalMap
 from verify.exact.precision import ROUNDINGS

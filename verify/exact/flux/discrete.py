@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding, figures
 from verify.exact.precision import ROUNDINGS, SINGLE, Precision, spacing
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel
 from verify.exact.scripting.first_row import FirstRow

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.exact.flux import density, proposal_maps
 from verify.exact.flux.proposal_maps import ProposalMap
 from verify.exact.scripting.continuous_kernel import ContinuousKernel, NoiseValues, end_of, route_of, stays

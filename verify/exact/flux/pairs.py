@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.exact.flux import density, injectivity, proposal_maps
 from verify.exact.flux.density import Flux
 from verify.exact.flux.proposal_maps import ProposalMap

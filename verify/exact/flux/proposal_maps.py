@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.exact import calculus
 from verify.exact.scripting.continuous_kernel import (
     REDRAWS,

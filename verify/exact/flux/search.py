@@ -8,9 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.finding import Defect, Finding
-from verify.core.states import Array
+from verify.core import Array, Defect, Finding, figures
 from verify.exact.flux import absorbing, discrete, injectivity, proposal_maps
 from verify.exact.flux.pairs import NOT_ONE_TO_ONE, PointPair, Unconfirmed, compare
 from verify.exact.precision import is_single

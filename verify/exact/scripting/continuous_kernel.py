@@ -12,8 +12,8 @@ from functools import partial
 
 import numpy as np
 
+from verify.core import Array
 from verify.core.precision import fits_single
-from verify.core.states import Array
 from verify.exact.precision import DOUBLE, SINGLE
 from verify.exact.scripting.branches import BranchEnumerator, Leaf
 from verify.exact.scripting.first_row import FirstRow

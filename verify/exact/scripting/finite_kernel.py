@@ -12,11 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from verify.core.arguments import require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Defect
+from verify.core import Array, Defect, UsageError, show
+from verify.core.arguments import require_function
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, Step
-from verify.core.states import Array
 from verify.exact.precision import SINGLE, Precision, is_single
 from verify.exact.scripting.branches import ESCAPED, BranchEnumerator, Leaf
 from verify.exact.scripting.generator import ScriptedGenerator

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import states
+from verify.core import Array, states
 from verify.core.kernels import PerChain, Step
-from verify.core.states import Array
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.tape import Tape
 from verify.exact.space import Space

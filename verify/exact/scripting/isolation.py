@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from verify.compat.generator_names import SYSTEM_SEEDS, numba_state
-from verify.core.errors import UsageError
-from verify.core.finding import Defect
+from verify.core import Defect, UsageError
 from verify.core.seeds import global_states
 from verify.exact.scripting.generator import ScriptedGenerator
 from verify.exact.scripting.stand_ins import LIBRARIES

@@ -6,7 +6,7 @@ Any cuts give a valid check, so a law's ppf only suggests them. Their probabilit
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.binned.quadrature import along, quietly
 from verify.statistical.binned.rounding import LawRounding
 from verify.targets.univariate import Function, Law

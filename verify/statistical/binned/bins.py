@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verify.core.errors import UsageError
-from verify.core.states import Array
+from verify.core import Array, UsageError
 from verify.evalues import counts
 from verify.statistical.binned import binning, quadrature
 from verify.statistical.binned.rounding import LawRounding

@@ -7,7 +7,7 @@ long before the draws alone do. This only decides when to go on: it is never evi
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.binned.recorded_quantiles import RecordedQuantiles, recorded_rows
 from verify.statistical.binned.smooth_tests import SmoothTests, mid_quantiles
 

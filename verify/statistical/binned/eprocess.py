@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues import stopping
 from verify.evalues.eprocess import ScoredEProcess
 from verify.statistical import priors

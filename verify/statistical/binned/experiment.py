@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.arguments import name_of
-from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
-from verify.core.states import Array, as_batch
+from verify.core import Array, Defect, Finding, UsageError, name_of
+from verify.core.states import as_batch
 from verify.statistical.binned import screening
 from verify.statistical.binned.eprocess import BinnedEProcess
 from verify.statistical.binned.power import Power

@@ -4,9 +4,7 @@ import functools
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding, figures
 from verify.evalues import counts
 from verify.evalues.mixtures import log_mean_exp
 from verify.statistical import priors

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues import stopping
 from verify.statistical import priors
 from verify.statistical.binned import ties

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.targets.univariate import Law
 
 # Lobatto's 4-point rule and its Kronrod extension. They use the ends, so no jump goes unseen.

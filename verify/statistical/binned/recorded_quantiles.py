@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.recording import Recipe
 
 _RECORDED_ROWS = 1024

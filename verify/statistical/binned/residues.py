@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding
 from verify.evalues import counts
 from verify.statistical import priors
 from verify.statistical.binned.statistic_set import (

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verify.core import Array
 from verify.core.precision import ULPS
-from verify.core.states import Array
 from verify.statistical.tolerance import Tolerance
 from verify.targets.univariate import Law
 

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import bdtrc
 
-from verify.core.finding import Defect, Finding
+from verify.core import Array, Defect, Finding
 from verify.core.precision import ULPS
-from verify.core.states import Array
 from verify.statistical.binned.bins import Bins
 from verify.statistical.binned.rounding import LawRounding
 from verify.statistical.nonfinite import require_finite

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from verify.core.errors import UsageError
+from verify.core import Array, UsageError
 from verify.core.precision import fits_single
-from verify.core.states import Array
 from verify.statistical.binned.bins import Bins
 from verify.statistical.binned.rounding import LawRounding
 from verify.statistical.tolerance import Tolerance

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding
 from verify.statistical import priors
 from verify.statistical.binned.bins import Bins
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+from verify.core import Result
 from verify.core.kernels import AnyKernel
-from verify.core.result import Result
 from verify.statistical import driver
 from verify.statistical.checks.invariance import INVARIANT
 from verify.statistical.paired.kernel_experiment import KernelExperiment
@@ -28,7 +28,7 @@ REVERSIBLE = replace(
 )
 
 
-@driver.documented
+@driver.documented_check
 def detailed_balance(
     kernel: AnyKernel,
     target: Any,
@@ -42,20 +42,8 @@ def detailed_balance(
     Then every g with g(x, x') = -g(x', x) is symmetric about 0, which is the null hypothesis. The
     assumptions are those of `invariance`, which detailed balance implies.
 
-    Parameters
-    ----------
-    kernel : function, Kernel or ensemble
-        `kernel(rng, x)` moves a batch of independent chains, one a row.
-    target : Target, or a scipy law
-        It must give exact draws.
-    steps : int
-        By default 1. For a `Kernel`, half of the chains take 1 and half take 7.
-    statistics : function, or a list or dict of them
-        Functions of a batch, to test beside the default features.
-    {options}
+    steps: By default 1. For a `Kernel`, half of the chains take 1 and half take 7.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> step = lambda rng, x: 0.6 * x + 0.8 * rng.standard_normal(x.shape)
     >>> verify.detailed_balance(step, scipy.stats.norm()).passed

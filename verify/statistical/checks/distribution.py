@@ -5,11 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify.core import states
-from verify.core.arguments import name_of, require_function
-from verify.core.errors import UsageError
-from verify.core.result import Result
-from verify.core.states import Batch
+from verify.core import Batch, Result, UsageError, name_of, states
+from verify.core.arguments import require_function
 from verify.statistical import driver
 from verify.statistical.binned.experiment import BinnedExperiment
 from verify.statistical.combined import Combined
@@ -39,7 +36,7 @@ _FOLLOWS = NullHypothesis(
 )
 
 
-@driver.documented
+@driver.documented_check
 def distribution(
     sample: Sampler, law: Any, *, statistics: Statistics = None, **options: Unpack[driver.Options]
 ) -> Result:
@@ -49,17 +46,9 @@ def distribution(
     paired with an exact one: the two are exchangeable, so the difference of any statistic between them
     is symmetric about 0.
 
-    Parameters
-    ----------
-    sample : function
-        It returns an array, or a dict of arrays, with `n` rows.
-    law : Target, or a scipy law
-    statistics : function, or a list or dict of them
-        Functions of a batch, to test beside the default features.
-    {options}
+    sample: It returns an array, or a dict of arrays, with `n` rows.
+    law: Target, or a scipy law.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> verify.distribution(lambda rng, n: rng.gamma(3, size=n), scipy.stats.gamma(3)).passed
     True

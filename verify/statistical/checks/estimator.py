@@ -8,13 +8,9 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from verify.core import figures, states
-from verify.core.arguments import name_of, require_between, require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
+from verify.core import Array, Defect, Finding, Result, UsageError, figures, name_of, show, states
+from verify.core.arguments import require_between, require_function
 from verify.core.precision import number_format
-from verify.core.result import Result
-from verify.core.states import Array
 from verify.evalues.clusters import call_totals
 from verify.evalues.eprocess import Average
 from verify.statistical import driver
@@ -28,7 +24,7 @@ _DEFAULT_DRAWS = 50_000
 _HUGE = 1e140  # squares of anything larger overflow
 
 
-@driver.documented
+@driver.documented_check
 def estimator(
     estimate: Callable[[np.random.Generator, int], Any],
     *,
@@ -41,20 +37,11 @@ def estimator(
 
     No finite sample can test a mean without a limit on the tails, so give `variance`, `bounds` or both.
 
-    Parameters
-    ----------
-    estimate : function
-        It returns shape `(n,)`.
-    mean : float
-        The true value.
-    variance : float
-        At least the variance of one estimate.
-    bounds : (float, float)
-        Every estimate lies within these.
-    {options}
+    estimate: It returns shape `(n,)`.
+    mean: The true value.
+    variance: At least the variance of one estimate.
+    bounds: Every estimate lies within these.
 
-    Examples
-    --------
     >>> import verify
     >>> verify.estimator(lambda rng, n: rng.random(n) ** 2, mean=1 / 3, bounds=(0, 1)).passed
     True

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any, Unpack
 
+from verify.core import Result
 from verify.core.kernels import AnyKernel
-from verify.core.result import Result
 from verify.statistical import driver
 from verify.statistical.paired.experiment import NullHypothesis
 from verify.statistical.paired.kernel_experiment import KernelExperiment
@@ -20,7 +20,7 @@ INVARIANT = NullHypothesis(
 )
 
 
-@driver.documented
+@driver.documented_check
 def invariance(
     kernel: AnyKernel,
     target: Any,
@@ -34,20 +34,8 @@ def invariance(
     Then E[f(x') - f(x)] = 0 for every bounded f, which is the null hypothesis. It assumes that the target's
     draws are exact and that rows do not affect each other.
 
-    Parameters
-    ----------
-    kernel : function, Kernel or ensemble
-        `kernel(rng, x)` moves a batch of independent chains, one a row.
-    target : Target, or a scipy law
-        It must give exact draws.
-    steps : int
-        By default 1, or 7 for a `Kernel`.
-    statistics : function, or a list or dict of them
-        Functions of a batch, to test beside the default features.
-    {options}
+    steps: By default 1, or 7 for a `Kernel`.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> step = lambda rng, x: 0.6 * x + 0.8 * rng.standard_normal(x.shape)
     >>> verify.invariance(step, scipy.stats.norm()).passed

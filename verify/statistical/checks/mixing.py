@@ -6,12 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify.core import figures
+from verify.core import Array, Finding, Result, figures
 from verify.core.arguments import require_between, require_count
-from verify.core.finding import Finding
 from verify.core.kernels import AnyKernel
-from verify.core.result import Result
-from verify.core.states import Array
 from verify.evalues.means import MeanEProcess
 from verify.statistical import driver, priors
 from verify.statistical.experiment import Experiment, LeadingStatistics
@@ -34,7 +31,7 @@ _FUNCTIONS = (
 )
 
 
-@driver.documented
+@driver.documented_check
 def mixing(
     kernel: AnyKernel,
     target: Any,
@@ -49,22 +46,9 @@ def mixing(
     This is not a proof of ergodicity: a region that holds too little of the target to be drawn is never
     tried. Nor does it check that the end follows the target.
 
-    Parameters
-    ----------
-    kernel : function, Kernel or ensemble
-        `kernel(rng, x)` moves a batch of independent chains, one a row.
-    target : Target, or a scipy law
-        It must give exact draws.
-    steps : int
-        How many each chain takes.
-    tolerance : float
-        The largest correlation, in size, that a feature may have between start and end.
-    statistics : function, or a list or dict of them
-        Functions of a batch, to test beside the default features.
-    {options}
+    steps: How many each chain takes.
+    tolerance: The largest correlation, in size, that a feature may have between start and end.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> step = lambda rng, x: 0.6 * x + 0.8 * rng.standard_normal(x.shape)
     >>> verify.mixing(step, scipy.stats.norm(), steps=10).passed

@@ -7,13 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from verify.adapters import as_fit
-from verify.core import states
-from verify.core.arguments import require_function, show
-from verify.core.errors import UsageError
-from verify.core.finding import Finding, Inconclusive
+from verify.core import Array, Batch, Finding, Inconclusive, Result, UsageError, show, states
+from verify.core.arguments import require_function
 from verify.core.kernels import Ensemble, Kernel, Step
-from verify.core.result import Result
-from verify.core.states import Array, Batch
 from verify.statistical import driver
 from verify.statistical.paired.displacements import Displacements
 from verify.statistical.paired.experiment import NullHypothesis
@@ -47,7 +43,7 @@ _MOVES = 5  # enough for a wrong law to change how chains move, and odd, since s
 _SHARP = 0.3  # a fit whose draws are this close, beside the forecast's error, knows much more than it
 
 
-@driver.documented
+@driver.documented_check
 def posterior(
     step: Any,
     *,
@@ -64,27 +60,17 @@ def posterior(
     If theta comes from the prior and data are simulated from it, theta is an exact draw from the posterior
     given those data. So f(theta', data) - f(theta, data) has mean 0 for every bounded f.
 
-    Parameters
-    ----------
-    step : function or Kernel, or a PyMC or NumPyro model
-        It may ignore theta and run a whole fit. A `Kernel`'s `init` takes `(rng, theta, data)`.
-        A model, bare or from `verify.adapters`, brings the next three arguments with it.
-    prior : function, Target or scipy law
-        `prior(rng, n)` gives `n` rows of theta.
-    simulate : function
-        `simulate(rng, theta)` gives one data set for each row.
-    log_likelihood : function
-        Of `(theta, data)`. It is optional, and makes the check stronger.
-    steps : int
-        By default 1, or 7 for a `Kernel`.
-    updates : list
-        The keys or columns of theta that the step is meant to move. By default all.
-    statistics : function, or a list or dict of them
-        Functions of `(theta, data)`, to test beside the default features.
-    {options}
+    step: Function or Kernel, or a PyMC or NumPyro model. It may ignore theta and run a whole fit. A `Kernel`'s
+        `init` takes `(rng, theta, data)`. A model, bare or from `verify.adapters`, brings the next three arguments
+        with it.
+    prior: Function, Target or scipy law. `prior(rng, n)` gives `n` rows of theta.
+    simulate: `simulate(rng, theta)` gives one data set for each row.
+    log_likelihood: Of `(theta, data)`. It is optional, and makes the check stronger.
+    steps: By default 1, or 7 for a `Kernel`.
+    updates: The keys or columns of theta that the step is meant to move. By default all.
+    statistics: Function, or a list or dict of them. Functions of `(theta, data)`, to test beside the default
+        features.
 
-    Examples
-    --------
     >>> import scipy.stats, verify
     >>> step = lambda rng, theta, data: rng.normal(data / 2, 0.5**0.5)
     >>> verify.posterior(step, prior=scipy.stats.norm(), simulate=lambda rng, theta: rng.normal(theta)).passed

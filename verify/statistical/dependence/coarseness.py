@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verify.core.finding import Finding
+from verify.core import Array, Finding
 from verify.core.precision import fits_single
-from verify.core.states import Array
 from verify.evalues import counts, mixtures
 from verify.statistical.dependence.eprocess import COARSE, COARSE_HINT, Call, CallEProcess
 

@@ -8,8 +8,7 @@ rounding, and hold for discrete laws and atoms as they are.
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding
 from verify.evalues.eprocess import Average, EProcess
 from verify.statistical import priors
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding
 from verify.evalues.products import Products
 from verify.statistical.dependence.eprocess import DEPENDENT, Call, CallEProcess, suspicion_level
 

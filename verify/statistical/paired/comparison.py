@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from verify.core import figures
-from verify.core.states import Array
+from verify.core import Array, figures
 from verify.evalues import stopping
 from verify.evalues.control_variates import ControlVariates
 from verify.evalues.means import MeanEProcess

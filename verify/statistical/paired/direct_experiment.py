@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from verify.core import states
-from verify.core.finding import Finding
+from verify.core import Finding, states
 from verify.statistical.dependence.coarseness import Coarseness
 from verify.statistical.dependence.eprocess import Call, WithWholeCalls
 from verify.statistical.dependence.replacement import Replacement

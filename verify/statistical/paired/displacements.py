@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical import priors
 from verify.statistical.paired.statistic_set import Description, Move, StatisticSet, Sums, sums_of
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtr
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical import priors
 from verify.statistical.paired.features import Feature, FeatureMap
 from verify.statistical.paired.normal_scores import LIMIT, clipped

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.paired.features import Feature, FeatureMap, StateFeatures
 from verify.statistical.paired.normal_scores import LIMIT, Standardised
 from verify.statistical.paired.observables import Observations

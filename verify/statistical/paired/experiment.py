@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.core import figures, states
-from verify.core.finding import Finding
-from verify.core.states import Array
+from verify.core import Array, Finding, figures, states
 from verify.statistical.experiment import Experiment, LeadingStatistics
 from verify.statistical.paired.comparison import Comparison
 from verify.statistical.paired.drift import Moments

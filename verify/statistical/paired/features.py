@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.states import Array
+from verify.core import Array, UsageError, states
 from verify.statistical.paired.normal_scores import NormalScores, Standardised, decorrelating
 from verify.statistical.paired.observables import Observations
 from verify.statistical.paired.outliers import OutliersAndParity
@@ -92,7 +90,6 @@ class VectorFeatures(FeatureMap):
             self.common = len(self.features), min(dimension / self._pooled.scale[0], dimension**0.5)
             self.features += [
                 Feature(f"the sum of all coordinates of {whole}", VECTOR["sum"]),
-                Feature(f"the overall spread of {whole}", VECTOR["overall spread"]),
                 Feature(f"the distance of {whole} from its centre", distance),
                 Feature(f"the weight of the tails of {whole}", VECTOR["tails"]),
                 Feature(f"the skew of {whole}", VECTOR["skew"]),
@@ -116,7 +113,6 @@ class VectorFeatures(FeatureMap):
         return np.stack(
             [
                 first,
-                second,
                 np.cbrt(_dot(white, white)),
                 _dot(squares, squares) - 5.6 * second,
                 _dot(squares, own) - 3 * first,

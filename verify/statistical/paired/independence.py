@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical import priors
 from verify.statistical.paired.drift import feature_weights
 from verify.statistical.paired.features import FeatureMap

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verify.core.finding import Defect, Finding, Inconclusive
-from verify.core.states import Array
+from verify.core import Array, Defect, Finding, Inconclusive
 from verify.evalues.stopping import EXTENSION
 from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
 from verify.statistical.paired.long_run import LongRun, listed

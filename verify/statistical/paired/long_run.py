@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues.means import MeanEProcess
 from verify.statistical.paired.features import FeatureMap
 

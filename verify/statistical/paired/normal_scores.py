@@ -6,7 +6,7 @@ Arrays are `(features, rows)`. A poor fit costs power only: any fixed bounded fu
 import numpy as np
 from scipy.special import ndtr
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.tolerance import COARSEST
 
 LIMIT = 3.2

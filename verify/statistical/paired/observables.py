@@ -4,10 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from verify.core import states
-from verify.core.arguments import name_of, require_function, show
-from verify.core.errors import UsageError
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, UsageError, name_of, show, states
+from verify.core.arguments import require_function
 
 Statistic: TypeAlias = Callable[..., Any]
 Statistics: TypeAlias = Statistic | Sequence[Statistic] | Mapping[str, Statistic] | None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.paired.normal_scores import LIMIT
 from verify.statistical.priors import VECTOR
 

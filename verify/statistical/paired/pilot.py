@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from verify.core import states
+from verify.core import Array, Batch, states
 from verify.core.precision import number_format
-from verify.core.states import Array, Batch
 from verify.statistical.nonfinite import require_finite
 from verify.statistical.paired.ensemble_features import EnsembleFeatures
 from verify.statistical.paired.features import FeatureMap, StateFeatures

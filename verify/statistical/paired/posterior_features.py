@@ -4,12 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from verify.core import states
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, states
 from verify.statistical.paired.features import MAX_JOINT, Feature, FeatureMap, StateFeatures, VectorFeatures
 from verify.statistical.paired.normal_scores import NormalScores, Standardised, clipped
 from verify.statistical.paired.observables import Observations
-from verify.statistical.priors import PARAMETERS, POSTERIOR, RESIDUALS, VECTOR
+from verify.statistical.priors import PARAMETERS, RESIDUALS, VECTOR, WIDENING
 
 _MAX_RAW, _MAX_SUMMARIES, _MAX_COLUMNS = 160, 96, 12
 
@@ -39,23 +38,17 @@ class PosteriorFeatures(FeatureMap):
             parameters.jumps,
             parameters.varies,
         )
-        self._centres, self._scales = Standardised(centre), Standardised(np.log(scale), least_scale=0.05)
+        self._scales = Standardised(np.log(scale), least_scale=0.05)
         self.relaxing = first = len(parameters.features)
         if self._residuals.common:
             self.common = first + self._residuals.common[0], self._residuals.common[1]
         self.joint = [first + row for row in self._residuals.joint][:MAX_JOINT]
-        share = 1 / self.dimension
         self.features = [
             *(Feature(q.name, q.prior.times(PARAMETERS), q.value) for q in parameters.features),
             *(Feature(q.name, q.prior.times(RESIDUALS)) for q in self._residuals.features),
-            *(Feature(f"the pull of the data on {name}", POSTERIOR["pull"].times(share)) for name in names),
             *(
-                Feature(f"the widening of {name} with weaker data", POSTERIOR["widening"].times(share))
+                Feature(f"the widening of {name} with weaker data", WIDENING.times(1 / len(names)))
                 for name in names
-            ),
-            Feature(
-                "the pull of the data on all of theta",
-                POSTERIOR["pull on all" if self.dimension > 1 else "pull on all of one"],
             ),
         ]
         self._last: tuple[Batch, tuple[Array, Array]] | None = None
@@ -67,10 +60,8 @@ class PosteriorFeatures(FeatureMap):
         centre, scale = self._last[1]
         own = self._parameters.scores(observations)
         residuals = self._residuals.of((own[: self.dimension] - centre) / scale)
-        pull = residuals[: self.dimension] * self._centres(centre)
         widening = (residuals[: self.dimension] ** 2 - 1) * self._scales(np.log(scale)) / np.sqrt(2)
-        products = np.vstack([pull, widening, pull.sum(axis=0) / np.sqrt(self.dimension)])
-        return np.vstack([own, residuals, clipped(0.7 * products)])
+        return np.vstack([own, residuals, clipped(0.7 * widening)])
 
     def stretch_response(self) -> Array | None:
         return self._parameters.stretch_response()

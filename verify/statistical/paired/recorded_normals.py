@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.statistical.recording import Recipe, RecordingGenerator
 
 _LARGEST = 8  # no standard normal draw is beyond this, but rounding can make one look so

@@ -7,9 +7,8 @@ larger ones. Scores must not tell such numbers apart. Support, NaN and ties are 
 
 import numpy as np
 
-from verify.core import states
+from verify.core import Array, Batch, states
 from verify.core.precision import ULPS, number_format
-from verify.core.states import Array, Batch
 from verify.statistical.tolerance import COARSEST, MARGIN, Tolerance
 
 _MOST_INWARD = 1e-3

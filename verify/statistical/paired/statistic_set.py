@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.evalues.clusters import call_totals
 from verify.statistical.paired.normal_scores import LIMIT, clipped
 

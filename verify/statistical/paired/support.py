@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import states
-from verify.core.errors import UsageError
-from verify.core.finding import Defect, Finding
-from verify.core.states import Array, Batch
+from verify.core import Array, Batch, Defect, Finding, UsageError, states
 from verify.statistical.nonfinite import example_rows
 from verify.statistical.paired.observables import Observables, Observations
 from verify.statistical.paired.rounding import StateRounding

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import states
-from verify.core.arguments import name_of, require_count, require_function
+from verify.core import Array, Batch, name_of, states
+from verify.core.arguments import require_count, require_function
 from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain
-from verify.core.states import Array, Batch
 from verify.statistical.paired.recorded_normals import NORMALS, normals_by_row
 from verify.statistical.recording import RecordingGenerator, in_calls
 from verify.targets.target import Target

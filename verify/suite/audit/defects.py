@@ -10,7 +10,7 @@ from typing import Any
 import mpmath as mp
 import numpy as np
 
-from verify.core.states import Array
+from verify.core import Array
 
 _LARGEST = mp.mpf(float(np.finfo(float).max))
 

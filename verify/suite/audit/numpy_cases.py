@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import stats
 
-from verify.core.states import Array
+from verify.core import Array
 from verify.suite.audit.case import Case
 from verify.targets.parameters import counts, magnitudes, probabilities, reals
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core.finding import Finding
-from verify.core.result import Result, Verdict
+from verify.core import Finding, Result, Verdict
 from verify.report.mathml import mark_refuted
 from verify.symbolic import typeset
 from verify.symbolic.findings import attempt, combined, proved, refuted

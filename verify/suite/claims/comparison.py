@@ -9,10 +9,7 @@ import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
 
-from verify.core import scope, seeds
-from verify.core.errors import Failure
-from verify.core.finding import CheckRun, Finding
-from verify.core.result import Result
+from verify.core import CheckRun, Failure, Finding, Result, scope, seeds
 from verify.symbolic import typeset
 
 EXAMPLES = 25

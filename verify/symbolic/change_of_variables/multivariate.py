@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.change_of_variables.inverse import guess_inverse
 from verify.symbolic.change_of_variables.problem import (
     ChangeOfVariables,

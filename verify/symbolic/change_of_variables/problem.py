@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.change_of_variables.region import Range, smooth_gaps
 from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.equality import refute_or_prove

@@ -8,8 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core.arguments import show
-from verify.core.errors import UsageError
+from verify.core import UsageError, show
 from verify.symbolic.arguments import require_region, require_scalar
 from verify.symbolic.change_of_variables.region import Range
 

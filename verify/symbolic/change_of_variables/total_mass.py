@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy as sp
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables, about, cannot_tell
 from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
 from verify.symbolic.critical_points import singularities

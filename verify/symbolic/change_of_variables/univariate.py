@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from verify.core.finding import Finding
+from verify.core import Finding
 from verify.symbolic.change_of_variables.problem import (
     ChangeOfVariables,
     cannot_tell,
