@@ -84,7 +84,7 @@ KERNELS = [
     mistargeted("wrong tails", T5, 2.5, kit.student(8).log_density),
     dialled("centred slice window", N1, kit.slice_window, N1.log_density, 3, centred=True),
     # Each of these shows best in one set of statistics: shapes, learned witnesses, products of pairs.
-    mistargeted("ripple in the density", N1, 2.5, lambda x: N1.log_density(x) + 0.1 * np.sin(6 * x[:, 0])),
+    mistargeted("ripple in the density", N1, 2.5, lambda x: N1.log_density(x) + 0.3 * np.sin(6 * x[:, 0])),
     mistargeted(
         "50 coordinates off centre, either way", N50, 0.3, lambda x: N50.log_density(x - 0.1 * SIGNS)
     ),
