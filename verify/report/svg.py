@@ -32,7 +32,6 @@ _STYLE = {
     "legend.columnspacing": 1.0,
     "legend.handlelength": 1.5,
     "legend.handletextpad": 0.5,
-    "svg.hashsalt": "sampler-verify",
 }
 _FONT = re.compile(r"(font-family:[^;]*;? ?)|(?<=px) '[^;]*")
 
@@ -40,38 +39,30 @@ _FONT = re.compile(r"(font-family:[^;]*;? ?)|(?<=px) '[^;]*")
 def picture(draw: Callable[[Figure], None], name: str, description: str) -> Markup:
     """`name` must be unique in the page."""
     text = io.StringIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # glyphs that matplotlib lacks, which the browser draws
+    # The salt makes its ids unique too. Warnings are of glyphs that matplotlib lacks, which the browser draws.
+    style = matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": name}])
+    with style, warnings.catch_warnings(action="ignore"):
         figure = Figure(figsize=(WIDTH, 3.0))
         draw(figure)
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     root = ElementTree.fromstring(text.getvalue())
     root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img", "aria-label": description}
     for element in root.iter():
-        _embed(element, name)
+        _embed(element)
     return Markup(ElementTree.tostring(root, encoding="unicode"))
 
 
-def _embed(element: ElementTree.Element, name: str) -> None:
+def _embed(element: ElementTree.Element) -> None:
     element.tag = element.tag.rpartition("}")[2]
     element[:] = [child for child in element if not child.tag.endswith("}style")]
     element.tail = None
     if element.tag not in ("text", "tspan"):
         element.text = None
-    attributes = {}
-    for key, value in element.attrib.items():
-        key = key.rpartition("}")[2]
-        if key == "id":
-            if element.tag == "g":
-                continue
-            value = f"{name}-{value}"
-        elif key == "href":
-            value = f"#{name}-{value[1:]}"
-        elif key == "d":
-            value = " ".join(re.sub(r"(\.\d\d)\d+", r"\1", value).split())
-        elif key in ("style", "clip-path"):
-            value = _FONT.sub(lambda font: "" if font[1] else " system-ui", value)
-            value = re.sub("|".join(_COLOURS), lambda colour: _COLOURS[colour[0]], value)
-            value = value.replace("url(#", f"url(#{name}-")
-        attributes[key] = value
-    element.attrib = attributes
+    element.attrib = {key.rpartition("}")[2]: value for key, value in element.attrib.items()}
+    if element.tag == "g":  # the ids of groups are not salted, and nothing refers to them
+        element.attrib.pop("id", None)
+    if path := element.get("d"):
+        element.set("d", " ".join(re.sub(r"(\.\d\d)\d+", r"\1", path).split()))
+    if style := element.get("style"):
+        style = _FONT.sub(lambda font: "" if font[1] else " system-ui", style)
+        element.set("style", re.sub("|".join(_COLOURS), lambda colour: _COLOURS[colour[0]], style))
