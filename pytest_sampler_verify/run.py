@@ -10,8 +10,6 @@ Record = dict[str, Any]
 
 BAD = ("failed", "error", "undecided")
 """The outcomes of a test that turn a run red."""
-OUTCOMES = (*BAD, "unfinished", "xfailed", "skipped", "passed")
-"""Worst first."""
 
 
 def update(tests: dict[str, Record], change: Record) -> None:

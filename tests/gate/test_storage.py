@@ -40,7 +40,7 @@ def test_the_schema_describes_a_stored_file_and_every_field():
     test, result = (SCHEMA["$defs"][name]["properties"] for name in ("test", "result"))
     assert result.keys() == {field.name for field in dataclasses.fields(Result)} | {"raised"}
     assert test.keys() == fakes.record("test_it").keys()
-    assert tuple(test["outcome"]["enum"]) == run.OUTCOMES
+    assert tuple(test["outcome"]["enum"]) == (*run.BAD, "unfinished", "xfailed", "skipped", "passed")
 
 
 def keywords(schema):
@@ -49,8 +49,8 @@ def keywords(schema):
     return set(schema).union(*map(keywords, inner))
 
 
-def test_the_schema_asks_nothing_that_tells_items_of_one_outline_apart():
-    """Only one of them is validated, so a rule such as `minimum` would go unchecked."""
+def test_the_schema_asks_nothing_that_a_message_has_no_words_for():
+    """A rule such as `minimum` would need its own sentence in `first_violation`."""
     assert keywords(SCHEMA) <= {
         *("$schema", "$defs", "$ref", "title", "description"),
         *("type", "enum", "const", "required", "properties", "additionalProperties", "items"),
