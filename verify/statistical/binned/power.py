@@ -1,5 +1,6 @@
 """The smallest faults that a run of a given length catches 9 times in 10."""
 
+import decimal
 import math
 
 import numpy as np
@@ -105,7 +106,4 @@ class Power:
 
 def _up(value: float) -> float:
     """Rounded up to two digits."""
-    if not 1e-300 < value < 1e300:
-        return value
-    step = 10.0 ** (math.floor(math.log10(value)) - 1)
-    return float(f"{math.ceil(value / step) * step:.2g}")
+    return float(decimal.Context(2, decimal.ROUND_CEILING).create_decimal_from_float(value))
