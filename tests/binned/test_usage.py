@@ -130,6 +130,13 @@ def test_noting_changes_no_draw_and_finds_uniform_quantiles(name):
     assert stats.kstest(recording.records[0][0].uniforms, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.parametrize("name", ["gamma", "standard_gamma"])
+def test_a_shape_may_be_passed_by_name(name):
+    assert verify.distribution(
+        lambda rng, n: getattr(rng, name)(shape=2, size=n), stats.gamma(2), draws=500, seed=1
+    ).passed
+
+
 @pytest.mark.parametrize(
     "sample",
     [

@@ -27,7 +27,7 @@ _BASIC: dict[str, Callable[..., Array]] = {
 _DERIVED: dict[str, Callable[..., Array]] = {
     "beta": lambda x, a, b, *_, **__: special.betainc(a, b, x),
     "chisquare": lambda x, df, *_, **__: special.chdtr(df, x),
-    "gamma": lambda x, smooth, scale=1, *_, **__: special.gammainc(smooth, x / scale),
+    "gamma": lambda x, shape, scale=1, *_, **__: special.gammainc(shape, x / scale),
     "gumbel": lambda x, loc=0, scale=1, *_, **__: np.exp(-np.exp((loc - x) / scale)),
     "laplace": lambda x, loc=0, scale=1, *_, **__: (
         (1 - np.sign(x - loc) * np.expm1(-abs(x - loc) / scale)) / 2
@@ -36,7 +36,7 @@ _DERIVED: dict[str, Callable[..., Array]] = {
     "lognormal": lambda x, mean=0, sigma=1, *_, **__: special.ndtr((np.log(x) - mean) / sigma),
     "pareto": lambda x, a, *_, **__: -np.expm1(-a * np.log1p(x)),
     "standard_cauchy": lambda x, *_, **__: 0.5 + np.arctan(x) / np.pi,
-    "standard_gamma": lambda x, smooth, *_, **__: special.gammainc(smooth, x),
+    "standard_gamma": lambda x, shape, *_, **__: special.gammainc(shape, x),
     "standard_t": lambda x, df, *_, **__: special.stdtr(df, x),
     "weibull": lambda x, a, *_, **__: -np.expm1(-(x**a)),
 }
