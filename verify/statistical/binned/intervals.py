@@ -139,15 +139,6 @@ class Pattern(BinnedStatistics):
             self._rises += np.maximum(steps, 0)
             self._falls += np.maximum(-steps, 0)
 
-    def z_scores(self) -> Array:
-        """Pearson's statistic, less what the band allows, on a normal scale."""
-        total, index = self.histogram.total, np.arange(len(self.bins.masses))
-        least, most = self.bins.bounds(index, index + 1)
-        expected = total * self.bins.masses
-        gaps = self.histogram.counts - self.histogram.counts.clip(total * least, total * most)
-        used = expected >= 2
-        return np.array([np.sqrt(2 * (gaps[used] ** 2 / expected[used]).sum()) - np.sqrt(2 * used.sum())])
-
     def log_evidence(self, index: int) -> float:
         return float(log_mean_exp(self._gains - self.bins.slack(self._rises, self._falls)))
 

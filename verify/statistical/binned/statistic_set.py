@@ -68,9 +68,9 @@ class BinnedStatistics(ABC):
     def observe(self, draws: BinnedBatch) -> None:  # noqa: B027
         """Take in a batch that is not yet in the histogram."""
 
-    @abstractmethod
     def z_scores(self) -> Array:
         """For each statistic, a number that is at most about standard normal for a correct sampler."""
+        return np.sqrt([2 * max(self.log_evidence(0), 0)])  # for one statistic, by Ville's inequality
 
     @abstractmethod
     def log_evidence(self, index: int) -> float: ...

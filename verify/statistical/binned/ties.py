@@ -25,8 +25,7 @@ _STAKES = 0.1, 0.5, 0.99  # for calls that repeat a few draws, up to all
 
 def _repeated(ascending: Array) -> tuple[Array, Array]:
     """The values that occur more than once, and how often each comes back."""
-    again = ascending[1:][ascending[1:] == ascending[:-1]]
-    return np.unique(again, return_counts=True) if len(again) else (again, np.empty(0, dtype=int))
+    return np.unique(ascending[1:][ascending[1:] == ascending[:-1]], return_counts=True)
 
 
 class Ties(BinnedStatistics):
@@ -166,9 +165,6 @@ class RepeatedCalls(BinnedStatistics):
             self._products.add(1 / self.bins.bounds(index, index + 1)[1] - 1)
         self._same += int(same.sum())
         self._compared += len(same)
-
-    def z_scores(self) -> Array:
-        return np.sqrt([2 * max(self._products.logs.max(), 0)])
 
     def log_evidence(self, index: int) -> float:
         return self._products.log_evidence()
