@@ -10,6 +10,7 @@ import numpy as np
 from verify.core import Array
 from verify.statistical.binned.recorded_quantiles import RecordedQuantiles, recorded_rows
 from verify.statistical.binned.smooth_tests import SmoothTests, mid_quantiles
+from verify.statistical.binned.statistic_set import BinnedBatch
 
 _CLOSE = 0.8  # correlation
 _CLEAR = 4.0  # standard errors
@@ -20,18 +21,15 @@ class QuantileControl:
     def __init__(self, smooth: SmoothTests) -> None:
         self._bins, self._values = smooth.bins, smooth.values
         self._source: tuple[int, bool] | None = None
-        self._started = False
         self._rows = 0
         self._sums, self._squares = np.zeros((2, len(smooth.values)))
         self.is_exact = False
         """Whether every draw so far is the law's quantile at one of numpy's basic draws."""
 
-    def observe(self, in_order: Array, recorded: list[RecordedQuantiles]) -> None:
-        if self._started and self._source is None:
-            return
+    def observe(self, draws: BinnedBatch, recorded: list[RecordedQuantiles]) -> None:
         bins = self._bins
-        seen = np.searchsorted(bins.edges, in_order[recorded_rows(len(in_order))])
-        if not self._started:
+        seen = np.searchsorted(bins.edges, draws.in_order[recorded_rows(len(draws.in_order))])
+        if not draws.earlier:
             self._start(seen, recorded)
         if self._source is None or self._source[0] >= len(recorded):
             self.is_exact = False
@@ -50,7 +48,6 @@ class QuantileControl:
             self._squares += np.vecdot(gaps, gaps)
 
     def _start(self, seen: Array, recorded: list[RecordedQuantiles]) -> None:
-        self._started = True
         quantiles = mid_quantiles(self._bins.masses)[seen]
         correlations = np.nan_to_num([np.corrcoef(quantiles, call.uniforms)[0, 1] for call in recorded])
         if len(recorded) and np.abs(correlations).max() > _CLOSE:

@@ -86,7 +86,7 @@ class BinnedExperiment(Experiment):
         for statistics in binned.sets:
             statistics.observe(draws)
         self.eprocess.observe(Call(in_order[None], ascending[None]))
-        binned.control.observe(in_order, batch.recorded)
+        binned.control.observe(draws, batch.recorded)
         histogram.add(draws.counts)
         binned.update()
         if binned.log_evidence() > 0 and self._law.is_slow:

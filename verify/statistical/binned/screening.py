@@ -18,9 +18,7 @@ def on_scale(x: Array, rounding: LawRounding) -> tuple[Array, Array]:
     law = rounding.law
     if law.is_circular:
         x = x.astype(float)
-        return np.where((x < law.low) | (x > law.high), law.low + (x - law.low) % (law.high - law.low), x), x[
-            :0
-        ]
+        x = np.where((x < law.low) | (x > law.high), law.low + (x - law.low) % (law.high - law.low), x)
     if not law.is_discrete:
         return x, x[:0]
     if law.values is None and x.dtype.kind != "f" and law.loc == int(law.loc):
