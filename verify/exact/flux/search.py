@@ -50,7 +50,6 @@ class _BranchRecord:
     seen: int = 0
     tried: int = 0
     balanced: int = 0
-    is_suspect: bool = False
     proposal: proposal_maps.ProposalMap | None = None
 
 
@@ -190,7 +189,7 @@ class BalanceSearch:
         if not moves:
             return False
         # In turn, so that a rare branch gets as much attention as a common one.
-        branch, leaf = min(moves, key=lambda move: (not move[0].is_suspect, move[0].balanced, move[0].tried))
+        branch, leaf = min(moves, key=lambda move: (move[0].balanced, move[0].tried))
         branch.tried += 1
         proposal = proposal_maps.fit(self.step, x, noise, route_of(leaf))
         if proposal is None or proposal.tape.outcome != leaf.tape.outcome:
@@ -208,7 +207,6 @@ class BalanceSearch:
             self.dead_ends.append(self.space.rounded(proposal.y))
             raise
         if pair.gap:
-            branch.is_suspect = True
             self.unbalanced.append(pair)
         elif pair.tolerance < COARSEST and not is_extreme:
             if len(self.balanced) < _PAIRS_IN_BATCH:
