@@ -44,11 +44,8 @@ def time_limit(
         deadline = time.monotonic() + seconds
         yield call
     except BaseException as ending:
-        is_dead = isinstance(ending, BrokenExecutor)
-        if process and not is_dead:
-            process.terminate()  # loky's own way needs psutil or pgrep
         pool.stop()
-        if process and is_dead:
+        if process and isinstance(ending, BrokenExecutor):
             raise ProcessDied(process.exitcode) from None
         raise
     pool.release()
