@@ -1,6 +1,5 @@
 """A claim is a few named steps. It passes when every step gets the verdict that it declares."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,23 +41,27 @@ Steps = dict[str, Equation | Pushforward | Refuted]
 
 
 @dataclass(frozen=True)
-class Derivation:
+class Claim:
+    check: str
     subject: str
-    statement: str
-    steps: Steps
+    sampler: str
+    """The module of `reference` that relies on it."""
     notes: tuple[str, ...]
+    steps: Callable[[], Steps]
+    """Its docstring states the claim."""
+
+    def judge(self) -> Result:
+        return judge(self.check, self, SECONDS)
 
     def title(self) -> str:
         return self.subject
 
     def formulas(self) -> dict[str, str]:
-        formulas = {caption: typeset.stack(step.formulas().values()) for caption, step in self.steps.items()}
-        false = (caption for caption, step in self.steps.items() if isinstance(step, Refuted))
-        return formulas | {caption: mark_refuted(formulas[caption]) for caption in false}
+        return {caption: _typeset(step) for caption, step in self.steps().items()}
 
     def decide(self) -> Finding:
         findings = [proved(*self.notes)]
-        for caption, step in self.steps.items():
+        for caption, step in self.steps().items():
             finding = attempt(step.decide)
             details = [f"{caption}: {' '.join(finding.details)}"] if finding.details else []
             findings.append(replace(finding, details=tuple(details)))
@@ -70,23 +73,13 @@ class Derivation:
             "failed": "a step is false in the claim that ",
             "undecided": "it is undecided whether ",
         }
-        return openings[verdict] + self.statement
+        text = " ".join((self.steps.__doc__ or "").split())
+        return openings[verdict] + text[:1].lower() + text[1:]
 
 
-@dataclass(frozen=True)
-class Claim:
-    check: str
-    subject: str
-    sampler: str
-    """The module of `reference` that relies on it."""
-    notes: tuple[str, ...]
-    steps: Callable[[], Steps]
-    """Its docstring states the claim."""
-
-    def judge(self) -> Result:
-        text = " ".join(inspect.cleandoc(self.steps.__doc__ or "").split())
-        derivation = Derivation(self.subject, text[:1].lower() + text[1:], self.steps(), self.notes)
-        return judge(self.check, derivation, SECONDS)
+def _typeset(step: Equation | Pushforward | Refuted) -> str:
+    formula = typeset.stack(step.formulas().values())
+    return mark_refuted(formula) if isinstance(step, Refuted) else formula
 
 
 Declaration = Callable[[Callable[[], Steps]], Claim]
