@@ -18,11 +18,6 @@ def as_mpmath(number: sp.Expr) -> Any:
     return mp.mpmathify(convert(mp.mp.prec, allow_ints=False))
 
 
-def assumptions_of(function: Any) -> dict[str, bool]:
-    """What `sympy.Function("f", ...)` was given."""
-    return dict(private("sympy", function, "_kwargs", "claims with undefined functions"))
-
-
 def in_standard_order(trace: sp.Trace) -> sp.Expr:
     """The same for each rotation of a product."""
     return private("sympy", trace, "_normalize", "claims with traces")()

@@ -8,7 +8,6 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from verify.compat.sympy_names import assumptions_of
 from verify.symbolic.refute.sample_points import admits, satisfies
 
 _LARGEST_EXPLICIT = 6
@@ -95,7 +94,8 @@ def _example_function(family: tuple[Any, int], variant: int, rank: int) -> Any:
     line = sum((index + 1) * variable for index, variable in enumerate(variables)) + rank
     bell = sp.exp(-sum(variable**2 for variable in variables))
     body = [line**2 + 1, (line**2 + 2) * bell, line**3 - 2, sp.sin(line) + sp.I * line][variant]
-    facts = _call(family, variables).assumptions0 if family[0].is_Atom is True else assumptions_of(family[0])
+    is_indexed = isinstance(family[0], sp.IndexedBase)
+    facts = family[0].assumptions0 if is_indexed else family[0].default_assumptions
     for candidate in (body, -body, sp.floor(body), sp.floor(abs(body)) + 1):
         if satisfies(candidate, facts):
             return sp.Lambda(variables, candidate)
