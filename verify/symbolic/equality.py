@@ -1,7 +1,6 @@
 """Prove or refute one equation. Cheap steps come first, and a search always precedes a heuristic proof."""
 
 import itertools
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +15,7 @@ from verify.symbolic.prove import equations
 from verify.symbolic.prove.closed_forms import ClosedForms, is_indefinite
 from verify.symbolic.prove.rewriting import OPERATORS
 from verify.symbolic.prove.side_conditions import conditions, nowhere_defined
-from verify.symbolic.refute.ball_arithmetic import Indeterminate, precision
 from verify.symbolic.refute.counterexamples import Counterexample, Effort, search
-from verify.symbolic.refute.evaluation import evaluate
 from verify.symbolic.refute.instantiation import differentiate
 from verify.symbolic.refute.sample_points import points_in
 
@@ -71,18 +68,21 @@ def _decide(lhs: Any, rhs: Any, region: Any) -> Finding | Counterexample:
         return _proved(given, given, region)
     if found := search(lhs, rhs, region, "thorough"):
         return found
-    left, right, closed_forms = lhs, rhs, ClosedForms(region)
-    if given.has(*OPERATORS):
-        left, right = closed_forms.close(left), closed_forms.close(right)
-        if found := _gap_in_closed_forms(given, left, right, closed_forms, "thorough"):
-            return found
+    closed_forms = ClosedForms(region)
+    closed = closed_forms.close(given) if given.has(*OPERATORS) else given
+
+    def search_closed(effort: Effort) -> Counterexample | None:
+        return (
+            None if closed == given else search(closed[0], closed[1], region, effort, closed_forms.holds_at)
+        )
+
+    if found := search_closed("thorough"):
+        return found
     # Rounded numbers are there to be refuted. The proof is sought with decimals.
-    if not given.has(Rounded) and equations.are_equal(left, right, region):
-        return _proved(given, sp.Tuple(left, right), region)
+    if not given.has(Rounded) and equations.are_equal(closed[0], closed[1], region):
+        return _proved(given, closed, region)
     if found := (
-        _gap_in_an_example(lhs, rhs, region)
-        or _gap_in_closed_forms(given, left, right, closed_forms, "deep")
-        or _faint_gap(lhs, rhs, region)
+        _gap_in_an_example(lhs, rhs, region) or search_closed("deep") or search(lhs, rhs, region, "deep")
     ):
         return found
     hint = "Declare what you know of each symbol, such as positive=True, or prove it in smaller steps."
@@ -107,14 +107,6 @@ def _kinks(sides: sp.Tuple) -> list[Any]:
     ]
 
 
-def _gap_in_closed_forms(
-    given: sp.Tuple, left: Any, right: Any, closed_forms: ClosedForms, effort: Effort
-) -> Counterexample | None:
-    if not given.has(*OPERATORS) or sp.Tuple(left, right) == given:
-        return None
-    return search(left, right, closed_forms.region, effort, closed_forms.holds_at)
-
-
 def _gap_in_an_example(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
     """Numbers first and closed forms second, which shows divergence and the exceptions to a general form."""
     sides = sp.Tuple(lhs, rhs)
@@ -127,24 +119,8 @@ def _gap_in_an_example(lhs: Any, rhs: Any, region: Any) -> Counterexample | None
     return None
 
 
-def _faint_gap(lhs: Any, rhs: Any, region: Any) -> Counterexample | None:
-    """A gap that needs a thousand digits, or that shows only once the common terms have cancelled exactly."""
-    if found := search(lhs, rhs, region, "deep"):
-        return found
-    if lhs.is_Matrix or sp.Tuple(lhs, rhs).has(*OPERATORS):
-        return None
-    found = search((lhs - rhs).expand(), sp.S.Zero, region, "quick")
-    with suppress(Indeterminate), precision():
-        if found:
-            sides = evaluate(lhs, found.point), evaluate(rhs, found.point)
-            return Counterexample(found.point, *sides, found.gap, found.choices)
-    return None
-
-
 def _proved(given: sp.Tuple, closed: sp.Tuple, region: Any) -> Finding:
-    needs = conditions(given, region)
-    if closed != given:
-        needs = list(dict.fromkeys(needs + conditions(closed, region)))
+    needs = list(dict.fromkeys(conditions(sp.Tuple(given, closed), region)))
     if any(node.has(sp.oo, -sp.oo) or isinstance(node, sp.Integral) for node in closed.atoms(*OPERATORS)):
         needs.append("the integrals, series and limits in it converge")
     return proved_if(needs)

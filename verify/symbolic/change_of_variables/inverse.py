@@ -177,14 +177,11 @@ def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:
 def _fewer_kernels(
     hidden: sp.Expr, back: dict[sp.Dummy, sp.Expr], holders: list[sp.Symbol]
 ) -> sp.Expr | None:
-    """Square away a root, exponentiate a sum of logarithms, or take the logarithm of a product of powers."""
+    """Square away a root, or exponentiate a sum of logarithms."""
     kernels = [holder.xreplace(back) for holder in holders]
     for holder, kernel in reversed(list(zip(holders, kernels, strict=True))):
         if is_root(kernel) and sp.degree(hidden, holder) == 1:
             return _peeled(kernel, (-hidden.subs(holder, 0) / hidden.diff(holder)).xreplace(back))
     if kernels and all(isinstance(kernel, sp.log) for kernel in kernels):
         return sp.exp((hidden / hidden.diff(holders[0])).xreplace(back)) - 1
-    if not (hidden.is_Add and any(map(is_power, kernels))):
-        return None
-    one, other = hidden.args if len(hidden.args) == 2 else hidden.as_independent(*holders)
-    return sp.log((-other / one).xreplace(back)) if one != 0 else None
+    return None

@@ -12,7 +12,6 @@ import sympy as sp
 from verify.core import Finding
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables, about, cannot_tell
 from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
-from verify.symbolic.critical_points import singularities
 from verify.symbolic.equality import refute_or_prove
 from verify.symbolic.findings import proved, refuted, undecided
 from verify.symbolic.prove.closed_forms import ClosedForms
@@ -132,9 +131,3 @@ def _half_lines(formula: sp.Expr, span: Range, t: sp.Symbol) -> Iterator[list[tu
         yield [(high - t if low.is_infinite else low + t, 1)]
     else:
         yield [(sp.log(t), 1 / t)]
-        for edge in sp.ordered(
-            set(singularities(formula))
-        ):  # at the kink of a Laplace law, or the peak of Student's
-            if (curve := edge.as_poly(x)) is not None and curve.degree() in (1, 2):
-                first, second, *_ = curve.all_coeffs()
-                yield [(side * t - second / (curve.degree() * first), 1) for side in (1, -1)]

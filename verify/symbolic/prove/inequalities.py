@@ -119,22 +119,17 @@ def plain_symbols(expression: sp.Basic) -> list[sp.Symbol]:
 
 def reparametrizations(expression: Any, facts: Facts) -> Iterator[Any]:
     """The expression in new positive symbols that cover the facts' region, which sympy can reason about."""
-    seen = {expression}
     yield expression
-    for flipped in (False, True):
-        rewritten, remaining = expression, list(facts)
-        for _ in facts:
-            if step := _reparametrize_one(remaining, flipped):
-                symbol, value, remaining = step
-                rewritten = rewritten.subs(symbol, value)
-        if rewritten not in seen:
-            seen.add(rewritten)
-            yield rewritten
+    rewritten, remaining = expression, list(facts)
+    for _ in facts:
+        if step := _reparametrize_one(remaining):
+            symbol, value, remaining = step
+            rewritten = rewritten.subs(symbol, value)
+    if rewritten != expression:
+        yield rewritten
 
 
-def _reparametrize_one(
-    facts: list[sp.Expr], flipped: bool
-) -> tuple[sp.Symbol, sp.Expr, list[sp.Expr]] | None:
+def _reparametrize_one(facts: list[sp.Expr]) -> tuple[sp.Symbol, sp.Expr, list[sp.Expr]] | None:
     facts = [fact for fact in facts if not fact.is_positive]
     symbols = plain_symbols(sp.Tuple(*facts))
     for symbol in sorted(symbols, key=lambda s: -sum(fact.has(s) for fact in facts)):
@@ -144,7 +139,7 @@ def _reparametrize_one(
         lines += [(sp.S.Zero, fact / symbol) for fact in declared_facts(symbol)]
         low = _tightest([root for root, slope in lines if slope.is_positive and root.is_real], 1)
         high = _tightest([root for root, slope in lines if slope.is_negative and root.is_real], -1)
-        value = _between(low, high, bool(symbol.is_integer), flipped)
+        value = _between(low, high, bool(symbol.is_integer))
         if value is not None:
             width = [] if low is None or high is None else [high - low]
             return symbol, value, [same_sign(fact.subs(symbol, value)) for fact in facts + width]
@@ -152,14 +147,11 @@ def _reparametrize_one(
 
 
 def _tightest(bounds: list[sp.Expr], direction: int) -> sp.Expr | None:
-    best = None
-    for bound in bounds:
-        if best is None or (direction * (bound - best)).is_positive:
-            best = bound
-    return best
+    unbeaten = (b for b in bounds if not any((direction * (other - b)).is_positive for other in bounds))
+    return next(unbeaten, None)
 
 
-def _between(low: Any, high: Any, whole: bool, flipped: bool) -> Any:
+def _between(low: Any, high: Any, whole: bool) -> Any:
     if low is None and high is None:
         return None
     end = high if low is None else low
@@ -167,7 +159,7 @@ def _between(low: Any, high: Any, whole: bool, flipped: bool) -> Any:
     step = sp.Dummy("k", integer=True, positive=True) if is_whole else sp.Dummy("t", positive=True)
     if is_whole or low is None or high is None:
         return end - step if low is None else end + step
-    return (high + low * step) / (1 + step) if flipped else (low + high * step) / (1 + step)
+    return (low + high * step) / (1 + step)
 
 
 def sign_given(expression: sp.Expr, facts: Facts) -> int | None:

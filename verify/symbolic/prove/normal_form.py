@@ -10,10 +10,8 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from verify.symbolic.critical_points import SWITCHES, switching_function
 from verify.symbolic.floats import Rounded
 from verify.symbolic.prove import rewriting
-from verify.symbolic.prove.case_analysis import branch
 from verify.symbolic.prove.factorization import factors, is_power, product, terms
 
 ANGLES = (sp.atan2, sp.atan, sp.asin, sp.acos)
@@ -139,11 +137,11 @@ class NormalForm(ABC):
         if isinstance(node, sp.Abs):
             parts = factors(self.simplify(node.args[0]))
             return sp.Mul(*(self._modulus(base) ** count for base, count in parts))
-        if isinstance(node, (sp.Piecewise, *SWITCHES)):
-            return self._branch(node)
         if (defined := definition(node)) != node:
             return self._rewrite(defined)
-        return self._call(node) if isinstance(node, sp.Function) else self._require(node, node.is_real)
+        if isinstance(node, (*ANALYTIC, sp.gamma, sp.Mod)):
+            return self._call(node)
+        return self._require(node, node.is_real)
 
     def _require(self, node: sp.Expr, is_real: Any) -> sp.Expr:
         if not is_real:
@@ -182,13 +180,6 @@ class NormalForm(ABC):
             powers.append(logs[0].args[0] ** (term / logs[0]) if is_a_power else sp.exp(term))
         return sp.Mul(*powers)
 
-    def _branch(self, node: Any) -> sp.Expr:
-        """The branch that the region selects. Where it selects none, the node stays as a kernel."""
-        for switch in sp.ordered(node.atoms(*SWITCHES)):
-            if sign := self.sign(switching_function(switch)):
-                return self._rewrite(node.xreplace({switch: branch(switch, sign)}))
-        return self._require(node, node.is_real)
-
     def _call(self, node: Any) -> sp.Expr:
         arguments = [self.simplify(argument) for argument in node.args]
         x = arguments[0]
@@ -204,8 +195,6 @@ class NormalForm(ABC):
         elif isinstance(call, sp.gamma):
             self._require(node, self.sign(x) == 1)
             return sp.expand_func(sp.gamma(x.expand()))
-        elif not isinstance(call, (*ANGLES, sp.erf)):
-            return self._require(node, node.is_real)
         return self._angle(call) if isinstance(call, ANGLES) else call
 
     def _sinusoid(self, sinusoid: Any, angle: sp.Expr) -> sp.Expr:

@@ -66,27 +66,9 @@ def _factor(expression: sp.Expr) -> sp.Expr:
 
 def known_sign(expression: sp.Expr) -> int | None:
     """1 or -1 if the symbols' assumptions settle it."""
-    for form in _factored_forms(expression):
-        if form.is_extended_positive or form.is_extended_negative:
-            return 1 if form.is_extended_positive else -1
-    return None
-
-
-def _factored_forms(expression: sp.Expr) -> Iterator[sp.Expr]:
-    yield expression
-    yield _factor(tidy(expression))
-    yield _factor(tidy(_beyond_one(expression)))
-
-
-def _beyond_one(expression: sp.Expr) -> sp.Expr:
-    """Keep only on which side of 1 each power lies, a fact that sympy does not use."""
-    known = {}
-    for power in sp.ordered(expression.atoms(sp.exp, sp.Pow)):
-        base, exponent = power.as_base_exp()
-        is_exponential = not exponent.is_number and known_sign(base) == 1
-        if is_exponential and (side := (known_sign(base - 1) or 0) * (known_sign(exponent) or 0)):
-            known[power] = (1 + sp.Dummy(positive=True)) ** side
-    return expression.xreplace(known)
+    if not (expression.is_extended_positive or expression.is_extended_negative):
+        expression = _factor(tidy(expression))
+    return 1 if expression.is_extended_positive else -1 if expression.is_extended_negative else None
 
 
 def vanishes(expression: sp.Expr, exhaustive: bool) -> bool:
@@ -150,19 +132,6 @@ def _forms(expression: sp.Expr) -> Iterator[sp.Expr]:
     yield sp.expand_complex(expression) if expression.has(sp.re, sp.im, sp.Abs, sp.conjugate) else expression
 
 
-def _equal_squares(expression: sp.Expr) -> bool:
-    """Two quantities of one sign are equal if their squares are."""
-    for term in sp.Add.make_args(expression):
-        rest = term - expression
-        roots = term.has(sp.Abs) or any(not power.exp.is_integer for power in term.atoms(sp.Pow))
-        same_sign = (term.is_nonnegative and rest.is_nonnegative) or (
-            term.is_nonpositive and rest.is_nonpositive
-        )
-        if roots and same_sign and (_tidied(term**2 - rest**2) or _simplified(term**2 - rest**2)):
-            return True
-    return False
-
-
 def _exact_number(expression: sp.Expr) -> bool:
     """An algebraic number by its minimal polynomial; a tiny angle by its tangent."""
     if not expression.is_number:
@@ -195,4 +164,4 @@ def _constant_and_zero(expression: sp.Expr) -> bool:
 
 
 _QUICK = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
-_EXHAUSTIVE = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)
+_EXHAUSTIVE = (*_QUICK, _simplified, _exact_number, _constant_and_zero)

@@ -164,13 +164,9 @@ class SignAnalysis(NormalForm):
         for kernel, level, sign in self._solved(factor):
             if kernel.func in INVERSES:
                 yield sign * (kernel.args[0] - INVERSES[kernel.func](level))
-            elif (is_power(kernel) or isinstance(kernel, sp.Abs)) and self.sign(level) == 1:
-                if is_root(kernel):
-                    yield sign * (kernel.base - level**kernel.exp.q)
-                elif isinstance(kernel, sp.Abs):
-                    yield sign * (kernel.args[0] ** 2 - level**2)
-                else:
-                    yield sign * sp.log(kernel / level)
+            elif is_power(kernel) and self.sign(level) == 1:
+                gap = kernel.base - level**kernel.exp.q if is_root(kernel) else sp.log(kernel / level)
+                yield sign * gap
 
     def _by_bounds(self, factor: sp.Expr) -> int | None:
         """Conditions that are sufficient for a sign, but not necessary."""
@@ -186,11 +182,6 @@ class SignAnalysis(NormalForm):
             is_falling = isinstance(kernel, sp.cos) and self.sign(sp.sin(kernel.args[0])) == 1
             if is_falling and (side := self.sign(sp.acos(level) - sp.acos(kernel))):
                 return sign * side
-        for symbol in sp.ordered(factor.free_symbols):  # a quadratic without real roots keeps one sign
-            if (quadratic := factor.as_poly(symbol)) is not None and quadratic.degree() == 2:
-                a, b, c = quadratic.all_coeffs()
-                if self.sign(4 * a * c - b**2) == 1:
-                    return self.sign(a)
         return None
 
     def _side_of_angle(self, sine: sp.Expr, cosine: sp.Expr, level: sp.Expr) -> int | None:

@@ -123,11 +123,8 @@ def _confirmed(lhs: sp.Expr, rhs: sp.Expr, point: Point, digits: int) -> _Sides 
     first = _gap(lhs, rhs, point, digits)
     if not first or not (second := _gap(lhs, rhs, point, 2 * digits, careful=True)):
         return None
-    return (
-        second
-        if second[2] is sp.oo or abs(balls.midpoint(first[2]) / balls.midpoint(second[2]) - 1) < 0.01
-        else None
-    )
+    is_stable = second[2] is sp.oo or abs(balls.midpoint(first[2]) / balls.midpoint(second[2]) - 1) < 0.01
+    return second if is_stable else None
 
 
 def _simplest(lhs: sp.Expr, rhs: sp.Expr, region: sp.Basic, point: Point, digits: int) -> Point:

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.core.function import Application, AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from verify.compat.sympy_names import as_mpmath, bits_of
+from verify.compat.sympy_names import as_mpmath
 from verify.symbolic.critical_points import STEP_FUNCTIONS
 from verify.symbolic.floats import Rounded, nominal
 from verify.symbolic.refute import ball_arithmetic as balls
@@ -120,8 +120,6 @@ class _Evaluation:
             return bool(node)
         if node is sp.I:
             return Ball(0, 1)
-        if node.is_Float:
-            return balls.estimated(mp.mpf(node), mp.ldexp(abs(mp.mpf(node)), -bits_of(node)))
         if node.is_NumberSymbol:
             return balls.estimated(as_mpmath(node))
         raise Indeterminate
