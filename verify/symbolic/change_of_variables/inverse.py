@@ -106,7 +106,7 @@ class _Elimination(NormalForm):
         with suppress(NotReal):
             equations = [self._vanishing_factor(equation) for equation in equations]
             steps = [(equation, x) for equation in equations for x in unknowns if equation.has(x)]
-            steps.sort(key=lambda step: _cost(step[0], step[1], unknowns))
+            steps.sort(key=lambda step: (len(step[0].free_symbols & set(unknowns)), sp.count_ops(step[0])))
             solved = ((*step, value) for step in steps if (value := self._isolate(*step)) is not None)
             for _, (equation, x, value) in zip(range(_MOST_ALTERNATIVES), solved, strict=False):
                 others = [other.xreplace({x: value}) for other in equations if other != equation]
@@ -151,15 +151,6 @@ def _dependence(equation: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, dict[sp.Dummy
     """The masked equation, the way back, and the symbols through which it depends on x."""
     (hidden,), back = masked(equation)
     return hidden, back, [s for s in (x, *back) if hidden.has(s) and s.xreplace(back).has(x)]
-
-
-def _cost(equation: sp.Expr, x: sp.Symbol, unknowns: list[sp.Symbol]) -> tuple[int, ...]:
-    """Equations in one unknown come first, then steps that bring in no root, and of those the sinusoids."""
-    hidden, back, holders = _dependence(equation, x)
-    count = len(equation.free_symbols & set(unknowns))
-    is_linear = len(holders) == 1 and sp.degree(hidden, holders[0]) == 1
-    has_root = any(is_root(back[holder]) for holder in holders if holder != x)
-    return count > 1, not is_linear, has_root, not x.is_Dummy, count, sp.count_ops(hidden)
 
 
 def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:
