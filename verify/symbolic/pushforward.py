@@ -1,7 +1,6 @@
 """`verify.pushforward`: a transform turns one density into another."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,19 +138,10 @@ def _decide(change: ChangeOfVariables) -> Finding:
     methods = [univariate.check, multivariate.check] if len(change.over) == 1 else [multivariate.check]
     findings = []
     for method in reversed(methods) if change.parts().has(Rounded) else methods:
-        findings.append(_or_by_example(method, change))
+        findings.append(attempt(method, change))
         if findings[-1].verdict != "undecided":
             return findings[-1]
     return findings[0]
-
-
-def _or_by_example(method: Callable[[ChangeOfVariables], Finding], change: ChangeOfVariables) -> Finding:
-    """A failure for some values of the parameters is a failure, and numbers are easier than symbols."""
-    finding = attempt(method, change)
-    for values, concrete in change.examples() if finding.verdict == "undecided" else ():
-        if (example := attempt(method, concrete)).verdict == "failed":
-            return prefixed(example, f"With {values}:")
-    return finding
 
 
 def _on(region: StatedRegion, density: sp.Expr) -> sp.Expr:

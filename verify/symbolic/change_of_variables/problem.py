@@ -1,7 +1,7 @@
 """A change of variables, and the parts of its proof that do not depend on the dimension."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,6 @@ from verify.symbolic.prove.inequalities import Facts, strict_facts, weak_facts
 from verify.symbolic.refute.ball_arithmetic import show
 from verify.symbolic.refute.counterexamples import Counterexample, search_negative
 from verify.symbolic.refute.evaluation import Point
-from verify.symbolic.refute.sample_points import points_in
 
 # Each is smooth away from the zeros of its `singularities`.
 _SMOOTH = (
@@ -46,10 +45,6 @@ class ChangeOfVariables:
         ranges, count = tuple(Range(*span) for span in spans), len(self.over)
         return ChangeOfVariables(transform, source, target, ranges[:count], ranges[count:], region)
 
-    def _replaced(self, values: dict[Any, Any]) -> "ChangeOfVariables":
-        parts = self.parts().subs(values, simultaneous=True)
-        return self._with(parts[:4], parts[4:])
-
     def with_floats(self, read: Reading) -> "ChangeOfVariables":
         return self._with(read(self.parts()[:4]), read(self.parts()[4:], boundary=True))
 
@@ -60,7 +55,8 @@ class ChangeOfVariables:
         for variable, _, _ in self.over + self.onto:
             if all(low.is_nonnegative for other, low, _ in self.over + self.onto if other == variable):
                 real[variable] = sp.Symbol(variable.name, positive=True)
-        return self._replaced(real)
+        parts = self.parts().subs(real, simultaneous=True)
+        return self._with(parts[:4], parts[4:])
 
     @property
     def variables(self) -> list[sp.Symbol]:
@@ -72,13 +68,6 @@ class ChangeOfVariables:
     def not_empty(self) -> Any:
         """What is assumed of the parameters, and that they put the ends of each range in order."""
         return sp.And(self.region, *(span.low < span.high for span in self.over + self.onto))
-
-    def examples(self) -> Iterator[tuple[str, "ChangeOfVariables"]]:
-        """The same change with a few choices of numbers for its parameters."""
-        parameters = self.parameters()
-        for point in itertools.islice(points_in(self.not_empty(), parameters), 8 if parameters else 0):
-            if not (concrete := self._replaced(dict(point))).parts().has(sp.nan, sp.zoo):
-                yield ", ".join(f"{symbol} = {value}" for symbol, value in point.items()), concrete
 
     def facts(self, ranges: Iterable[Range] = ()) -> Facts:
         gaps = [*strict_facts(self.region), *(fact + _SLACK for fact in weak_facts(self.region))]
