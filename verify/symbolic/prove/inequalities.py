@@ -139,27 +139,17 @@ def _reparametrize_one(facts: list[sp.Expr]) -> tuple[sp.Symbol, sp.Expr, list[s
         lines += [(sp.S.Zero, fact / symbol) for fact in declared_facts(symbol)]
         low = _tightest([root for root, slope in lines if slope.is_positive and root.is_real], 1)
         high = _tightest([root for root, slope in lines if slope.is_negative and root.is_real], -1)
-        value = _between(low, high, bool(symbol.is_integer))
-        if value is not None:
-            width = [] if low is None or high is None else [high - low]
-            return symbol, value, [same_sign(fact.subs(symbol, value)) for fact in facts + width]
+        if low is None and high is None:
+            continue
+        t, width = sp.Dummy("t", positive=True), [] if low is None or high is None else [high - low]
+        value = (low + high * t) / (1 + t) if width else high - t if low is None else low + t
+        return symbol, value, [same_sign(fact.subs(symbol, value)) for fact in facts + width]
     return None
 
 
 def _tightest(bounds: list[sp.Expr], direction: int) -> sp.Expr | None:
     unbeaten = (b for b in bounds if not any((direction * (other - b)).is_positive for other in bounds))
     return next(unbeaten, None)
-
-
-def _between(low: Any, high: Any, whole: bool) -> Any:
-    if low is None and high is None:
-        return None
-    end = high if low is None else low
-    is_whole = whole and end.is_integer
-    step = sp.Dummy("k", integer=True, positive=True) if is_whole else sp.Dummy("t", positive=True)
-    if is_whole or low is None or high is None:
-        return end - step if low is None else end + step
-    return (low + high * step) / (1 + step)
 
 
 def sign_given(expression: sp.Expr, facts: Facts) -> int | None:
