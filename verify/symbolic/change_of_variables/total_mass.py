@@ -83,18 +83,12 @@ def _iterated(change: ChangeOfVariables, formula: sp.Expr, cell: Cell, exhaustiv
             return sp.Integral(formula, span)
         if total is sp.oo:
             return total
-        if total is None and (exhaustive or _is_trigonometric_polynomial(formula, span.variable)):
+        if total is None and exhaustive:
             total = ClosedForms(change.inside(outer)).close(sp.Integral(formula, span))
         if total is None or total.has(sp.Integral):
             return None
         formula = total
     return formula
-
-
-def _is_trigonometric_polynomial(formula: sp.Expr, x: sp.Symbol) -> bool:
-    """A polynomial in sin(x) and cos(x), which sympy integrates at once."""
-    rest = formula.xreplace({sp.sin(x): sp.Dummy(), sp.cos(x): sp.Dummy()})
-    return not rest.has(x) and bool(formula.is_polynomial(sp.sin(x), sp.cos(x)))
 
 
 def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol]) -> sp.Expr | None:

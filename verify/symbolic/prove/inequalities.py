@@ -40,8 +40,6 @@ def same_sign(expression: sp.Expr) -> sp.Expr:
             logs = sp.expand_log(sp.log(high) - sp.log(-low))
             if not logs.has(sp.exp) and all(log.is_number for log in logs.atoms(sp.log)):
                 return logs
-    if isinstance(expression, sp.log) and expression.args[0].is_positive:
-        return same_sign(expression.args[0] - 1)
     factors = sp.Mul.make_args(sp.factor_terms(sp.together(expression)))
     return sp.Mul(*(1 if f.is_positive else -1 if f.is_negative else f for f in factors))
 
