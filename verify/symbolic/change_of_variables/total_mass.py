@@ -106,22 +106,16 @@ def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symb
             return area.subs(x, high) - area.subs(x, low)
         t = sp.Dummy("t", positive=True)
         signs = SignAnalysis(facts, [*outer, t])
-        for pieces in _half_lines(formula, span, t):
-            integrands = [signs.simplify(formula.subs(x, value) * slope) for value, slope in pieces]
-            totals = [
-                tabulated_integral(sp.Integral(f, (t, 0, sp.oo)), facts, signs.sign) for f in integrands
-            ]
-            if None not in totals:
-                return sp.Add(*totals)
+        value, slope = _from_half_line(low, high, t)
+        integrand = signs.simplify(formula.subs(x, value) * slope)
+        return tabulated_integral(sp.Integral(integrand, (t, 0, sp.oo)), facts, signs.sign)
     return None
 
 
-def _half_lines(formula: sp.Expr, span: Range, t: sp.Symbol) -> Iterator[list[tuple[sp.Expr, Any]]]:
-    """Ways to cover the range by monotone functions of t > 0, each with the size of its slope."""
-    x, low, high = span
-    if not (low.is_infinite or high.is_infinite):
-        yield [((low + high * t) / (1 + t), (high - low) / (1 + t) ** 2)]
-    elif not (low.is_infinite and high.is_infinite):
-        yield [(high - t if low.is_infinite else low + t, 1)]
-    else:
-        yield [(sp.log(t), 1 / t)]
+def _from_half_line(low: sp.Expr, high: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, Any]:
+    """A monotone function of t > 0 that covers the range, and the size of its slope."""
+    if low.is_infinite and high.is_infinite:
+        return sp.log(t), 1 / t
+    if low.is_infinite or high.is_infinite:
+        return high - t if low.is_infinite else low + t, 1
+    return (low + high * t) / (1 + t), (high - low) / (1 + t) ** 2
