@@ -106,7 +106,7 @@ class _Elimination(NormalForm):
         with suppress(NotReal):
             equations = [self._vanishing_factor(equation) for equation in equations]
             steps = [(equation, x) for equation in equations for x in unknowns if equation.has(x)]
-            steps.sort(key=lambda step: _cost(step[0], step[1], unknowns))
+            steps.sort(key=lambda step: (len(step[0].free_symbols & set(unknowns)), sp.count_ops(step[0])))
             solved = ((*step, value) for step in steps if (value := self._isolate(*step)) is not None)
             for _, (equation, x, value) in zip(range(_MOST_ALTERNATIVES), solved, strict=False):
                 others = [other.xreplace({x: value}) for other in equations if other != equation]
@@ -153,15 +153,6 @@ def _dependence(equation: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, dict[sp.Dummy
     return hidden, back, [s for s in (x, *back) if hidden.has(s) and s.xreplace(back).has(x)]
 
 
-def _cost(equation: sp.Expr, x: sp.Symbol, unknowns: list[sp.Symbol]) -> tuple[int, ...]:
-    """Equations in one unknown come first, then steps that bring in no root, and of those the sinusoids."""
-    hidden, back, holders = _dependence(equation, x)
-    count = len(equation.free_symbols & set(unknowns))
-    is_linear = len(holders) == 1 and sp.degree(hidden, holders[0]) == 1
-    has_root = any(is_root(back[holder]) for holder in holders if holder != x)
-    return count > 1, not is_linear, has_root, not x.is_Dummy, count, sp.count_ops(hidden)
-
-
 def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:
     """The equation kernel = value, without the kernel's outer function."""
     if isinstance(kernel, ANGLES):
@@ -177,14 +168,11 @@ def _peeled(kernel: Any, value: sp.Expr) -> sp.Expr | None:
 def _fewer_kernels(
     hidden: sp.Expr, back: dict[sp.Dummy, sp.Expr], holders: list[sp.Symbol]
 ) -> sp.Expr | None:
-    """Square away a root, exponentiate a sum of logarithms, or take the logarithm of a product of powers."""
+    """Square away a root, or exponentiate a sum of logarithms."""
     kernels = [holder.xreplace(back) for holder in holders]
     for holder, kernel in reversed(list(zip(holders, kernels, strict=True))):
         if is_root(kernel) and sp.degree(hidden, holder) == 1:
             return _peeled(kernel, (-hidden.subs(holder, 0) / hidden.diff(holder)).xreplace(back))
     if kernels and all(isinstance(kernel, sp.log) for kernel in kernels):
         return sp.exp((hidden / hidden.diff(holders[0])).xreplace(back)) - 1
-    if not (hidden.is_Add and any(map(is_power, kernels))):
-        return None
-    one, other = hidden.args if len(hidden.args) == 2 else hidden.as_independent(*holders)
-    return sp.log((-other / one).xreplace(back)) if one != 0 else None
+    return None

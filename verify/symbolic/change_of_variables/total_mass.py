@@ -12,7 +12,6 @@ import sympy as sp
 from verify.core import Finding
 from verify.symbolic.change_of_variables.problem import ChangeOfVariables, about, cannot_tell
 from verify.symbolic.change_of_variables.region import Cell, Range, RestrictedDensity
-from verify.symbolic.critical_points import singularities
 from verify.symbolic.equality import refute_or_prove
 from verify.symbolic.findings import proved, refuted, undecided
 from verify.symbolic.prove.closed_forms import ClosedForms
@@ -84,18 +83,12 @@ def _iterated(change: ChangeOfVariables, formula: sp.Expr, cell: Cell, exhaustiv
             return sp.Integral(formula, span)
         if total is sp.oo:
             return total
-        if total is None and (exhaustive or _is_trigonometric_polynomial(formula, span.variable)):
+        if total is None and exhaustive:
             total = ClosedForms(change.inside(outer)).close(sp.Integral(formula, span))
         if total is None or total.has(sp.Integral):
             return None
         formula = total
     return formula
-
-
-def _is_trigonometric_polynomial(formula: sp.Expr, x: sp.Symbol) -> bool:
-    """A polynomial in sin(x) and cos(x), which sympy integrates at once."""
-    rest = formula.xreplace({sp.sin(x): sp.Dummy(), sp.cos(x): sp.Dummy()})
-    return not rest.has(x) and bool(formula.is_polynomial(sp.sin(x), sp.cos(x)))
 
 
 def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symbol]) -> sp.Expr | None:
@@ -113,28 +106,16 @@ def _from_table(formula: sp.Expr, span: Range, facts: Facts, outer: list[sp.Symb
             return area.subs(x, high) - area.subs(x, low)
         t = sp.Dummy("t", positive=True)
         signs = SignAnalysis(facts, [*outer, t])
-        for pieces in _half_lines(formula, span, t):
-            integrands = [signs.simplify(formula.subs(x, value) * slope) for value, slope in pieces]
-            totals = [
-                tabulated_integral(sp.Integral(f, (t, 0, sp.oo)), facts, signs.sign) for f in integrands
-            ]
-            if None not in totals:
-                return sp.Add(*totals)
+        value, slope = _from_half_line(low, high, t)
+        integrand = signs.simplify(formula.subs(x, value) * slope)
+        return tabulated_integral(sp.Integral(integrand, (t, 0, sp.oo)), facts, signs.sign)
     return None
 
 
-def _half_lines(formula: sp.Expr, span: Range, t: sp.Symbol) -> Iterator[list[tuple[sp.Expr, Any]]]:
-    """Ways to cover the range by monotone functions of t > 0, each with the size of its slope."""
-    x, low, high = span
-    if not (low.is_infinite or high.is_infinite):
-        yield [((low + high * t) / (1 + t), (high - low) / (1 + t) ** 2)]
-    elif not (low.is_infinite and high.is_infinite):
-        yield [(high - t if low.is_infinite else low + t, 1)]
-    else:
-        yield [(sp.log(t), 1 / t)]
-        for edge in sp.ordered(
-            set(singularities(formula))
-        ):  # at the kink of a Laplace law, or the peak of Student's
-            if (curve := edge.as_poly(x)) is not None and curve.degree() in (1, 2):
-                first, second, *_ = curve.all_coeffs()
-                yield [(side * t - second / (curve.degree() * first), 1) for side in (1, -1)]
+def _from_half_line(low: sp.Expr, high: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, Any]:
+    """A monotone function of t > 0 that covers the range, and the size of its slope."""
+    if low.is_infinite and high.is_infinite:
+        return sp.log(t), 1 / t
+    if low.is_infinite or high.is_infinite:
+        return high - t if low.is_infinite else low + t, 1
+    return (low + high * t) / (1 + t), (high - low) / (1 + t) ** 2
