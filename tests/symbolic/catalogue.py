@@ -115,6 +115,7 @@ TRUE = {
     "basel": (Sum(1 / k**2, (k, 1, oo)), pi**2 / 6),
     "exponential series": (Sum(x**k / factorial(k), (k, 0, oo)), exp(x)),
     "telescope": (Sum(f(k + 1) - f(k), (k, 1, n)), f(n + 1) - f(1)),
+    "nested roots": (sp.sqrt(a + b + 2 * sp.sqrt(a * b)), sp.sqrt(a) + sp.sqrt(b)),
     "one more term": (Sum(r[k], (k, 1, n + 1)), Sum(r[k], (k, 1, n)) + r[n + 1]),
     "binomial theorem": (Sum(binomial(n, k) * a**k * b ** (n - k), (k, 0, n)), (a + b) ** n),
     "linear sum": (Sum(a * r[k] + 1, (k, 1, n)), a * Sum(r[j], (j, 1, n)) + n),

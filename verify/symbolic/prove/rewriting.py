@@ -132,6 +132,19 @@ def _forms(expression: sp.Expr) -> Iterator[sp.Expr]:
     yield sp.expand_complex(expression) if expression.has(sp.re, sp.im, sp.Abs, sp.conjugate) else expression
 
 
+def _equal_squares(expression: sp.Expr) -> bool:
+    """Two quantities of one sign are equal if their squares are."""
+    for term in sp.Add.make_args(expression):
+        rest = term - expression
+        roots = term.has(sp.Abs) or any(not power.exp.is_integer for power in term.atoms(sp.Pow))
+        same_sign = (term.is_nonnegative and rest.is_nonnegative) or (
+            term.is_nonpositive and rest.is_nonpositive
+        )
+        if roots and same_sign and (_tidied(term**2 - rest**2) or _simplified(term**2 - rest**2)):
+            return True
+    return False
+
+
 def _exact_number(expression: sp.Expr) -> bool:
     """An algebraic number by its minimal polynomial; a tiny angle by its tangent."""
     if not expression.is_number:
@@ -164,4 +177,4 @@ def _constant_and_zero(expression: sp.Expr) -> bool:
 
 
 _QUICK = (_ratio_is_one, _tidied, _as_exponentials, _special_functions)
-_EXHAUSTIVE = (*_QUICK, _simplified, _exact_number, _constant_and_zero)
+_EXHAUSTIVE = (*_QUICK, _simplified, _equal_squares, _exact_number, _constant_and_zero)
