@@ -356,3 +356,9 @@ def test_a_float32_table_too_coarse_to_judge():
     step = _independent(lambda i, j: 0.9 * float(table[j]) - 0.9 * float(table[i]))
     with pytest.raises(verify.Undecided, match="Keep the table in float64"):
         exact.finite_chain(step, range(4), np.exp(heights))
+
+
+def test_a_branch_on_a_t_draw_is_followed():
+    assert exact.distribution(lambda rng: rng.standard_t(5) > 0, [0.5, 0.5]).passed
+    with pytest.raises(verify.Failure):
+        exact.distribution(lambda rng: rng.standard_t(5) > 0.001, [0.5, 0.5])

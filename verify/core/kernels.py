@@ -87,7 +87,7 @@ def ensemble(step: Step | Kernel, *, walkers: int) -> Ensemble:
     A valid move keeps each walker on the target, and the walkers independent of each other.
 
     step: Function or Kernel. It moves `(n, walkers, d)`: `n` independent ensembles.
-    walkers: Int.
+    walkers: How many an ensemble has.
 
     >>> import scipy.stats, verify
     >>> turn = lambda rng, x: [[0.6, 0.8], [-0.8, 0.6]] @ x

@@ -19,9 +19,9 @@ def identity(lhs: Any, rhs: Any, *, assuming: Any = (), seconds: float = argumen
 
     A proof is symbolic: numerical agreement never passes. It covers the points at which both sides are defined.
 
-    lhs: Sympy expression, matrix, number or list. The two sides. A symbol without assumptions is complex.
-    rhs: Sympy expression, matrix, number or list. The two sides. A symbol without assumptions is complex.
-    assuming: Comparison or list of comparisons. What else is known of the symbols, such as `[x > 0, x < 1]`.
+    lhs: A sympy expression, matrix, number or list. A symbol without assumptions is complex.
+    rhs: The other side.
+    assuming: What else is known of the symbols: a comparison or a list of them, such as `[x > 0, x < 1]`.
     seconds: The time limit of the proof.
 
     >>> import sympy as sp

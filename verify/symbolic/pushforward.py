@@ -32,15 +32,12 @@ def pushforward(
 
     The proof covers the Jacobian, the support and the total mass of both densities.
 
-    transform: Sympy expression, or a list of them in several dimensions. The new variables as functions of the old
-        ones.
-    source: Sympy expression. The normalised densities of the old variables and of the new ones.
-    target: Sympy expression. The normalised densities of the old variables and of the new ones.
-    over: (symbol, low, high), inequality, or a list of these. The old variables and the new ones, with their
-        regions, such as `[x > 0, y > 0, x + y < 1]`.
-    onto: (symbol, low, high), inequality, or a list of these. The old variables and the new ones, with their
-        regions, such as `[x > 0, y > 0, x + y < 1]`.
-    assuming: Comparison or list of comparisons. What is known of the other symbols, which are real parameters.
+    transform: The new variables as sympy expressions in the old ones: one, or a list in several dimensions.
+    source: The normalised density of the old variables.
+    target: That of the new ones.
+    over: The old variables and their region: `(symbol, low, high)`, an inequality, or a list of these.
+    onto: The same for the new ones, such as `[x > 0, y > 0, x + y < 1]`.
+    assuming: Comparisons that hold of the other symbols, which are real parameters.
     seconds: The time limit of the proof.
 
     >>> import sympy as sp

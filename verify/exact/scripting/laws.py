@@ -46,7 +46,8 @@ LAPLACE = StandardLaw(
 )
 GAMMA = StandardLaw(lambda u, shape: float(special.gammaincinv(shape, u)), _log_gamma)
 BETA = StandardLaw(lambda u, a, b: float(special.betaincinv(a, b, u)), _log_beta)
-STUDENT = StandardLaw(lambda u, df: float(special.stdtrit(df, u)), _log_student)
+# Far below this level, scipy's quantile can be +inf.
+STUDENT = StandardLaw(lambda u, df: float(special.stdtrit(df, max(u, 1e-100))), _log_student)
 
 
 def level_of(score: float) -> float:

@@ -137,5 +137,5 @@ def show(value: Value, digits: int = 8) -> str:
     parts = ball(value).real, ball(value).imag
     real, imaginary = (mp.mpf(part if is_nonzero(Ball(part)) else 0) for part in parts)
     if not imaginary:
-        return mp.nstr(real, digits)
+        return mp.nstr(real, digits).removesuffix(".0")  # which may be one digit too many
     return f"{mp.nstr(real, digits)} {'+' if imaginary > 0 else '-'} {mp.nstr(abs(imaginary), digits)}*I"
