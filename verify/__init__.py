@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from verify.core.kernels import ensemble as ensemble
     from verify.core.kernels import per_chain as per_chain
     from verify.core.result import Result as Result
+    from verify.densities.density import Density as Density
     from verify.for_all_examples import for_all as for_all
     from verify.statistical.checks.detailed_balance import detailed_balance as detailed_balance
     from verify.statistical.checks.distribution import distribution as distribution
@@ -35,6 +36,7 @@ __path__ = extend_path(__path__, __name__)
 
 _SUBPACKAGES = ("adapters", "exact", "targets")
 _HOMES = {
+    "Density": "densities.density",
     "Failure": "core.errors",
     "Kernel": "core.kernels",
     "Result": "core.result",

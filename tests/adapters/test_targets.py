@@ -20,7 +20,7 @@ import verify
 from tests import toolkit
 from tests.adapters.catalogue import TARGET
 from verify import adapters
-from verify.adapters.flat_density import FlatDensity
+from verify.adapters.flat_density import VectorTarget
 from verify.targets.location_scale import Gaussian
 
 KERNELS = {
@@ -98,7 +98,7 @@ def test_a_jax_state_may_start_with_a_whole_number_for_a_float():
 
 
 def test_differences_stand_in_for_a_missing_gradient():
-    assert FlatDensity(stats.norm(5, 2)).grad(np.array([[1.0], [7.0]])) == pytest.approx(
+    assert VectorTarget(stats.norm(5, 2)).grad(np.array([[1.0], [7.0]])) == pytest.approx(
         np.array([[1.0], [-0.5]])
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ class Case:
     log_density: Callable | None = None
     own: Callable | None = None
     shares_a_choice: bool = False
+    space: str | None = None
 
     def sampler(self, dial):
         return lambda rng, n: (self.own or self.draw)(rng, n, dial)
@@ -40,6 +42,13 @@ class Case:
     @property
     def target(self):
         return verify.Target(lambda rng, n: self.draw(rng, n, 1), self.log_density)
+
+    @cached_property
+    def density(self):
+        if self.log_density is None or self.space == "a plane":
+            pytest.skip("the case has no density on a listed space")
+        start = states.take(self.target.sample(np.random.default_rng(0), 2), 0)
+        return verify.Density(self.log_density, start=start, space=self.space)
 
 
 def normal(rng, n, dial):
@@ -109,6 +118,7 @@ CASES = {
     "one-hot floats": Case(
         lambda rng, n, dial: np.eye(3)[rng.choice(3, n, p=[0.3 * dial, 0.6 - 0.3 * dial, 0.4])],
         lambda x: stats.multinomial.logpmf(x, 1, [0.3, 0.3, 0.4]),
+        space="one_hot",
     ),
     "poles at both ends in float32": Case(
         lambda rng, n, dial: rng.beta(0.2 * dial**3, 0.2, (n, 2)),
@@ -119,6 +129,7 @@ CASES = {
         lambda rng, n, dial: rng.dirichlet([0.3 * dial, 0.3, 0.3], n),
         as_target(stats.dirichlet([0.3] * 3)).log_density,
         last_share_by_difference,
+        space="simplex",
     ),
     "vertices that are one unit off in float32": Case(
         lambda rng, n, dial: rng.dirichlet([0.1 * dial**3, 0.2, 3], n),
@@ -139,6 +150,7 @@ CASES = {
         lambda *given: normal(*given) @ [[1, 0, 0.3], [0, 1, 0.7]],
         stats.multivariate_normal([1, 1, 1], [[1, 0, 0.3], [0, 1, 0.7], [0.3, 0.7, 0.58]], True).logpdf,
         lambda *given: normal(*given).astype("f4") @ np.array([[1, 0, 0.3], [0, 1, 0.7]], "f4"),
+        space="a plane",
     ),
 }
 
@@ -188,6 +200,12 @@ CHECKS = {
     "invariance": lambda case, dial, **options: verify.invariance(case.kernel(dial), case.target, **options),
     "detailed_balance": lambda case, dial, **options: verify.detailed_balance(
         case.kernel(dial), case.target, **options
+    ),
+    "distribution with a density": lambda case, dial, **options: verify.distribution(
+        case.sampler(dial), case.density, **options
+    ),
+    "invariance with a density": lambda case, dial, **options: verify.invariance(
+        case.kernel(dial), case.density, **options
     ),
     "mixing": mixing,
     "posterior": posterior,

@@ -66,10 +66,6 @@ def with_exponential(rng, n):
     return {"log": (z := rng.normal(0, 0.5, n)), "scale": np.exp(z)}
 
 
-def censored(x):
-    return np.where(x == 1, stats.norm.logsf(1), np.where(x < 1, stats.norm.logpdf(x), -np.inf))
-
-
 NOT_FLAT = {
     "circle": ("a circle or a sphere", lambda rng, n: unit(rng, n, 2), flat),
     "large sphere": ("a circle or a sphere", lambda rng, n: unit(rng, n, 50).astype("f4"), flat),
@@ -84,7 +80,6 @@ NOT_FLAT = {
     "degrees": ("every 360", lambda rng, n: rng.uniform(0, 360, n), flat),
     "correlation matrices": ("correlation matrices", correlations, flat),
     "spins": ("spins", lambda rng, n: rng.choice([-1, 1], (n, 5)), flat),
-    "censored": ("atom at x = 1", lambda rng, n: np.minimum(rng.normal(size=n), 1), censored),
 }
 
 

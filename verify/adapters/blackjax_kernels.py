@@ -7,7 +7,7 @@ from typing import Any
 import blackjax
 import jax
 
-from verify.adapters.flat_density import FlatDensity
+from verify.adapters.flat_density import VectorTarget
 from verify.adapters.jax_chains import JaxChains, TracedChain
 from verify.adapters.jax_density import log_density_of, usual_draws
 from verify.adapters.stepping import as_kernel, require_factory
@@ -17,10 +17,10 @@ from verify.core.kernels import Kernel
 
 def adapt(algorithm: Callable[..., Any], target: Any, settings: dict[str, Any]) -> Kernel:
     require_factory(algorithm, "blackjax(blackjax.mala, target, step_size=0.5)")
-    density = FlatDensity(target)
+    density = VectorTarget(target, keeps_whole=True)
     name = next((name for name, value in vars(blackjax).items() if value is algorithm), name_of(algorithm))
     chains = JaxChains(_begin, algorithm=algorithm, density=log_density_of(density), settings=settings)
-    return as_kernel(chains, name, usual_draws(density))
+    return as_kernel(density.on_states(chains), name, usual_draws(density))
 
 
 def _begin(

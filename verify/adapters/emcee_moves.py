@@ -9,11 +9,11 @@ import numpy as np
 from numpy.random import Generator
 
 from verify.adapters.chain_isolation import copier
-from verify.adapters.flat_density import FlatDensity
-from verify.adapters.seeds import global_seeds, random_state
+from verify.adapters.flat_density import VectorTarget
 from verify.adapters.stepping import as_kernel
 from verify.core import Batch, UsageError, show
 from verify.core.kernels import Ensemble, ensemble
+from verify.targets.libraries.seeds import global_seeds, random_state
 
 _WALKER_MOVES = 40_000  # a few seconds of emcee
 _FEWEST_DRAWS = 1_400  # 200 ensembles of 7 steps, however many walkers each has
@@ -24,15 +24,15 @@ def adapt(moves: Any, target: Any, walkers: int | None) -> Ensemble:
     bare = [each[0] if isinstance(each, list | tuple) else each for each in listed]
     if not bare or not all(hasattr(move, "propose") and not isinstance(move, type) for move in bare):
         raise UsageError(f"{show(moves)} is not an emcee move. Pass one such as emcee.moves.StretchMove().")
-    density = FlatDensity(target)
+    density = VectorTarget(target)
     density.require_continuous("Pass a continuous target.")
-    run = partial(_run, moves, density)
+    run = density.on_states(partial(_run, moves, density))
     name = " + ".join(type(move).__name__ for move in bare)
     size = ensemble(run, walkers=density.walkers(walkers)).walkers
     return Ensemble(as_kernel(run, name, max(_WALKER_MOVES // size, _FEWEST_DRAWS)), size)
 
 
-def _run(moves: Any, density: FlatDensity, rng: Generator, start: Batch, _: None) -> Iterator[Batch]:
+def _run(moves: Any, density: VectorTarget, rng: Generator, start: Batch, _: None) -> Iterator[Batch]:
     as_new, chains = copier(moves), []
     for walkers in density.flatten(start):
         # A move may remember its last call, and ensembles must be independent.

@@ -12,15 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from verify.adapters.seeds import global_state_lock, jax_key
 from verify.core import Batch, UsageError, scope, states
+from verify.targets.libraries.jax_chunks import joined, padded_chunks, quick_jit
+from verify.targets.libraries.seeds import global_state_lock
 
-_CHUNK = 64
+CHUNK = 64
 """Rows in the one compiled shape. It is small because chains in lock step wait for the longest tree."""
 _INIT = -1  # the index of the call before the first step
 _COMPILED_KEPT = 32  # enough for the families of one `for_all`
-quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
-"""Optimises less, since compiling takes longer than running."""
 
 
 class TracedChain(NamedTuple):
@@ -51,7 +50,7 @@ class JaxChains:
         # As arrays, since a Python float and a numpy one would each be compiled for.
         floats = [np.asarray(leaf, dtype=float) if _is_float(leaf) else None for leaf in leaves]
         initial, advance = _compile(self._sharers, self._begin, layout, fixed)
-        chunks = list(_chunks(rng, (start, data)))
+        chunks = list(padded_chunks(rng, (start, data), CHUNK))
         with _tracing(self._x64):
             shapes, _ = jax.eval_shape(initial, *chunks[0], floats)
         carried = [[np.zeros(each.shape, each.dtype) for each in shapes]] * len(chunks)
@@ -60,7 +59,7 @@ class JaxChains:
                 moved = [
                     advance(*chunk, old, floats, index) for chunk, old in zip(chunks, carried, strict=True)
                 ]
-            carried, position = [state for state, _ in moved], _joined([x for _, x in moved], start)
+            carried, position = [state for state, _ in moved], joined([x for _, x in moved], start)
             if index == _INIT:
                 states.map_arrays(_require_same_start, start, position)
             yield position
@@ -78,29 +77,11 @@ def _tracing(x64: bool) -> Iterator[None]:
         ) from error
 
 
-def in_chunks(compiled: Callable[..., Any], rng: np.random.Generator, batch: Batch, x64: bool) -> Any:
-    """Call a function from `quick_jit(over_rows(...))` on a batch of any length."""
-    with global_state_lock, jax.enable_x64(x64):
-        return _joined([compiled(*chunk) for chunk in _chunks(rng, batch)], batch)
-
-
-def _chunks(rng: np.random.Generator, batch: Any) -> Iterator[tuple[Any, Any]]:
-    """Keys and rows, padded to the one compiled shape."""
-    count = len(jax.tree.leaves(batch)[0])
-    for first in range(0, count, _CHUNK):
-        rows = np.arange(first, first + _CHUNK).clip(max=count - 1)
-        yield jax_key(rng), jax.tree.map(functools.partial(np.take, indices=rows, axis=0), batch)
-
-
-def _joined(chunks: list[Any], like: Batch) -> Any:
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: states.length(like)], *chunks)
-
-
 def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(key, row, *shared)` for a chunk of rows, each with its own key."""
 
     def chunk(key: Any, rows: Any, *shared: Any) -> Any:
-        return jax.vmap(lambda key, row: function(key, row, *shared))(jax.random.split(key, _CHUNK), rows)
+        return jax.vmap(lambda key, row: function(key, row, *shared))(jax.random.split(key, CHUNK), rows)
 
     return chunk
 

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from verify.adapters.flat_density import FlatDensity, centres_and_widths
-from verify.core import Batch, UsageError, states
+from verify.adapters.flat_density import VectorTarget, centres_and_widths
+from verify.adapters.reparameterization import Reparameterized
+from verify.core import Array, Batch, UsageError, states
 from verify.targets.family import Family
 
 _COARSEST = 1e-3  # the gap between floats, as a share of a coordinate's width
@@ -29,21 +30,24 @@ def require_resolved(drawn: Batch, law: object, remedy: str = "Call") -> None:
             )
 
 
-def log_density_of(density: FlatDensity) -> Any:
+def log_density_of(density: VectorTarget) -> Any:
     """A function that is also a pytree. Within a family of generated targets only its leaves differ."""
     require_resolved(density.draws, density.target, "Generate targets with dtype='float32', or call")
     target = density.target
     if isinstance(target, Family):
         return Partial(target.log_density_at, target.parameters)
-    traced = Partial(partial(_of_one, target.log_density))
+    original, example = target, density.example
+    if isinstance(target, Reparameterized):
+        original, example = target.original, states.take(target.restored(density.draws)[0], 0)
+    traced = partial(_of_one, original.log_density)
     try:
-        jax.eval_shape(traced, density.example)
+        jax.eval_shape(traced, example)
     except TypeError:  # it is written with numpy or scipy
-        return Partial(partial(_through_numpy, density))
-    return traced
+        return Partial(partial(_through_numpy, density, density.log_density, density.grad, ()))
+    return Partial(traced if original is target else partial(_through_chart, density, traced, example))
 
 
-def usual_draws(density: FlatDensity) -> int:
+def usual_draws(density: VectorTarget) -> int:
     """Compiled steps are cheap, so they get about twice the effort of a numpy kernel."""
     return int(np.clip(300_000 // density.dimension, 20_000, 100_000))
 
@@ -52,7 +56,24 @@ def _of_one(log_density: Any, state: Batch) -> Any:
     return jnp.reshape(log_density(jax.tree.map(lambda array: jnp.asarray(array)[None], state)), ())
 
 
-def _through_numpy(density: FlatDensity, state: Batch) -> Any:
+def _through_chart(density: Any, log_density: Any, example: Batch, z: Any) -> Any:
+    """Only the chart is called back, since a callback that runs JAX can deadlock."""
+
+    def restored(rows: Array) -> Array:
+        batch, log_jacobian = density.target.restored(rows)
+        return np.column_stack([states.flatten(batch, example), log_jacobian])
+
+    size = len(states.flatten(example, example)) + 1
+    both = _through_numpy(density, restored, partial(density.differences, restored), (size,), z)
+    state = states.map_arrays(
+        lambda x, one: x.astype(jnp.asarray(one).dtype), states.unflatten(both[:-1], example), example
+    )
+    return log_density(state) + both[-1]
+
+
+def _through_numpy(
+    density: VectorTarget, function: Any, derivative: Any, shape: tuple[int, ...], state: Batch
+) -> Any:
     parts = states.arrays(states.map_arrays(lambda _, array: jnp.ravel(array), density.example, state))
     vector = jnp.concatenate([part for _, part in parts], dtype=float)
 
@@ -70,6 +91,6 @@ def _through_numpy(density: FlatDensity, state: Batch) -> Any:
             jax.pure_callback(on_host, result, sent, vmap_method="expand_dims"), x.dtype
         )
 
-    value = jax.custom_jvp(lambda x: call(density.log_density, (), x))
-    value.defjvps(lambda change, _, x: call(density.grad, x.shape, x) @ change)
+    value = jax.custom_jvp(lambda x: call(function, shape, x))
+    value.defjvps(lambda change, _, x: call(derivative, (*shape, *x.shape), x) @ change)
     return value(vector)

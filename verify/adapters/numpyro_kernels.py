@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from numpyro import handlers, infer
 from numpyro.infer.util import unconstrain_fn
 
-from verify.adapters.flat_density import FlatDensity
+from verify.adapters.flat_density import VectorTarget
 from verify.adapters.jax_chains import JaxChains, TracedChain
 from verify.adapters.jax_density import log_density_of, require_resolved, usual_draws
 from verify.adapters.models import Fit, needs_many_draws, prior_draws
@@ -32,11 +32,11 @@ def adapt(
         kernel = partial(kernel, moves=settings.pop("moves"))
     if inspect.isroutine(target) or isinstance(target, partial | handlers.Messenger):
         return fit(target, kernel, settings)
-    density = FlatDensity(target)
+    density = VectorTarget(target)
     chains = JaxChains(_begin, kernel=kernel, density=log_density_of(density), settings=settings)
     if walkers is None and not kernel(potential_fn=jnp.sum, **settings).is_ensemble_kernel:
-        return as_kernel(chains, name_of(kernel), usual_draws(density))
-    step = as_kernel(chains, name_of(kernel), _ENSEMBLE_DRAWS)
+        return as_kernel(density.on_states(chains), name_of(kernel), usual_draws(density))
+    step = as_kernel(density.on_states(chains), name_of(kernel), _ENSEMBLE_DRAWS)
     return ensemble(step, walkers=density.walkers(walkers))
 
 

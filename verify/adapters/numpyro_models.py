@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import distributions, handlers
 
-from verify.adapters.jax_chains import in_chunks, over_rows, quick_jit
+from verify.adapters.jax_chains import CHUNK, over_rows
 from verify.adapters.models import cannot_simulate
 from verify.core import Batch, UsageError, name_of
+from verify.targets.libraries.jax_chunks import in_chunks, quick_jit
 
 
 class NumPyroSimulator:
@@ -77,7 +78,7 @@ class NumPyroSimulator:
 
     def _on_rows(self, method: Callable[..., Any], rng: np.random.Generator, batch: Batch) -> Any:
         compiled = self._compiled.setdefault(method.__name__, quick_jit(over_rows(method)))
-        return in_chunks(compiled, rng, batch, self._x64)
+        return in_chunks(compiled, rng, batch, self._x64, CHUNK)
 
     def prior(self, rng: np.random.Generator, n: int) -> Batch:
         return self._on_rows(self._prior, rng, np.zeros(n))

@@ -13,16 +13,16 @@ from pymc.pytensorf import collect_default_updates, reseed_rngs
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import Op, ancestors, clone_replace
 
-from verify.adapters.flat_density import FlatDensity
+from verify.adapters.flat_density import VectorTarget
 from verify.adapters.models import cannot_simulate
-from verify.adapters.seeds import global_state_lock
 from verify.core import Array, Batch, UsageError, states
+from verify.targets.libraries.seeds import global_state_lock
 
 Point = dict[str, Array]
 """A state as step methods hold it, with transformed values under names such as `scale_log__`."""
 
 
-def model_of(density: FlatDensity) -> Any:
+def model_of(density: VectorTarget) -> Any:
     """A model with one vector `x`, whose density is the target's."""
     with pm.Model(model=None) as model:
         x = pm.Flat("x", shape=density.dimension, initval=density.flatten(density.example))
@@ -33,7 +33,7 @@ def model_of(density: FlatDensity) -> Any:
 class _DensityOp(Op):  # type: ignore[misc]
     """The target's log density, or else its gradient."""
 
-    def __init__(self, density: FlatDensity, is_gradient: bool = False) -> None:
+    def __init__(self, density: VectorTarget, is_gradient: bool = False) -> None:
         self.density, self.function = density, density.grad if is_gradient else density.log_density
         self.itypes, self.otypes = [pt.dvector], [pt.dvector if is_gradient else pt.dscalar]
 

@@ -15,13 +15,13 @@ from pymc.step_methods.compound import BlockedStep, CompoundStep
 from pytensor.graph import Variable
 
 from verify.adapters.chain_isolation import copier
-from verify.adapters.flat_density import FlatDensity
+from verify.adapters.flat_density import VectorTarget
 from verify.adapters.models import Fit, needs_many_draws, prior_draws
 from verify.adapters.pymc_models import Point, PyMCSimulator, model_of, rows_of
-from verify.adapters.seeds import global_seeds, global_state_lock
 from verify.adapters.stepping import as_kernel, require_factory
 from verify.core import Batch, name_of, states
 from verify.core.kernels import Ensemble, Kernel, ensemble
+from verify.targets.libraries.seeds import global_seeds, global_state_lock
 
 Factory = Callable[..., Any]
 Memory = list[dict[str, Any]]
@@ -37,10 +37,10 @@ def adapt(
     step = partial(step, **settings)
     if isinstance(target, pm.Model):
         return fit(target, step)
-    density = FlatDensity(target)
+    density = VectorTarget(target)
     density.require_continuous("Write it as a pymc.Model, and pass that to verify.posterior.")
     stepper = _Stepper(model_of(density), step)
-    run = partial(_run, stepper, density)
+    run = density.on_states(partial(_run, stepper, density))
     if walkers is None and not stepper.needs_population:
         return as_kernel(run, name_of(step), _DRAWS)
     return ensemble(as_kernel(run, name_of(step), _POPULATION_DRAWS), walkers=density.walkers(walkers))
@@ -57,7 +57,9 @@ def fit(model: Any, step: Factory | None = None) -> Fit:
     return Fit(as_kernel(run, name, _DRAWS), simulator.prior, simulator.simulate, simulator.log_likelihood)
 
 
-def _run(stepper: "_Stepper", density: FlatDensity, rng: Generator, start: Batch, _: None) -> Iterator[Batch]:
+def _run(
+    stepper: "_Stepper", density: VectorTarget, rng: Generator, start: Batch, _: None
+) -> Iterator[Batch]:
     x = floatX(density.flatten(start))
     rows = x.reshape(len(x), -1, density.dimension)  # a single chain is a population of one
     populations = [stepper.chains(rng, [{"x": walker} for walker in row]) for row in rows]

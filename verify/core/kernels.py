@@ -98,3 +98,7 @@ def ensemble(step: Step | Kernel, *, walkers: int) -> Ensemble:
 
 
 AnyKernel: TypeAlias = Step | Kernel | Ensemble
+
+
+def walkers_of(kernel: AnyKernel) -> int:
+    return kernel.walkers if isinstance(kernel, Ensemble) else 1

@@ -201,6 +201,10 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     return batches[0] if len(batches) == 1 else map_arrays(lambda *parts: np.concatenate(parts), *batches)
 
 
+def where(rows: Array, chosen: Batch, other: Batch) -> Batch:
+    return map_arrays(lambda yes, no: np.where(rows, yes.T, no.T).T, chosen, other)
+
+
 def length(batch: Batch) -> int:
     return len(next(arrays(batch))[1])
 

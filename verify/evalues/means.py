@@ -98,10 +98,18 @@ class MeanEProcess(ScoredEProcess):
         order = np.argsort(-log_evidence)
         return columns[order], log_evidence[order]
 
+    def _leaning_sums(self, columns: Array) -> tuple[Array, Array]:
+        """The totals, turned the way that they lean, and the sums of squares."""
+        return self.total[columns] if self._one_sided else abs(self.total[columns]), self.squares[columns]
+
+    @property
+    def allowance(self) -> Array:
+        """The mean term that does not keep a run going."""
+        return self.slack
+
     def log_terms(self, columns: Array) -> Array:
         """The weighted log e-values of some statistics."""
-        size = self.total[columns] if self._one_sided else abs(self.total[columns])
-        slack, squares = self.slack[columns], self.squares[columns]
+        (size, squares), slack = self._leaning_sums(columns), self.slack[columns]
         total = size - self.rows[columns] * slack
         if self.symmetric:
             log_evidence = mixtures.symmetric(total, squares)
@@ -131,7 +139,9 @@ class MeanEProcess(ScoredEProcess):
 
     def z_scores(self) -> Array:
         """A z-score for each statistic, from its terms alone."""
-        return np.maximum(self._size(self.total) - self.rows * self.slack, 0) / np.sqrt(self.squares + 1e-300)
+        return np.maximum(self._size(self.total) - self.rows * self.allowance, 0) / np.sqrt(
+            self.squares + 1e-300
+        )
 
     def controlled_z_scores(self) -> Array:
         """A z-score with less noise. It only decides when to stop, so it may be approximate.
@@ -141,7 +151,7 @@ class MeanEProcess(ScoredEProcess):
         """
         share, variance = self._control(self.rows)
         total = self.total - self._explained_total + share * (self.before - self.rows * self._pilot_mean)
-        return np.maximum(self._size(total) - self.rows * self.slack, 0) / np.sqrt(
+        return np.maximum(self._size(total) - self.rows * self.allowance, 0) / np.sqrt(
             self.rows * variance + 1e-300
         )
 
@@ -174,7 +184,7 @@ class MeanEProcess(ScoredEProcess):
         # A variance that comes from a few jumps is known only roughly.
         doubt = jumps * (2 * np.sqrt(self.squares[columns]) + jumps) / self.rows[columns]
         variance = self._control(rows, columns)[1] + doubt
-        return stopping.noticed(self.weights[columns], variance, rows, jumps) + self.slack[columns]
+        return stopping.noticed(self.weights[columns], variance, rows, jumps) + self.allowance[columns]
 
     def visible(self, columns: Array, limit: int) -> Array:
         """The mean term that is in plain sight by the end of 9 runs in 10, if they go on to `limit` rows."""
@@ -194,6 +204,6 @@ class MeanEProcess(ScoredEProcess):
         spans, variance = self.spans[columns], (self.squares / self.rows)[columns] + more_variance
         needed = -np.log(alpha) - self._log_weights[columns]
         if self.symmetric and most_calls is None:
-            return mixtures.symmetric_detectable(variance, needed, limit) + self.slack[columns]
+            return mixtures.symmetric_detectable(variance, needed, limit) + self.allowance[columns]
         mean = mixtures.bounded_detectable(variance / spans**2, needed, limit)
-        return spans * np.maximum(mean, 2 * needed / (most_calls or np.inf)) + self.slack[columns]
+        return spans * np.maximum(mean, 2 * needed / (most_calls or np.inf)) + self.allowance[columns]

@@ -10,7 +10,7 @@ from verify.core.figures import Figure
 
 MOST_BARS = 8  # in the figure of a failure
 documented_exactly = documented(
-    target="A `Target` or a scipy law, with a log density. Its draws only say where to look.",
+    target="A `Density` with a start, or any law with a log density. Its draws only say where to look.",
     seed="Fixes the points that are visited.",
 )
 

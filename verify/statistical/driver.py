@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from verify.core import CheckRun, Finding, Result, UsageError, scope, seeds
+from verify.core import CheckRun, Finding, Result, UsageError, Verdict, scope, seeds
 from verify.core.arguments import require_between, require_count
 from verify.core.docstrings import documented
 from verify.core.finding import Conclusion
@@ -35,7 +35,7 @@ class Options(TypedDict, total=False):
 
 documented_check = documented(
     kernel="`kernel(rng, x)` moves a batch of independent chains, one a row. Or a `Kernel`, or an `ensemble`.",
-    target="A `Target` or a scipy law.",
+    target="A `Density` with a start, a `Target`, or a distribution of scipy, torch, NumPyro or PyMC.",
     statistics="Functions of a batch, to test beside the default features: one, or a list or dict of them.",
     alpha="Correct code fails with at most this probability. By default 1e-9.",
     seed="Repeats a check. By default it comes from the run's seed under pytest, and is fresh elsewhere.",
@@ -48,24 +48,39 @@ Design = Callable[[np.random.Generator, int | None], Experiment]
 """Builds an experiment from a generator for its pilot and the `draws` that the user asked for."""
 
 
-def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
+def run(
+    check: str, design: Design, names: tuple[str, str] | None = None, /, **options: Unpack[Options]
+) -> Result:
     """Feed batches to an experiment until it fails or may pass, and conclude.
 
     The check fails when the evidence reaches 1/alpha. By Ville's inequality that happens to a correct
-    sampler with probability at most alpha, however long the run and whatever ends it.
+    sampler with probability at most alpha, however long the run and whatever ends it. `names` are the
+    subject and the target, from a check whose pilot can end it.
     """
     __tracebackhide__ = True
     plan = _plan(check, options)
-    run = CheckRun(check, seed=plan.seed, alpha=plan.alpha)
+    run = CheckRun(check, *(names or ("", "")), seed=plan.seed, alpha=plan.alpha)
     # The sampler runs under the user's floating-point settings, and the check's own arithmetic does not.
     settings = np.geterr()
     with np.errstate(all="ignore"):
-        with one_thread():
-            experiment = design(batches.stream(plan.seed, 0), plan.draws)
-        run.subject, run.target = experiment.subject, experiment.target
+        try:
+            with one_thread():
+                experiment = design(batches.stream(plan.seed, 0), plan.draws)
+        except Conclusion as conclusion:
+            experiment, verdict, finding = None, conclusion.verdict, conclusion.finding
+    if experiment:
+        run.subject, run.target = names or (experiment.subject, experiment.target)
+        run.draws = experiment.pilot_draws
+        verdict, finding = _decide(experiment, plan, run, settings)
+    return scope.conclude(run.result(finding, verdict))
+
+
+def _decide(experiment: Experiment, plan: Plan, run: CheckRun, settings: Any) -> tuple[Verdict, Finding]:
+    __tracebackhide__ = True
+    with np.errstate(all="ignore"):
         test = SequentialTest(experiment, partial(_under, settings, experiment.produce), plan, run)
         try:
-            with progress.shown(check, test.progress):
+            with progress.shown(run.check, test.progress):
                 verdict, finding = test.decide()
         except Conclusion as conclusion:
             verdict, finding = conclusion.verdict, conclusion.finding
@@ -75,7 +90,7 @@ def run(check: str, design: Design, **options: Unpack[Options]) -> Result:
             raise
         if verdict != "passed":
             experiment.require_assumptions()
-    return scope.conclude(run.result(finding, verdict))
+    return verdict, finding
 
 
 def _under(settings: Any, produce: batches.Produce, *arguments: Any) -> Any:

@@ -43,6 +43,8 @@ class Experiment(ABC):
     may_share = False
     """Set once the rows of a call are seen to take randomness that is not each row's own, or to move together."""
     draws_per_row = 1
+    pilot_draws = 0
+    """What the sampler was asked for before the first batch."""
     unit = "draws"
     subject = ""
     target = ""

@@ -76,6 +76,10 @@ ESTIMATOR = 0.1
 """For stopping only: as if one statistic among five, so that few correct runs go past `draws`."""
 WHOLE_CALLS = 0.02
 """Of alpha. This costs a direct sampler's other statistics 0.02 of the 21 nats that a failure takes."""
+DENSITY_TESTS = 0.1
+"""Beside 1 for the features: of each of the two tests that a fitted law and a density allow."""
+EXCESS, TOTAL_MASS = 0.01, 0.02
+"""For stopping only: of those two."""
 
 # Binned experiments. A weight is about how often its statistic may prolong a correct run.
 SHARE_OF_ALPHA = {"smooth": 0.59, "intervals": 0.25, "collisions": 0.01, "each other set": 0.025}

@@ -13,6 +13,8 @@ COARSEST = 0.01
 """Of a number's size or spread: a format that is coarser than this must not hide a fault."""
 LEAST_SCORE, MOST_SCORE = 1e-9, 1e-3
 """The allowance on a mean score. Rounding that moves one by more is a fault like any other."""
+_CONSTANT = 1e-3  # a normalising constant that is typed with four digits
+_LARGE_TERMS = 1e5  # that cancel in a log density, as the log factorials of 10,000 do
 _ESTIMATE_ULPS = 16  # an estimate is the end of a longer calculation than a draw
 
 
@@ -46,6 +48,10 @@ class Tolerance:
 
     def on_cdf(self, below: Array) -> Array:
         return self.absolute + self.relative * np.minimum(below, 1 - below)
+
+    def on_log_density(self, eps: float) -> float:
+        """For values that are computed to this precision."""
+        return _CONSTANT + _LARGE_TERMS * eps
 
     def on_estimate(self, size: float) -> float:
         return _ESTIMATE_ULPS * self.eps * size

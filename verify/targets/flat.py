@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from verify.core import Array, Batch, UsageError, states
-from verify.targets.laws import as_target
+from verify.targets.truncated import as_kernel_target
 
 
 class FlatTarget:
     """Points have shape `(..., dimension)`. `count` exact draws give the layout and the scale of a state."""
 
     def __init__(self, law: object, rng: np.random.Generator, count: int) -> None:
-        self.target, self.rng = as_target(law), rng
+        self.target, self.rng = as_kernel_target(law), rng
         if self.target.log_density is None:
             raise UsageError(
                 f"the target {self.target!r} has no log density. Pass verify.Target(sample, log_density)."

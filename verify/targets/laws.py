@@ -17,7 +17,9 @@ from verify.compat.scipy_names import (
     multivariate_name,
 )
 from verify.core import Array, UsageError, name_of, show
+from verify.densities.density import Density
 from verify.targets import scipy_multivariate
+from verify.targets.libraries import from_library
 from verify.targets.target import Target
 
 _UNFROZEN = (stats.rv_continuous, stats.rv_discrete, *MULTIVARIATE)
@@ -27,12 +29,17 @@ _LONGEST_NAME = 200
 
 
 def as_target(law: object) -> Target:
-    """A `Target` as it is, or a scipy.stats law with its sampler and log density.
+    """A `Target` as it is, or a library's distribution with its sampler and log density.
 
     A scalar law gives batches `(n, 1)`. One with array parameters is a vector of independent coordinates.
     """
-    if isinstance(law, Target):
+    if isinstance(law := from_library(law), Target):
         return law
+    if isinstance(law, Density):
+        raise UsageError(
+            f"{law!r} gives no exact draws, and they are needed here. Pass verify.Target(sample, log_density). "
+            "A Density serves distribution, invariance, detailed_balance, the exact checks and the adapters."
+        )
     if isinstance(law, _ONE_DIMENSIONAL):
         return _Independent(law)
     if isinstance(law, MULTIVARIATE_FROZEN):
@@ -43,12 +50,12 @@ def as_target(law: object) -> Target:
     if callable(law):
         raise UsageError(
             f"the law is the function {name_of(law) or 'lambda'}. Check the order of the arguments: the "
-            "sampler comes first, then its law. A density alone is not a law, because checks start from "
-            "exact draws: pass verify.Target(sample, log_density), or use verify.posterior."
+            "sampler comes first, then its law. If it is a log density, pass verify.Density(log_density), "
+            "with start= for a kernel."
         )
     raise UsageError(
         f"{show(law)} is not a law. Pass a scipy.stats distribution such as scipy.stats.gamma(3), "
-        "or verify.Target(sample, log_density)."
+        "one of torch, NumPyro or PyMC, or verify.Target(sample, log_density)."
     )
 
 

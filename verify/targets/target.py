@@ -8,6 +8,7 @@ import numpy as np
 from verify.core import name_of
 from verify.core.arguments import require_function
 from verify.core.docstrings import documented
+from verify.densities.density import Density
 
 
 @documented()
@@ -23,6 +24,11 @@ class Target:
     >>> verify.invariance(lambda rng, x: -x, normal, draws=1000).passed
     True
     """
+
+    density: Density | None = None
+    """Its normalised density and its space, where a library states them."""
+    unknown_space: str | None = None
+    """What its draws are confined to, if that is a surface on which no measure is known."""
 
     def __init__(
         self,

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, Unpack
 
 from verify.core import Result
-from verify.core.kernels import AnyKernel
+from verify.core.kernels import AnyKernel, walkers_of
 from verify.statistical import driver
 from verify.statistical.checks.invariance import INVARIANT
 from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.reversal import reversal_statistics
 from verify.statistical.paired.transitions import ShortAndLong, Transitions
-from verify.targets.laws import as_target
+from verify.targets.truncated import as_kernel_target
 
 REVERSIBLE = replace(
     INVARIANT,
@@ -50,7 +50,9 @@ def detailed_balance(
     True
     """
     __tracebackhide__ = True
-    law = as_target(target)
-    transitions = ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps)
+    law = as_kernel_target(target, walkers_of(kernel))
+    transitions = (
+        ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps, reversible=True)
+    )
     design = partial(KernelExperiment, REVERSIBLE, transitions, Observables(law.log_density, statistics))
     return driver.run("detailed_balance", design, **options)

@@ -1,19 +1,21 @@
 """Are the draws independent, and do they follow the law?"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from verify.core import Batch, Result, UsageError, name_of, states
 from verify.core.arguments import require_function
+from verify.densities.density import Density
 from verify.statistical import driver
 from verify.statistical.binned.experiment import BinnedExperiment
 from verify.statistical.combined import Combined
+from verify.statistical.density.experiment import FOLLOWS_DENSITY, DensityExperiment
 from verify.statistical.experiment import Experiment
-from verify.statistical.paired.direct_experiment import DirectExperiment
-from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
-from verify.statistical.paired.independence import independence_statistics
+from verify.statistical.paired.direct_experiment import FOLLOWS, DirectExperiment
+from verify.statistical.paired.experiment import PairedExperiment
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.recorded_normals import NORMALS
 from verify.statistical.paired.transitions import Pairs, Transitions
@@ -24,17 +26,6 @@ from verify.targets.univariate import as_law
 
 Sampler = Callable[[np.random.Generator, int], Any]
 
-_FOLLOWS = NullHypothesis(
-    holds="the draws are independent and follow the law",
-    fails="the draws do not follow the law",
-    hint="Often caused by: a variance used as a scale, a transposed factor, or parameters in another order.",
-    further=independence_statistics,
-    further_fails="the draws are not independent",
-    further_hint="Often caused by: a fixed seed in place of rng, one Markov chain, an atom, or coarse rounding.",
-    further_sides=("in the sampler's draws", "in the target's"),
-    symmetric=True,
-)
-
 
 @driver.documented_check
 def distribution(
@@ -43,11 +34,11 @@ def distribution(
     """Check that `sample(rng, n)` gives `n` independent draws from `law`.
 
     Draws from a one-dimensional scipy law are counted in bins of known probability. Any other draw is
-    paired with an exact one: the two are exchangeable, so the difference of any statistic between them
-    is symmetric about 0.
+    paired with an exact one, or for a `Density` with its successor under a Metropolis step. The two are
+    exchangeable, so the difference of any statistic between them is symmetric about 0.
 
     sample: It returns an array, or a dict of arrays, with `n` rows.
-    law: Target, or a scipy law.
+    law: A `Density`, a `Target`, or a distribution of scipy, torch, NumPyro or PyMC.
 
     >>> import scipy.stats, verify
     >>> verify.distribution(lambda rng, n: rng.gamma(3, size=n), scipy.stats.gamma(3)).passed
@@ -55,6 +46,9 @@ def distribution(
     """
     __tracebackhide__ = True
     require_function("sample", sample, "rng", "n")
+    if isinstance(law, Density):
+        design = partial(DensityExperiment, FOLLOWS_DENSITY, sample, law, statistics)
+        return driver.run("distribution", design, (name_of(sample), repr(law)), **options)
     return driver.run("distribution", design_for(sample, law, statistics), **options)
 
 
@@ -64,12 +58,12 @@ def design_for(sample: Sampler, law: Any, statistics: Statistics) -> driver.Desi
     def design(rng: np.random.Generator, draws: int | None) -> Experiment:
         if not is_univariate(law):
             observables = Observables(target.log_density, statistics)
-            return DirectExperiment(_FOLLOWS, _DirectDraws(sample, target), observables, rng, draws)
+            return DirectExperiment(FOLLOWS, _DirectDraws(sample, target), observables, rng, draws)
         counted = BinnedExperiment(sample, as_law(law))
         if statistics is None:
             return counted
         numbers = _DirectDraws(sample, Target(lambda rng, n: target.sample(rng, n).ravel()))
-        paired = PairedExperiment(_FOLLOWS, numbers, Observables(None, statistics), rng, draws)
+        paired = PairedExperiment(FOLLOWS, numbers, Observables(None, statistics), rng, draws)
         return Combined(counted, paired, lambda rng, batch: numbers.beside(rng, batch.draws))
 
     return design

@@ -4,13 +4,13 @@ from functools import partial
 from typing import Any, Unpack
 
 from verify.core import Result
-from verify.core.kernels import AnyKernel
+from verify.core.kernels import AnyKernel, walkers_of
 from verify.statistical import driver
 from verify.statistical.paired.experiment import NullHypothesis
 from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.transitions import Transitions
-from verify.targets.laws import as_target
+from verify.targets.truncated import as_kernel_target
 
 INVARIANT = NullHypothesis(
     holds="the kernel leaves its target invariant",
@@ -42,7 +42,7 @@ def invariance(
     True
     """
     __tracebackhide__ = True
-    law = as_target(target)
+    law = as_kernel_target(target, walkers_of(kernel))
     design = partial(
         KernelExperiment, INVARIANT, Transitions(kernel, law, steps), Observables(law.log_density, statistics)
     )

@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify.core import Array, Finding, Result, figures
+from verify.core import Array, Finding, Result, UsageError, figures
 from verify.core.arguments import require_between, require_count
 from verify.core.kernels import AnyKernel
+from verify.densities.density import Density
 from verify.evalues.means import MeanEProcess
 from verify.statistical import driver, priors
 from verify.statistical.experiment import Experiment, LeadingStatistics
@@ -46,6 +47,7 @@ def mixing(
     This is not a proof of ergodicity: a region that holds too little of the target to be drawn is never
     tried. Nor does it check that the end follows the target.
 
+    target: A law with exact draws, and so not a `Density`.
     steps: How many each chain takes.
     tolerance: The largest correlation, in size, that a feature may have between start and end.
 
@@ -56,6 +58,11 @@ def mixing(
     """
     __tracebackhide__ = True
     tolerance = require_between("tolerance", tolerance, 0, 1, "It is the correlation to allow, such as 0.1.")
+    if isinstance(target, Density):
+        raise UsageError(
+            f"mixing cannot take {target!r}. Starts for a Density come from a pilot of our own, which can miss the "
+            "very modes that a kernel fails to reach. Pass verify.Target(sample, log_density), with exact draws."
+        )
     law = as_target(target)
     transitions = Transitions(kernel, law, require_count("steps", steps, 1, MAX_STEPS))
     observables = Observables(law.log_density, statistics)

@@ -12,7 +12,7 @@ from verify.statistical import priors
 from verify.statistical.paired.drift import Moments, PairProducts, drift_statistics, edge_text
 from verify.statistical.paired.features import FeatureMap
 from verify.statistical.paired.normal_scores import LIMIT
-from verify.statistical.paired.statistic_set import BINS, EDGES, Description, Move, StatisticSet
+from verify.statistical.paired.statistic_set import BINS, EDGES, Description, Move, StatisticSet, Sums
 
 _CLEAR_EVIDENCE = 2.5  # a log e-value that a correct run seldom reaches
 
@@ -76,13 +76,15 @@ class Comparison(MeanEProcess):
         before, after = move.before, move.after
         # Where rows share a choice, a few calls can make any statistic look clearly wrong.
         if not may_share and (pursued := self._pursued()) is not None:
-            part = Move(before[pursued], after[pursued], [], calls=move.calls)
+            part = Move(before[pursued], after[pursued], [], calls=move.calls, ratios=move.ratios)
             columns = np.add.outer(len(before) * np.arange(Moments.KINDS), pursued).ravel()
-            self.add(columns, before.shape[1], *self._sets[0].sums(part), by_call=by_call)
+            self._add_move(columns, move, self._sets[0].sums(part), by_call)
             self._transition_counts[pursued] += part.transition_counts
             return
-        sums = zip(*(each.sums(move) for each in self._sets), strict=True)
-        self.add(slice(None), before.shape[1], *map(np.concatenate, sums), by_call=by_call)
+        old, totals, squares = map(
+            np.concatenate, zip(*(each.sums(move) for each in self._sets), strict=True)
+        )
+        self._add_move(slice(None), move, (old, totals, squares), by_call)
         for each in self._sets:
             each.learn(move)
         self._transition_counts += move.transition_counts
@@ -92,6 +94,9 @@ class Comparison(MeanEProcess):
             )
             self._controls.add(before, after, normals)
             self.set_explained(*self._controls.explained())
+
+    def _add_move(self, columns: Array | slice, move: Move, sums: Sums, by_call: bool) -> None:
+        self.add(columns, move.before.shape[1], *sums, by_call=by_call)
 
     def call_means(self, columns: Array, move: Move) -> Array:
         """The mean term of some statistics in each call. It adds no evidence."""

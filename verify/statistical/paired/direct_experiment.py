@@ -5,14 +5,27 @@ import math
 import numpy as np
 
 from verify.core import Finding, states
+from verify.evalues.eprocess import EProcess
 from verify.statistical.dependence.coarseness import Coarseness
 from verify.statistical.dependence.eprocess import Call, WithWholeCalls
 from verify.statistical.dependence.replacement import Replacement
 from verify.statistical.dependence.underdispersion import Underdispersion
-from verify.statistical.paired.experiment import PairedExperiment
+from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
+from verify.statistical.paired.independence import independence_statistics
 from verify.statistical.paired.transitions import Pairs
 
 _MOST_COORDINATES = 16  # each is sorted in every call, and these faults seldom spare any
+
+FOLLOWS = NullHypothesis(
+    holds="the draws are independent and follow the law",
+    fails="the draws do not follow the law",
+    hint="Often caused by: a variance used as a scale, a transposed factor, or parameters in another order.",
+    further=independence_statistics,
+    further_fails="the draws are not independent",
+    further_hint="Often caused by: a fixed seed in place of rng, one Markov chain, an atom, or coarse rounding.",
+    further_sides=("in the sampler's draws", "in the target's"),
+    symmetric=True,
+)
 
 
 class DirectExperiment(PairedExperiment):
@@ -30,8 +43,11 @@ class DirectExperiment(PairedExperiment):
         tested = [*own, "a weighted sum of the coordinates"] if len(names) > 1 else own
         coarseness = Coarseness(own, states.precision(batch.end), self.pilot.tolerance.atom)
         self.eprocess = WithWholeCalls(
-            self.comparison, Underdispersion(tested), Replacement(tested), coarseness
+            self._on_rows(), Underdispersion(tested), Replacement(tested), coarseness
         )
+
+    def _on_rows(self) -> EProcess:
+        return self.comparison
 
     def observe(self, batch: Pairs) -> None:
         super().observe(batch)

@@ -56,6 +56,7 @@ class Moments(StatisticSet):
         shares = np.stack([1 - spread, spread] * 2) * np.array(priors.MOMENT_KINDS)[:, None]
         self.weights = (priors.MOMENTS * shares * feature_weights(feature_map)).ravel()
         self.spans = np.repeat([2 * LIMIT, LIMIT**2, 2, 2], len(spread))
+        self.lows = np.repeat([-LIMIT, 0, -1, 0], len(spread))
 
     @staticmethod
     def _values(scores: Array) -> Iterator[Array]:
@@ -65,7 +66,11 @@ class Moments(StatisticSet):
         yield squares.clip(0, 2)
 
     def sums(self, move: Move) -> Sums:
-        parts = map(partial(sums_of, calls=move.calls), self._values(move.before), self._values(move.after))
+        parts = map(
+            partial(sums_of, calls=move.calls, ratios=move.ratios),
+            self._values(move.before),
+            self._values(move.after),
+        )
         before, total, squares = map(np.concatenate, zip(*parts, strict=True))
         return before, total, squares
 
@@ -127,7 +132,8 @@ class Shapes(StatisticSet):
 
     _SHAPES = _shapes()
     _VALUES = np.array([values / np.ptp(values.astype(float)) for _, _, values, _ in _SHAPES]).T
-    _CHANGES = (_VALUES[None] - _VALUES[:, None]).reshape(BINS**2, -1)
+    _OLD, _NEW = np.repeat(_VALUES, BINS, axis=0), np.tile(_VALUES, (BINS, 1))
+    _SQUARED_CHANGES = (_NEW - _OLD) ** 2
 
     def __init__(self, feature_map: FeatureMap) -> None:
         self._features = feature_map.features
@@ -136,13 +142,17 @@ class Shapes(StatisticSet):
             feature.prior.spread + priors.LEAST_SHAPE for feature in feature_map.features
         ]
         self.weights = priors.SHAPES * np.outer(rows / rows.sum(), shares / shares.sum()).ravel()
-        self.spans = np.ones(len(self.weights))
+        self.spans, self.lows = np.ones(len(self.weights)), np.tile(self._VALUES.min(axis=0), len(rows))
 
     def sums(self, move: Move) -> Sums:
-        transition_counts = move.transition_counts.reshape(-1, BINS**2)
         before = move.transition_counts.sum(axis=2) @ self._VALUES
         totals = (self._VALUES.T @ move.gains()).reshape(-1, move.calls)
-        return before.ravel(), totals, (transition_counts @ self._CHANGES**2).ravel()
+        if move.ratios is None:
+            squares = move.transition_counts.reshape(-1, BINS**2) @ self._SQUARED_CHANGES
+        else:
+            plain, once, twice = (move.weighted_counts(move.ratios**k).reshape(-1, BINS**2) for k in range(3))
+            squares = plain @ self._OLD**2 - 2 * once @ (self._OLD * self._NEW) + twice @ self._NEW**2
+        return before.ravel(), totals, squares.ravel()
 
     def describe(self, index: int) -> Description:
         row, shape = divmod(index, len(self._SHAPES))
@@ -174,9 +184,11 @@ class PairProducts(PairStatistics):
 
     def __init__(self, feature_map: FeatureMap) -> None:
         super().__init__(feature_map, priors.PRODUCTS)
+        self.lows = -self.spans / 2
 
     def sums(self, move: Move) -> Sums:
         old, new = move.factors
+        new = new if move.ratios is None else new * np.sqrt(move.ratios)
         before, both, old_squares, new_squares = move.products(old, old), old * new, old * old, new * new
         squares = new_squares @ new_squares.T + old_squares @ old_squares.T - 2 * (both @ both.T)
         totals = (move.products(new, new) - before)[:, *self._pairs].T
@@ -201,7 +213,7 @@ class Witnesses(StatisticSet):
         self._joint = feature_map.joint
         self._names = [feature_map.features[row].name for row in feature_map.joint]
         self.weights = np.array(priors.WITNESSES)
-        self.spans = np.full(3, 2 * LIMIT)
+        self.spans, self.lows = np.full(3, 2 * LIMIT), np.full(3, -LIMIT)
         self._means = np.zeros(len(feature_map.joint))
         self._products = np.zeros((len(feature_map.joint),) * 2)
 
@@ -217,7 +229,10 @@ class Witnesses(StatisticSet):
 
     def sums(self, move: Move) -> Sums:
         return sums_of(
-            self._values(move.before[self._joint]), self._values(move.after[self._joint]), move.calls
+            self._values(move.before[self._joint]),
+            self._values(move.after[self._joint]),
+            move.calls,
+            move.ratios,
         )
 
     def learn(self, move: Move) -> None:

@@ -14,10 +14,11 @@ from verify.statistical.paired.observables import Observables, Observations
 from verify.statistical.paired.pilot import Pilot
 from verify.statistical.paired.statistic_set import Move, StatisticSet
 from verify.statistical.paired.transitions import Pairs, Transitions
+from verify.statistical.paired.weighted import WeightedComparison
 from verify.statistical.tolerance import MOST_SCORE
 
 _PILOT_MULTIPLE = 6  # of the run's rows: the pilot is a control variate, and exact draws are cheap
-_MOST_DRAWS, _FEWEST_DRAWS, _FEWEST_ENSEMBLES = 50_000, 10_000, 2_000
+MOST_DRAWS, _FEWEST_DRAWS, _FEWEST_ENSEMBLES = 50_000, 10_000, 2_000
 _NUMBERS = 300_000  # in the states of a default run, within those limits: a tenth of a second of cheap code
 _LEAST_STRETCH_RESPONSE = 0.3  # below this a coordinate has no spread to speak of
 
@@ -63,10 +64,10 @@ class PairedExperiment(Experiment):
         self._null = null
         self.produce, self.draws_per_row = transitions, transitions.cost
         self.subject, self.target = transitions.name, repr(transitions.target)
-        self.set_default_draws(transitions.step, _MOST_DRAWS)
+        self.set_default_draws(transitions.step, MOST_DRAWS)
         expected_rows = (draws or self.default_draws) // transitions.cost
         self.pilot = pilot = Pilot(transitions, observables, rng, _PILOT_MULTIPLE * expected_rows)
-        usual = int(np.clip(_NUMBERS // pilot.dimension, _FEWEST_DRAWS, _MOST_DRAWS))
+        usual = int(np.clip(_NUMBERS // pilot.dimension, _FEWEST_DRAWS, MOST_DRAWS))
         self.set_default_draws(transitions.step, max(usual // transitions.walkers, _FEWEST_ENSEMBLES))
         self.batch_size = pilot.batch_size
         self.rows = self._first_rows = 0
@@ -75,9 +76,8 @@ class PairedExperiment(Experiment):
     def _start(self, batch: Pairs) -> None:
         """The first batch has shown the sampler's precision, which the features depend on."""
         features, null = self.pilot.feature_map, self._null
-        self.comparison = Comparison(
-            features, self.pilot.scores, null.further(features), symmetric=null.symmetric
-        )
+        kind = Comparison if batch.ratios is None else WeightedComparison
+        self.comparison = kind(features, self.pilot.scores, null.further(features), symmetric=null.symmetric)
         self.eprocess, self._first_rows = self.comparison, states.length(batch.end) // self.pilot.walkers
 
     def observe(self, batch: Pairs) -> None:
@@ -86,7 +86,12 @@ class PairedExperiment(Experiment):
     def _move(self, batch: Pairs, start: Observations, end: Observations) -> Move:
         feature_map, rounding = self.pilot.feature_map, min(self._rounding, MOST_SCORE)
         move = Move(
-            feature_map.scores(start), feature_map.scores(end), feature_map.joint, rounding, batch.calls or 1
+            feature_map.scores(start),
+            feature_map.scores(end),
+            feature_map.joint,
+            rounding,
+            batch.calls or 1,
+            batch.ratios,
         )
         if batch.between:
             second, last_but_one = map(self.pilot.state_rounding.coordinates, batch.between)

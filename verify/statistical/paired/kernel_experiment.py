@@ -8,10 +8,12 @@ import numpy as np
 
 from verify.core import Array, Defect, Finding, Inconclusive
 from verify.evalues.stopping import EXTENSION
+from verify.statistical.paired.coverage import Coverage
 from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
 from verify.statistical.paired.long_run import LongRun, listed
 from verify.statistical.paired.observables import Observables
 from verify.statistical.paired.transitions import Pairs, Transitions
+from verify.targets.truncated import Truncated
 
 PATIENCE = 16
 """A kernel that has hardly moved gets this multiple of `draws` to show that it can."""
@@ -19,6 +21,8 @@ PATIENCE = 16
 _MOVED = 8  # times the rounding
 _MOST_NUMBERS = 2**25  # in the states of a run that short steps prolong: a few seconds of cheap code
 _PROLONGED_EXTENSION = 8  # such a run may still grow this much, to prove what it sees
+_FITTED_COST = 2  # of a draw from a fitted law, over that of an exact one
+_LEAST_PROLONGED = 8  # times `draws`, however dear the starts
 _GOAL = 1.0
 _DEFAULT_GOAL = 0.6  # which also rules out a spread that is twice as wide
 
@@ -45,13 +49,21 @@ class KernelExperiment(PairedExperiment):
         self.goal = _DEFAULT_GOAL if draws is None else _GOAL
         self._has_moved = np.zeros(self.pilot.dimension, dtype=bool)
         self.moves = self._rows_at_last_first_move = 0
+        self.work_per_row = 1
+        """What our own part of a row costs, in rows of exact draws."""
         self._asked: int | None = None
+        self._transitions, self._coverage = transitions, None
+        if isinstance(target := transitions.target, Truncated):
+            self._coverage = Coverage(target, transitions.walkers)
+            self.work_per_row = math.ceil(_FITTED_COST / target.truncation.acceptance)
 
     @cached_property
     def long_run(self) -> LongRun:
         return LongRun(self.pilot.feature_map, self.comparison, self.limit)
 
     def observe(self, batch: Pairs) -> None:
+        if self._coverage:
+            self._coverage.observe(batch)
         start, end = self.pilot.read(batch, self.culprit)
         move = self._compare(batch, start, end)
         steps = abs(move.after - move.before)
@@ -83,6 +95,9 @@ class KernelExperiment(PairedExperiment):
     def rows_needed(self, planned: int) -> int:
         asked = self._asked = self._asked or planned
         most = min(EXTENSION * asked, _MOST_NUMBERS // self.pilot.width)
+        most = min(
+            most, max(_LEAST_PROLONGED * asked, _MOST_NUMBERS // (self.pilot.width * self.work_per_row))
+        )
         return self.long_run.rows_for(self.goal, planned, most)
 
     def limit(self, planned: int) -> int:
@@ -94,6 +109,11 @@ class KernelExperiment(PairedExperiment):
         if is_early and self.moves < 16 and self.pilot.feature_map.varies.any():
             return math.inf
         return super().resolution(rows, alpha)
+
+    def require_assumptions(self) -> None:
+        if self._coverage:
+            self._transitions.require_whole_moves()
+            self._coverage.require_flat()
 
     def require_movement(self) -> None:
         if not self.moves:
@@ -111,6 +131,7 @@ class KernelExperiment(PairedExperiment):
         passed = super().explain_pass(rows, alpha)
         if not feature_map.varies.any():
             return passed
+        coverage = [self._coverage.sentence()] if self._coverage else []
         self.require_movement()
         details = [f"{self.moves / self.rows:.2%} of chains moved."]
         meaningful = self.long_run.are_meaningful(rows)
@@ -130,8 +151,13 @@ class KernelExperiment(PairedExperiment):
                 details.append(
                     f"The run says nothing of the long-run law of {listed(names, chosen)}, which {reason}."
                 )
-        sentence = self.long_run.sentence(rows, alpha, self.most_calls(rows), of_all=len(details) == 1)
-        long_run = f"{sentence} {self.long_run_unit}, unless modes are seldom crossed."
+        fault = self.long_run.fault(rows, alpha, self.most_calls(rows), of_all=len(details) == 1)
+        long_run = (
+            f"In the long run it rules out {fault} {self.long_run_unit}, unless modes are seldom crossed."
+        )
         return replace(
-            passed, details=tuple(details), rules_out=f"{passed.rules_out} {long_run}", moves=self.moves
+            passed,
+            details=(*details, *coverage),
+            rules_out=f"{passed.rules_out} {long_run}",
+            moves=self.moves,
         )

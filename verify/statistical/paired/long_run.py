@@ -56,17 +56,18 @@ class LongRun:
                 break
         return int(rows)
 
-    def sentence(self, rows: int, alpha: float, most_calls: int | None, *, of_all: bool) -> str:
-        """It states a shift that would be proved, as far as that is meaningful."""
-        shifts, meaningful = self.shifts(rows), self.are_meaningful(rows)[:-1]
-        proved = self._eprocess.provable(self._columns, self._limit(rows), alpha, most_calls) / self._pace()
-        shifts = np.maximum(shifts, np.fmin(proved, _MEANINGFUL))
+    def proved(self, rows: int, alpha: float, most_calls: int | None) -> Array:
+        """The shifts that a suspicious run would nearly always go on to prove."""
+        return self._eprocess.provable(self._columns, self._limit(rows), alpha, most_calls) / self._pace()
+
+    def fault(self, rows: int, alpha: float, most_calls: int | None, *, of_all: bool) -> str:
+        """A shift that would be proved, as far as that is meaningful, in words that lack the unit."""
+        meaningful = self.are_meaningful(rows)[:-1]
+        shifts = np.maximum(self.shifts(rows), np.fmin(self.proved(rows, alpha, most_calls), _MEANINGFUL))
         if not meaningful.any():
-            return (
-                f"In the long run it rules out a shift of all coordinates at once by about {shifts[-1]:.2g}"
-            )
+            return f"a shift of all coordinates at once by about {shifts[-1]:.2g}"
         which = "any one coordinate" if of_all else "any other coordinate"
-        return f"In the long run it rules out a shift of {which} by about {shifts[:-1][meaningful].max():.2g}"
+        return f"a shift of {which} by about {shifts[:-1][meaningful].max():.2g}"
 
 
 def listed(names: Sequence[str], chosen: Array) -> str:

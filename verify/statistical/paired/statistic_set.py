@@ -45,6 +45,8 @@ class Move:
     joint: list[int]
     rounding: float = 0.0
     calls: int = 1
+    ratios: Array | None = None
+    """If the starts are weighted, each row's factor on a statistic after the move."""
     path: tuple[Any, ...] = ()
     """After several moves: coordinates around the first and around the last, and their grain of rounding."""
 
@@ -55,19 +57,28 @@ class Move:
     @cached_property
     def transition_counts(self) -> Array:
         """For each feature, how many rows went from each bin to each bin."""
+        return self.weighted_counts(None)
+
+    def weighted_counts(self, weights: Array | None) -> Array:
         count, (old, new) = len(self.before), self._binned
         cells = np.arange(count)[:, None] * BINS**2 + (old * BINS + new)
-        return np.bincount(cells.ravel(), minlength=count * BINS**2).reshape(count, BINS, BINS).astype(float)
+        counts = np.bincount(cells.ravel(), self._for_each_feature(weights), count * BINS**2)
+        return counts.reshape(count, BINS, BINS).astype(float)
+
+    def _for_each_feature(self, weights: Array | None) -> Array | None:
+        return None if weights is None else np.tile(weights, len(self.before))
 
     def gains(self) -> Array:
         """How many rows each bin gained: `(features, bins, calls)`."""
-        if self.calls == 1:
+        if self.calls == 1 and self.ratios is None:
             return (self.transition_counts.sum(axis=1) - self.transition_counts.sum(axis=2))[..., None]
         size = len(self.before) * self.calls
         first = np.arange(size)[:, None] * BINS
         old, new = (
-            np.bincount((first + bins.reshape(size, -1)).ravel(), minlength=size * BINS)
-            for bins in self._binned
+            np.bincount(
+                (first + bins.reshape(size, -1)).ravel(), self._for_each_feature(weights), size * BINS
+            )
+            for bins, weights in zip(self._binned, (None, self.ratios), strict=True)
         )
         return (new - old).astype(float).reshape(-1, self.calls, BINS).mT
 
@@ -85,8 +96,8 @@ Sums = tuple[Array, Array, Array]
 """For each statistic: the sum of `before`, that of `after - before` in each call, and that of its square."""
 
 
-def sums_of(before: Array, after: Array, calls: int = 1) -> Sums:
-    change = after - before
+def sums_of(before: Array, after: Array, calls: int = 1, ratios: Array | None = None) -> Sums:
+    change = (after if ratios is None else ratios * after) - before
     return before.sum(axis=-1), call_totals(change, calls), np.vecdot(change, change)
 
 
@@ -108,6 +119,8 @@ class StatisticSet(ABC):
     """The prior share of each statistic."""
     spans: Array
     """No `after - before` is larger in size."""
+    lows: Array
+    """For a statistic of one state, its least value. Its greatest is a span above."""
     steepness: Array | float = 1.0
     """How much faster than a score the terms cross their span, and so how much more rounding moves them."""
 

@@ -50,7 +50,8 @@ class Support:
                 Finding(
                     f"{culprit} returned a state outside the support.",
                     example_rows(outside, end.state, start and start.state, what),
-                    "Often caused by: a proposal past a boundary that is not rejected, or a missing transform.",
+                    "Often caused by: a proposal past a boundary that is not rejected, a missing transform, or a log "
+                    "density that overflows.",
                 )
             )
 

@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import Array, Batch, name_of, states
+from verify.core import Array, Batch, Defect, Finding, UsageError, name_of, states
 from verify.core.arguments import require_count, require_function
-from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain
+from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, walkers_of
+from verify.statistical.nonfinite import example_rows
 from verify.statistical.paired.recorded_normals import NORMALS, normals_by_row
 from verify.statistical.recording import RecordingGenerator, in_calls
 from verify.targets.target import Target
+from verify.targets.truncated import Truncated
 
 MAX_STEPS = 10**6
+_MOST_RATIO = 4  # of weights: a larger one would add more noise than it takes bias away
+_UNCOVERED = 0.1  # a ratio of weights at which a move is mostly lost to the check
+_TRIAL_ROWS = 64
 CARRIED_STEPS = 7
 """Enough for a stale cache to show, and prime so that a kernel with a short period does not seem still."""
 
@@ -32,6 +37,10 @@ class Pairs:
     may_share: bool = False
     between: tuple[Batch, ...] = ()
     """Where chains were after the first of several moves, and before the last."""
+    ratios: Array | None = None
+    """For weighted starts, the weight of each row's start over that of its end."""
+    uncovered: Batch | None = None
+    """For weighted starts, the ends that the kernel gave where starts are far too rare."""
 
     @classmethod
     @np.errstate(all="ignore")
@@ -52,7 +61,10 @@ class Pairs:
             for column in zip(*((part.start, part.end, part.data) for part in parts), strict=True)
         )
         calls = sum(part.calls or 0 for part in parts) or None
-        return cls(start, end, data, None, calls, any(part.may_share for part in parts))
+        joined = cls(start, end, data, None, calls, any(part.may_share for part in parts))
+        if parts[0].uncovered is None:
+            return joined
+        return replace(joined, uncovered=states.concatenate([part.uncovered for part in parts]))
 
 
 class Transitions:
@@ -64,11 +76,17 @@ class Transitions:
     """How much larger a fault of all `steps` steps is than what the average row shows of it."""
 
     def __init__(
-        self, kernel: AnyKernel, target: Target, steps: int | None, given: tuple[str, ...] = ()
+        self,
+        kernel: AnyKernel,
+        target: Target,
+        steps: int | None,
+        given: tuple[str, ...] = (),
+        *,
+        reversible: bool = False,
     ) -> None:
-        self.target = target
+        self.target, self._reversible = target, reversible
         self._columns: list[object] = []
-        self.walkers = kernel.walkers if isinstance(kernel, Ensemble) else 1
+        self.walkers = walkers_of(kernel)
         self._kernel = inner = kernel.step if isinstance(kernel, Ensemble) else kernel
         if isinstance(inner, Kernel):
             require_function("init", inner.init, "rng", *(given or ["x"]))
@@ -131,7 +149,38 @@ class Transitions:
         ends, recording = in_calls(move, rng, rows, call_size or rows, NORMALS)
         end = states.map_arrays(lambda new, old: new.reshape(old.shape), states.concatenate(ends), start)
         pairs = Pairs.of(start, end, data, recording)
+        if isinstance(self.target, Truncated):
+            pairs = self._weighted(rng, pairs, self.target)
         return replace(pairs, calls=rows // call_size, may_share=recording.may_share) if call_size else pairs
+
+    @np.errstate(all="ignore")
+    def _weighted(self, rng: np.random.Generator, pairs: Pairs, target: Truncated) -> Pairs:
+        """A reversible kernel whose moves are kept with chance min(1, ratio) is reversible for the starts' law."""
+        if found := target.flat.off_space(pairs.end):
+            details = example_rows(found[0], pairs.end, pairs.start, f"are not: {found[1]}")
+            raise Defect(Finding("the kernel returned a state that is not on its space.", details))
+        pairs = replace(pairs, end=target.flat.canonical(pairs.end))
+        gains = target.log_weight(pairs.start) - target.log_weight(pairs.end)
+        ratios = np.exp(gains.reshape(-1, self.walkers).sum(axis=1))
+        is_uncovered = np.repeat(ratios < _UNCOVERED, self.walkers)
+        pairs = replace(pairs, uncovered=states.take(pairs.end, is_uncovered))
+        if not self._reversible:
+            return replace(pairs, ratios=np.minimum(ratios, _MOST_RATIO))
+        # A state that is wrong on sight has the least weight, so it comes through as it was returned.
+        undone = np.repeat(rng.random(len(ratios)) >= ratios, self.walkers)
+        return replace(pairs, end=states.where(undone, pairs.start, pairs.end))
+
+    def require_whole_moves(self) -> None:
+        """A kernel that writes real numbers into integer states truncates them unseen, so it is tried on floats."""
+        start = self.exact_draws(rng := np.random.default_rng(0), _TRIAL_ROWS)
+        if any(x.dtype.kind in "iu" for _, x in states.arrays(start)):
+            floats = states.map_arrays(lambda x: x.astype(float) if x.dtype.kind in "iu" else x, start)
+            try:
+                self._moved(rng, floats, None, None)
+            except UsageError:
+                raise
+            except Exception:  # it needs integers
+                return
 
     def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
         # The kernel gets copies, since it may write to them.
@@ -154,8 +203,8 @@ class ShortAndLong(Transitions):
     """
 
     def __init__(self, kernel: AnyKernel, target: Target) -> None:
-        super().__init__(kernel, target, steps=None)
-        self._short = Transitions(kernel, target, steps=1)
+        super().__init__(kernel, target, steps=None, reversible=True)
+        self._short = Transitions(kernel, target, steps=1, reversible=True)
         if self.steps > 1:
             self.cost, self.sides = (1 + self.steps) // 2, (f"after 1 or {self.steps} steps", "before")
             self.dilution = 2 * self.steps / (1 + self.steps)

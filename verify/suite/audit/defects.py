@@ -221,7 +221,3 @@ _SCIPY = [
 ]
 
 DEFECTS = _NUMPY + _SCIPY
-
-
-def is_known(case: str, parameters: tuple[Any, ...]) -> bool:
-    return any(defect.case == case and defect.region(*parameters) for defect in DEFECTS)

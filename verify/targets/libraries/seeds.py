@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from verify.adapters.optional_imports import needs
 from verify.core import Array
 from verify.targets.docstrings import documented
+from verify.targets.libraries.optional_imports import needs
 
 _TWISTER_OFFSET, _TWISTER_WORDS = 3, 624  # in torch's saved state, counted in 64-bit words
 global_state_lock = threading.RLock()

@@ -1,0 +1,1 @@
+"""Every distribution class of torch, NumPyro and PyMC against its own density, at ordinary parameters."""
