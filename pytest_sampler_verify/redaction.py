@@ -12,10 +12,11 @@ import pytest
 from pytest_sampler_verify.replay import Replay, kept_options
 
 HIDDEN = "..."
-# pytest's own options that a replay may need and that hold no secret.
+# Options of pytest and of the command that a replay may need and that hold no secret.
 _HARMLESS = (
     *("-c", "-m", "-p", "-W", "--assert", "--capture", "--confcutdir", "--config-file"),
     *("--deselect", "--ignore", "--ignore-glob", "--import-mode", "--rootdir"),
+    *("--digits", "--draws", "--law"),
 )
 _SHORTEST = 5  # a shorter value could match by chance, so it is hidden only in the replay command
 _WORDS = ("check", "kind", "outcome", "verdict")  # fields whose text is ours

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from verify.core.kernels import Kernel as Kernel
     from verify.core.kernels import ensemble as ensemble
     from verify.core.kernels import per_chain as per_chain
+    from verify.core.kernels import per_draw as per_draw
+    from verify.core.kernels import sweep as sweep
     from verify.core.result import Result as Result
     from verify.densities.density import Density as Density
     from verify.for_all_examples import for_all as for_all
@@ -52,9 +54,11 @@ _HOMES = {
     "invariance": "statistical.checks.invariance",
     "mixing": "statistical.checks.mixing",
     "per_chain": "core.kernels",
+    "per_draw": "core.kernels",
     "posterior": "statistical.checks.posterior",
     "pushforward": "symbolic.pushforward",
     "self_consistency": "consistency",
+    "sweep": "core.kernels",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

@@ -17,15 +17,25 @@ _SUITE = Path(__file__).parent / "suite"
 _BUNDLED = ("-c", str(_SUITE / "pytest.ini"), "-p", "no:cacheprovider", "--assert=plain")
 # Load the plugin even where autoloading is off. This command has imported it before pytest looks at it.
 _PLUGIN = ("-p", "sampler-verify", "-W", "ignore:Module already imported:pytest.PytestAssertRewriteWarning")
+_STORED = "stored.py"
+_STORED_OPTIONS = {
+    "draws": ("FILE", "check stored draws against --law: a .npy file, or text with one draw a line"),
+    "law": ("LAW", 'a scipy.stats law such as "gamma(3, scale=0.5)", or a second file of draws'),
+    "digits": ("N", "the draws were rounded to N digits, or to a format such as %%.4f (default: as printed)"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, passed_on = parser.parse_known_args(argv)
     if options.rebuild:
-        if passed_on:
+        if passed_on := passed_on + [f"--{name}" for name in _STORED_OPTIONS if getattr(options, name)]:
             parser.error(f"--rebuild runs no tests, so it cannot take {' '.join(passed_on)}")
         return _rebuild(options.rebuild, options.verify_report)
+    if (options.draws is None) != (options.law is None) or (options.digits and options.draws is None):
+        parser.error('--draws and --law go together, as in --draws draws.csv --law "gamma(3)"')
+    if options.draws is not None and (options.demo or options.only not in (None, f"{_STORED}::test_draws")):
+        parser.error("--draws checks a file, so it cannot take --demo or --only")
     paths = _paths_among(passed_on)
     if paths is None:
         return pytest.ExitCode.USAGE_ERROR
@@ -33,13 +43,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     usual = Path("reports", "replay") if options.only else "reports"
     arguments = [f"--verify-report={options.verify_report or usual}", *_PLUGIN]
     if paths:
+        if options.draws is not None:
+            parser.error(f"--draws checks one file, so it cannot take the path {paths[0]}")
         if options.demo or options.only:
             parser.error(f"--demo and --only run bundled tests, so they cannot take the path {paths[0]}")
         return pytest.main([*arguments, *passed_on], plugins=[Launch(passed_on)])
     _forget_current_folder()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow the samplers' small products
-    tests = _SUITE / (options.only or ("demo.py" if options.demo else ""))
-    return pytest.main([str(tests), *_BUNDLED, *arguments, *passed_on], plugins=[Launch(passed_on, _SUITE)])
+    stored = [
+        f"--{name}={value}" for name in _STORED_OPTIONS if (value := getattr(options, name)) is not None
+    ]
+    tests = _SUITE / (options.only or ("demo.py" if options.demo else _STORED if stored else ""))
+    passed_on += stored
+    plugins = [Launch(passed_on, _SUITE), _StoredOptions()]
+    return pytest.main([str(tests), *_BUNDLED, *arguments, *passed_on], plugins=plugins)
+
+
+class _StoredOptions:
+    """As options of pytest, they reach the test and its replay command."""
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        for name in _STORED_OPTIONS:
+            parser.addoption(f"--{name}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,6 +83,8 @@ def _parser() -> argparse.ArgumentParser:
     mode.add_argument(
         "--rebuild", metavar="FILE", type=Path, help="build the page from a stored results.json"
     )
+    for name, (metavar, meaning) in _STORED_OPTIONS.items():
+        parser.add_argument(f"--{name}", metavar=metavar, help=meaning)
     parser.add_argument(
         "--verify-report",
         metavar="DIR",

@@ -17,6 +17,7 @@ from verify.statistical.density.experiment import FOLLOWS_DENSITY, DensityExperi
 from verify.statistical.paired.observables import Statistics
 from verify.statistical.paired.transitions import Transitions
 from verify.targets.laws import as_target, is_univariate
+from verify.targets.table import Table
 from verify.targets.target import Target
 from verify.targets.univariate import as_law
 
@@ -56,14 +57,22 @@ def self_consistency(
             f"{law!r} is on {law.unknown_space}, where the measure of its density is not known. Use "
             "verify.distribution with a verify.Density that has a `space` or free coordinates, or with another sampler."
         )
-    if is_univariate(target) and ((line := as_law(target)).is_scipys_own or line.values is not None):
+    if isinstance(law, Table):
+        design = design_for(law.sample, law, statistics)
+    elif is_univariate(target) and ((line := as_law(target)).is_scipys_own or line.values is not None):
         design = design_for(law.sample, target, statistics)  # which knows of their atoms and angles
     else:
         is_on_sphere = isinstance(target, MULTIVARIATE_FROZEN) and multivariate_name(target) in _ON_SPHERE
         density = law.density or Density(law.log_density, space="sphere" if is_on_sphere else None)
         # A Target has no `space`, and may be on a plane such as the simplex.
         design = partial(
-            DensityExperiment, _CONSISTENT, law.sample, density, statistics, keeps_planes=not law.density
+            DensityExperiment,
+            _CONSISTENT,
+            law.sample,
+            density,
+            statistics,
+            keeps_planes=not law.density,
+            batch_size=options.get("batch_size"),
         )
     result = driver.run("self_consistency", design, (repr(law), repr(law)), **options)
     if law.grad is not None:

@@ -10,8 +10,10 @@ from tests.binned.cases import NORMAL, box_muller, correlated, method, normal, w
 from verify.evalues import counts, stopping
 from verify.statistical.binned import underdispersion
 from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.ranks import OutcomeCounts
 from verify.statistical.binned.rounding import LawRounding
 from verify.statistical.binned.statistic_set import BinnedStatistics
+from verify.statistical.binned.ties import Ties
 from verify.statistical.tolerance import Tolerance
 from verify.targets.univariate import as_law
 
@@ -59,7 +61,9 @@ def test_binomial_evidence_has_mean_one(chance):
 
 
 def test_the_stakes_add_up_to_at_most_one():
-    assert sum(each.share_of_alpha for each in BinnedStatistics.__subclasses__()) <= 1 + 1e-12
+    for absent in (OutcomeCounts, Ties):  # a table has the first, and any other law the second
+        present = set(BinnedStatistics.__subclasses__()) - {absent}
+        assert sum(each.share_of_alpha for each in present) <= 1 + 1e-12
 
 
 def test_no_binomial_probability_is_above_the_peak():

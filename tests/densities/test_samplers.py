@@ -365,3 +365,8 @@ def common_shock(rng, n):
 def test_a_density_that_cannot_describe_the_draws_is_refused(sample, log_density, said):
     with pytest.raises(verify.UsageError, match=said):
         verify.distribution(sample, Density(log_density), seed=1)
+
+
+def test_an_atom_on_an_open_boundary_is_not_rounding():
+    result = failure(verify.distribution, hurdle(0.3), Density(stats.gamma(2).logpdf))
+    assert "outside the support" in result.summary

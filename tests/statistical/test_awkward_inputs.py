@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from scipy.special import softmax, xlog1py, xlogy
 
 import verify
@@ -324,3 +324,14 @@ def test_data_that_round_onto_their_mean_are_not_the_steps_fault():
     failure(verify.posterior, stepping(2, error=0.5), **model(2))
     with pytest.raises(verify.UsageError, match="round onto each other"):
         verify.posterior(stepping(0.03), seed=1, **model(0.03))
+
+
+def test_a_float32_sigmoid_that_skips_values_near_one_does_not_repeat_itself():
+    def logits(rng, n):
+        return ((rng.logistic(size=n) + 2.1) / 0.3).clip(-80, 15)
+
+    target = verify.Target(lambda rng, n: special.expit(logits(rng, n)).astype("f4"))
+    result = verify.distribution(
+        lambda rng, n: 1 / (1 + np.exp(-logits(rng, n).astype("f4"))), target, seed=1, draws=100_000
+    )
+    assert result.passed

@@ -33,7 +33,7 @@ def experiment_of(monkeypatch):
 
     def build(check, *arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(driver, "run", lambda name, design, **_: design(np.random.default_rng(0), 100))
+            patch.setattr(driver, "run", lambda name, design, *_, **__: design(np.random.default_rng(0), 100))
             return check(*arguments, **options)
 
     return build

@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from verify.core import Finding, Result, UsageError, figures, name_of, show
+from verify.core import Finding, Result, UsageError, figures, name_of
 from verify.core.arguments import require_function
 from verify.exact.flux import discrete
 from verify.exact.precision import ROUNDINGS, SINGLE, Precision, is_single
 from verify.exact.scripting.finite_kernel import MAX_RUNS_A_STATE, NEGLIGIBLE, FiniteKernel, label, name
 from verify.exact.verdicts import ExactCheck, defect, documented_exactly
 from verify.targets.laws import as_target, is_univariate
-
-_SUM_ERROR = 1e-5
-"""Probabilities in float32 sum to 1 this closely. Beyond it they are weights, or some are missing."""
+from verify.targets.table import probabilities
 
 
 @documented_exactly
@@ -81,17 +79,7 @@ def _table(law: Any) -> dict[Hashable, float]:
         outcomes, values = support.tolist(), law.pmf(support) if hasattr(law, "pmf") else []
     else:
         outcomes, values = list(range(np.size(law))), law
-    try:
-        chances = np.asarray(values, float)
-    except (TypeError, ValueError):
-        chances = np.array(np.nan)
-    if not (chances.ndim == 1 and (chances >= 0).all() and abs(chances.sum() - 1) < _SUM_ERROR):
-        found = f" These sum to {chances.sum():.6g}." * bool(chances.size and np.isfinite(chances).all())
-        raise UsageError(
-            f"law={show(law)} must give probabilities that sum to 1.{found} Pass a dict from outcome to "
-            "probability, a list of probabilities, or a discrete scipy.stats law of one number."
-        )
-    return dict(zip(outcomes, chances.tolist(), strict=True))
+    return dict(zip(outcomes, probabilities(outcomes, values).tolist(), strict=True))
 
 
 def _compare(

@@ -32,11 +32,18 @@ class Combined(Experiment):
             part.observe(own)
         self.eprocess = Average(*((1, part.eprocess) for part in self._parts))
 
+    def end_at(self, rows: int) -> None:
+        super().end_at(rows)
+        self._parts[0].end_at(rows)
+
     def resolution(self, rows: int, alpha: float) -> float:
         return self._parts[0].resolution(rows, alpha / 2)
 
     def explain_failure(self, alpha: float) -> Finding:
         return max(self._parts, key=lambda part: part.eprocess.log_evidence()).explain_failure(alpha)
+
+    def repeated(self, call_size: int) -> str:
+        return self._parts[0].repeated(call_size)
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         return self._parts[0].explain_pass(rows, alpha / 2)

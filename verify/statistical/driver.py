@@ -37,6 +37,7 @@ documented_check = documented(
     kernel="`kernel(rng, x)` moves a batch of independent chains, one a row. Or a `Kernel`, or an `ensemble`.",
     target="A `Density` with a start, a `Target`, or a distribution of scipy, torch, NumPyro or PyMC.",
     statistics="Functions of a batch, to test beside the default features: one, or a list or dict of them.",
+    features="A function of one state that gives a number, an array or a dict of numbers, to compare in its place.",
     alpha="Correct code fails with at most this probability. By default 1e-9.",
     seed="Repeats a check. By default it comes from the run's seed under pytest, and is fresh elsewhere.",
     draws="A run with nothing suspicious passes after this many draws or transitions.",
@@ -49,13 +50,18 @@ Design = Callable[[np.random.Generator, int | None], Experiment]
 
 
 def run(
-    check: str, design: Design, names: tuple[str, str] | None = None, /, **options: Unpack[Options]
+    check: str,
+    design: Design,
+    names: tuple[str, str] | None = None,
+    review: Callable[[Result], Result] | None = None,
+    /,
+    **options: Unpack[Options],
 ) -> Result:
     """Feed batches to an experiment until it fails or may pass, and conclude.
 
     The check fails when the evidence reaches 1/alpha. By Ville's inequality that happens to a correct
     sampler with probability at most alpha, however long the run and whatever ends it. `names` are the
-    subject and the target, from a check whose pilot can end it.
+    subject and the target, from a check whose pilot can end it. `review` has the last word on the result.
     """
     __tracebackhide__ = True
     plan = _plan(check, options)
@@ -72,7 +78,8 @@ def run(
         run.subject, run.target = names or (experiment.subject, experiment.target)
         run.draws = experiment.pilot_draws
         verdict, finding = _decide(experiment, plan, run, settings)
-    return scope.conclude(run.result(finding, verdict))
+    result = run.result(finding, verdict)
+    return scope.conclude(review(result) if review else result)
 
 
 def _decide(experiment: Experiment, plan: Plan, run: CheckRun, settings: Any) -> tuple[Verdict, Finding]:

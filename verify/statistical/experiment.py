@@ -45,6 +45,8 @@ class Experiment(ABC):
     draws_per_row = 1
     pilot_draws = 0
     """What the sampler was asked for before the first batch."""
+    last_row: int | None = None
+    """Where the run must end, since the data do."""
     unit = "draws"
     subject = ""
     target = ""
@@ -73,6 +75,10 @@ class Experiment(ABC):
         own = getattr(sampler, "default_draws", None)
         self.default_draws, self.is_slow = own or usual, own is not None
 
+    def end_at(self, rows: int) -> None:
+        """Use just this many rows. With no more to be had, only a fault in plain sight stands in the way of a pass."""
+        self.last_row = self.default_draws = rows
+
     def is_suspicious(self, progress: float) -> bool:
         """Whether to go on, after `progress` times `draws`."""
         return self.eprocess.is_suspicious(progress) or self.eprocess.has_fault_in_sight()
@@ -83,11 +89,15 @@ class Experiment(ABC):
 
     def limit(self, planned: int) -> int:
         """The rows at which a suspicious run ends."""
-        return EXTENSION * planned
+        return self.last_row or EXTENSION * planned
 
     def most_calls(self, planned: int) -> int | None:
         """The calls that a fault must be proved in, if only whole calls count as evidence."""
         return min(MOST_CALLS, self.limit(planned) // 2) if self.may_share else None
+
+    def repeated(self, call_size: int) -> str:
+        """What calls of up to this size give alike though their generators differ. It only words a failure."""
+        return ""
 
     def require_assumptions(self) -> None:  # noqa: B027
         """Called before any verdict but a pass. Raises `UsageError` if the check itself may be to blame."""

@@ -67,6 +67,7 @@ PAIR_WITH_SIZE, ADJACENT_PAIR = 0.1, 0.25
 """A product with a size weighs less than one of two scores. Adjacent ones gain this much for each coordinate."""
 DIRECTIONS, ROTATIONS, ROTATIONS_ON_A_LINE = (0.1, 0.03), 0.1, 0.02
 NEIGHBOUR_PRODUCTS, REPEATED_DRAWS = (0.05, 0.01), 0.01
+FREQUENCIES = 0.15, 0.1
 DISPLACEMENTS = 0.15, 0.2, 0.05
 DIFFUSE = 0.015
 """For stopping only: many small z-scores taken together."""
@@ -107,6 +108,8 @@ ATOM, TIES, REPEATED_CALLS, COLLISIONS, PATTERN, COUNT_UNDERDISPERSION = (
     0.005,
     0.001,
 )
+OUTCOME = 0.005
+"""Of a table: for any one outcome being too frequent, and again for one being too rare."""
 RESIDUES = 0.002
 """Divided by the square of the modulus."""
 EXCUSED = 0.005

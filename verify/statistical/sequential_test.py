@@ -59,16 +59,20 @@ class SequentialTest:
         experiment, plan = self._experiment, self._plan
         rows = math.ceil((plan.draws or experiment.default_draws) / experiment.draws_per_row)
         needed = _TRIAL_ROWS if plan.resolution else max(_MIN_ROWS, rows)
+        needed = experiment.last_row or needed
         while needed > self._planned:
             self._planned = needed
             if self._fails():
                 return "failed", self._failure()
-            needed = self._rows_needed()
+            needed = experiment.last_row or self._rows_needed()
             is_spent = self._rows >= experiment.limit(needed)
             if is_spent and experiment.eprocess.has_fault_in_sight():
                 return "undecided", self._unproved()
         finding = experiment.explain_pass(self._planned, self._alpha)
         resolution = experiment.resolution(self._planned, self._alpha)
+        if experiment.last_row and resolution > (plan.resolution or math.inf):
+            summary = f"{self.spent} rule out a shift of {resolution:.2g}, and not of {plan.resolution:g}."
+            return "undecided", Finding(summary, hint="Halving it takes about four times the draws.")
         finding = replace(finding, resolution=resolution if math.isfinite(resolution) else None)
         details = finding.details
         if experiment.may_share:
@@ -199,19 +203,33 @@ class SequentialTest:
             )
         return rows
 
+    def _explained(self) -> Finding:
+        found = self._experiment.explain_failure(self._plan.alpha)
+        if self._experiment.last_row or not (repeated := self._experiment.repeated(self._batch_size)):
+            return found
+        hint = (
+            f"Two calls with different generators gave the same {repeated}. Unless that is meant, the code has "
+            "a fixed seed and reseeds itself on every call: take all randomness from rng."
+        )
+        return replace(found, hint=hint)
+
     def _unproved(self) -> Finding:
         """Failing here would break the bound, since rare large terms can explain any run of small ones."""
-        found = self._experiment.explain_failure(self._plan.alpha)
+        found = self._explained()
+        remedy = (
+            "Rare large values could explain this. To settle it, raise draws or tighten any stated bound."
+        )
+        if self._experiment.last_row:
+            remedy = "The stored draws ran out. To settle it, store more."
         return replace(
             found,
             summary=f"the run was still suspicious after {self.spent}: it seems that {found.summary[:-1]}, "
             "but that is not proved.",
-            hint="Rare large values could explain this. To settle it, raise draws or tighten any stated bound. "
-            + found.hint,
+            hint=f"{remedy} {found.hint}",
         )
 
     def _failure(self) -> Finding:
-        finding = self._experiment.explain_failure(self._plan.alpha)
+        finding = self._explained()
         odds = f"{1 / self._plan.alpha:.3g}".replace("e+0", "e").replace("e+", "e")
         certainty = f"This is not noise: correct code gets here less than once in {odds} runs. {self.spent}."
         return replace(finding, details=(*finding.details, certainty))

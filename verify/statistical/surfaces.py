@@ -64,12 +64,21 @@ def require_no_familiar_surface(draws: Batch, flat: FlatDensity) -> None:
             raise _refusal(f"draws of {path} are {SPACES[name].points}", _with_space(name))
 
 
+def _knows_its_sum(draws: Batch, flat: FlatDensity) -> bool:
+    """Whether the density is -inf once a whole coordinate of a draw is 1 more."""
+    points = flat.points(draws)[:_CENTRES]
+    nudges = np.eye(flat.dimension)[np.flatnonzero(flat.is_integer)[:_COORDINATES_TRIED]]
+    return not np.isfinite(flat.log_density((points[:, None] + nudges).reshape(-1, flat.dimension))).any()
+
+
 def require_flat(
     draws: Batch, flat: FlatDensity, allows_planes: bool, noun: str = "draws", atoms: Collection[int] = ()
 ) -> None:
     """Before the code under test is blamed. `atoms` are the coordinates that are known to have some."""
     for path, name in _familiar_spaces(draws, flat):
-        if not (allows_planes and name == "simplex"):
+        if not (
+            (allows_planes and name == "simplex") or (SPACES[name].is_integer and _knows_its_sum(draws, flat))
+        ):
             raise _refusal(f"{noun} of {path} are {SPACES[name].points}", _with_space(name))
     values = flat.points(draws).T
     is_real, varies = ~(flat.is_integer | flat.is_charted), np.ptp(values, axis=1) > 0
@@ -150,14 +159,12 @@ def require_no_atom(ends: Batch, flat: FlatDensity) -> None:
     points = flat.points(ends)
     for column in np.flatnonzero(~(flat.is_integer | flat.is_charted))[:_COORDINATES_TRIED]:
         values, first, counts = np.unique(points[:, column], return_index=True, return_counts=True)
-        probes = np.tile(points[first[counts.argmax()]], (3, 1))
-        probes[:, column] += _BESIDE * (np.ptp(values) or 1) * np.array([0, -1, 1])
-        at, *beside = flat.log_density(probes)
-        if (
-            counts.max() >= _ATOM_REPEATS
-            and np.isfinite(at)
-            and not np.isclose(beside, at, rtol=0, atol=_JUMP).any()
-        ):
+        probes = np.tile(points[first[counts.argmax()]], (5, 1))
+        probes[:, column] += _BESIDE * (np.ptp(values) or 1) * np.array([0, -1, 1, -2, 2])
+        at, near, further = np.split(flat.log_density(probes), [1, 3])
+        # Next to a pole it is steep, and does not jump.
+        jumps = np.isclose(near, further, rtol=0, atol=_JUMP) & ~np.isclose(near, at, rtol=0, atol=_JUMP)
+        if counts.max() >= _ATOM_REPEATS and np.isfinite(at) and jumps.all():
             raise _refusal(
                 f"kernel's values of {flat.names[column]} have an atom at {probes[0, column]:.6g}",
                 _WITHOUT_ATOMS,

@@ -1,6 +1,6 @@
 """Laws as users hold them, turned into a `Target`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from verify.core import Array, UsageError, name_of, show
 from verify.densities.density import Density
 from verify.targets import scipy_multivariate
 from verify.targets.libraries import from_library
+from verify.targets.table import Table
 from verify.targets.target import Target
 
 _UNFROZEN = (stats.rv_continuous, stats.rv_discrete, *MULTIVARIATE)
@@ -35,6 +36,8 @@ def as_target(law: object) -> Target:
     """
     if isinstance(law := from_library(law), Target):
         return law
+    if isinstance(law, Mapping):
+        return Table(law)
     if isinstance(law, Density):
         raise UsageError(
             f"{law!r} gives no exact draws, and they are needed here. Pass verify.Target(sample, log_density). "
@@ -55,7 +58,7 @@ def as_target(law: object) -> Target:
         )
     raise UsageError(
         f"{show(law)} is not a law. Pass a scipy.stats distribution such as scipy.stats.gamma(3), "
-        "one of torch, NumPyro or PyMC, or verify.Target(sample, log_density)."
+        "one of torch, NumPyro or PyMC, a dict from outcome to probability, or verify.Target(sample, log_density)."
     )
 
 

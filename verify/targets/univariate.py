@@ -12,12 +12,16 @@ from scipy.special import ndtri
 
 from verify.compat.scipy_names import DISCRETE_VARIABLE, RANDOM_VARIABLE, TABLE, is_scipys_own
 from verify.core import Array
-from verify.targets.laws import describe
+from verify.core.decimals import Grid
+from verify.targets.laws import describe, is_univariate
+from verify.targets.table import MOST_OUTCOMES, Table
 
 Function = Callable[[Array], Array]
 
 _CIRCULAR = {"vonmises": -math.pi, "wrapcauchy": 0.0}  # where one turn starts
 _SLOW = ("ksone", "kstwo", "levy_stable", "studentized_range")  # up to milliseconds for each value
+_FEWEST_LABELS = 512  # a smaller table gets a bin for each value, in any order
+_ROUGH = 0.5  # a second difference of log probabilities: near 0 for a smooth pmf, 1.3 for Zipf's law shuffled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,8 @@ class Law:
     """Whether the cdf and the density are read from one table, so that they cannot disagree."""
     is_circular: bool = False
     is_slow: bool = False
+    grid: Grid | None = None
+    """The decimals that draws from a continuous law were rounded to."""
 
     def show(self, point: float, digits: int | None = None) -> str:
         """A point as the user knows it, by default in full."""
@@ -59,11 +65,23 @@ def as_law(law: Any) -> Law:
     placement = dict(zip(("loc", "scale"), args[family.numargs :], strict=False)) | keywords
     loc, scale = placement.get("loc", 0), float(placement.get("scale", 1))
     if isinstance(family, TABLE):
-        return _table(describe(law), family.xk + loc, family.pk)
+        return tabulated(describe(law), family.xk + loc, family.pk)
     if isinstance(family, stats.rv_discrete):
         keywords.pop("loc", None)
         return replace(_discrete(describe(law), family, args[: family.numargs], keywords), loc=loc)
     return _continuous(law, family, float(loc), scale)
+
+
+def unordered(law: Any) -> Table | None:
+    """A large `rv_discrete` table of integers that are only labels: neighbours have unrelated probabilities."""
+    if not (isinstance(family := getattr(law, "dist", law), TABLE) and is_univariate(law)):
+        return None
+    values, masses = family.xk + (law.support()[0] - family.xk[0]), family.pk
+    logs = np.log(masses[masses > 0])
+    if not _FEWEST_LABELS < len(logs) <= len(masses) <= MOST_OUTCOMES or (values % 1).any():
+        return None
+    is_rough = np.median(np.abs(np.diff(logs, 2))) > _ROUGH
+    return Table(dict(zip(map(int, values), masses.tolist(), strict=True))) if is_rough else None
 
 
 def _defines(family: object, method: str) -> bool:
@@ -137,7 +155,7 @@ def _as_if_normal(moments: tuple[float, float], probabilities: Array) -> Array:
     return np.append(mean + np.sqrt(variance) * ndtri(probabilities), mean)
 
 
-def _table(name: str, values: Array, masses: Array) -> Law:
+def tabulated(name: str, values: Array, masses: Array) -> Law:
     values, masses = values[masses > 0].astype(float), masses[masses > 0] / masses.sum()
     below = np.cumsum(masses)
     return Law(

@@ -6,7 +6,7 @@ from verify.core import Array, Finding
 from verify.evalues import mixtures, stopping
 from verify.statistical import priors
 from verify.statistical.binned.smooth_tests import mid_quantiles, normal_scores, standardised
-from verify.statistical.binned.statistic_set import BinnedBatch, BinnedStatistics, Histogram
+from verify.statistical.binned.statistic_set import BinnedBatch, BinnedStatistics, Histogram, inspected_draws
 from verify.statistical.dependence.eprocess import DEPENDENT
 
 _QUANTILES = np.array([0.04, 0.14, 0.31, 0.5, 0.69, 0.86, 0.96])
@@ -84,6 +84,7 @@ class Autocorrelation(BinnedStatistics):
     def detectable_correlation(self, pairs: float) -> float:
         """For a Gaussian copula: the classes keep only part of the correlation of the normal scores."""
         masses = self.bins.masses
+        pairs *= min(self._tables[0].sum() / inspected_draws(self.histogram.total), 1)  # none spans two calls
         kept = (self._features[0, self._class_of_bin] * normal_scores(masses)) @ masses
         needed = stopping.detectable(priors.AUTOCORRELATION["next value"]) / np.sqrt(pairs) + self._slack()[0]
         return float(needed / max(kept**2, 1e-9))

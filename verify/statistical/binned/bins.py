@@ -36,6 +36,9 @@ class Bins:
         self.edges, self.below = binning.cut(self._cdf, rounding, start)
         if not len(self.edges):
             raise self._unusable("its cdf gives no probability at any point tried")
+        if law.grid:  # no cell of decimal rounding may straddle an edge
+            self.edges = np.unique(law.grid.cell_ends(self.edges))
+            self.below = np.maximum.accumulate(np.nan_to_num(self.cdf(self.edges)).clip(0, 1))
         self.masses = np.diff(self.below, prepend=0, append=1)
         self.middles = np.r_[self.edges[0], self.edges[:-1] / 2 + self.edges[1:] / 2, self.edges[-1]]
         if law.is_discrete:
@@ -180,7 +183,7 @@ class Bins:
 
     def rounding_mass(self, x: Array) -> Array:
         """The most probability that rounding can gather at each value."""
-        error, largest = self.rounding.error(x), self.rounding.largest
+        error, largest = self.rounding.reach(x), self.rounding.largest
         above = np.where(x >= largest, np.inf, np.maximum(x + error, -largest))
         below = np.where(x <= -largest, -np.inf, np.minimum(x - error - self.law.is_discrete, largest))
         ends = self.cdf(np.r_[below, above]).reshape(2, -1)

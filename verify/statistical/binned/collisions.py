@@ -1,4 +1,4 @@
-"""Values of a flat law that are too likely, scattered so finely that each bin holds its fair share."""
+"""Values of a flat law or a table that are too likely, scattered so finely that each bin holds its fair share."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from verify.core import Array, Finding
 from verify.evalues.products import CAUTIOUS_STAKES, Products
 from verify.statistical import priors
 from verify.statistical.binned.bins import Bins
+from verify.statistical.binned.ranks import RankBins
 from verify.statistical.binned.statistic_set import WRONG_LAW, BinnedBatch, BinnedStatistics, Histogram
 
 _MOST_VALUES = 2**18  # beyond this the tolerance on one value's probability hides any such fault
@@ -22,7 +23,8 @@ def is_flat(bins: Bins) -> bool:
 class Collisions(BinnedStatistics):
     """Is a draw too often a value that earlier batches drew often?
 
-    If no value has a probability above p, that value's count among n earlier draws has a mean of at most n p.
+    If no value x has a probability above p(x), a draw's count among n earlier ones, over n p(x), has a mean of
+    at most 1.
     """
 
     weights = np.array([priors.COLLISIONS])
@@ -38,14 +40,17 @@ class Collisions(BinnedStatistics):
     def observe(self, draws: BinnedBatch) -> None:
         values = (draws.in_order - self.bins.law.low).clip(0, len(self._seen) - 1).astype(int)
         if draws.earlier:
-            most = draws.earlier * (1 / len(self._seen) + self.bins.tolerance.atom + 2 * self.bins.doubt)
-            often = np.bincount(self._seen[values])
-            excess = np.arange(len(often)) / most - 1
-            self._products.add(excess, often)
+            bins, share = self.bins, draws.earlier / len(self._seen)
+            if isinstance(bins, RankBins):
+                most = bins.outcome_bounds(values)[1]
+            else:
+                most = np.array(1 / len(self._seen) + bins.tolerance.atom + 2 * bins.doubt)
+            excess = self._seen[values] / (draws.earlier * most) - 1
+            self._products.add(excess)
             # Later batches are far less noisy, so they count for more.
-            self._total += float(most * excess @ often)
-            self._squares += float((most * excess) ** 2 @ often)
-        self._seen += np.bincount(values, minlength=len(self._seen))
+            self._total += share * float(excess.sum())
+            self._squares += share**2 * float(excess @ excess)
+        np.add.at(self._seen, values, 1)
 
     def z_scores(self) -> Array:
         return np.array([self._total / np.sqrt(self._squares + 1)])
@@ -54,5 +59,5 @@ class Collisions(BinnedStatistics):
         return self._products.log_evidence()
 
     def explain(self, index: int) -> Finding:
-        line = "Some values, scattered over the range, are more likely than the rest."
+        line = "Some values, scattered over the range, are more likely than the law says."
         return Finding(WRONG_LAW, (line,), "Often caused by: scaling too few random bits to the range.")

@@ -11,6 +11,7 @@ from verify.statistical.binned.bins import Bins
 from verify.statistical.binned.collisions import Collisions, is_flat
 from verify.statistical.binned.control_variates import QuantileControl
 from verify.statistical.binned.intervals import Intervals, Pattern
+from verify.statistical.binned.ranks import OutcomeCounts, RankBins
 from verify.statistical.binned.residues import Residues
 from verify.statistical.binned.selection import FORMATS
 from verify.statistical.binned.smooth_tests import SmoothTests
@@ -29,7 +30,10 @@ class BinnedEProcess(ScoredEProcess):
         self.autocorrelation = Autocorrelation(histogram)
         self.sets: list[BinnedStatistics] = [RepeatedCalls(histogram), self.smooth, self.intervals]
         self.sets += [Pattern(histogram), self.autocorrelation, CountUnderdispersion(histogram)]
-        if not law.is_discrete or (np.diff(bins.edges) > 1).any():
+        if isinstance(bins, RankBins):
+            self.sets.append(OutcomeCounts(histogram))  # with the share of alpha that ties have elsewhere
+            self.sets += [Collisions(histogram)] if bins.widths.max() > 1 else []
+        elif not law.is_discrete or (np.diff(bins.edges) > 1).any():
             if law.is_discrete and law.is_scipys_own:
                 self.sets.append(Residues(histogram))
             if is_flat(bins):

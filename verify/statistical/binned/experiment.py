@@ -11,8 +11,9 @@ import numpy as np
 from verify.core import Array, Defect, Finding, UsageError, name_of
 from verify.core.states import as_batch
 from verify.statistical.binned import screening
+from verify.statistical.binned.bins import Bins
 from verify.statistical.binned.eprocess import BinnedEProcess
-from verify.statistical.binned.power import Power
+from verify.statistical.binned.power import Power, unextended
 from verify.statistical.binned.recorded_quantiles import RecordedQuantiles, quantiles
 from verify.statistical.binned.selection import bins_for
 from verify.statistical.binned.statistic_set import BinnedBatch
@@ -34,38 +35,56 @@ class Drawn:
     recorded: list[RecordedQuantiles]
 
 
-def _draw(sample: Callable[[np.random.Generator, int], Any], rng: np.random.Generator, n: int) -> Drawn:
+Read = Callable[[Any, int], Any]
+
+
+def _draw(
+    sample: Callable[[np.random.Generator, int], Any], read: Read, rng: np.random.Generator, n: int
+) -> Drawn:
     __tracebackhide__ = True
     recording = RecordingGenerator(rng.bit_generator, n, quantiles(n))
-    batch = as_batch(sample(recording, n), n, "sample")
+    return Drawn(read(sample(recording, n), n), recording.records[0])
+
+
+def _scalars(drawn: Any, n: int) -> Array:
+    batch = as_batch(drawn, n, "sample")
     if not isinstance(batch, np.ndarray) or batch.size != n:
         found = f"shape {batch.shape}" if isinstance(batch, np.ndarray) else "a dict"
         raise UsageError(
             f"sample returned {found} when asked for {n} draws, but the law is one-dimensional. "
             f"Return shape ({n},), or pass a law of vectors."
         )
-    return Drawn(batch.reshape(n), recording.records[0])
+    return batch.reshape(n)
 
 
 class BinnedExperiment(Experiment):
     """Independent draws whose cdf is within the tolerance of the law's, against everything else."""
 
     batch_size = 2**17
+    variable = "x"
     eprocess: WithWholeCalls
     _binned: BinnedEProcess
 
-    def __init__(self, sample: Callable[[np.random.Generator, int], Any], law: Law) -> None:
-        self.produce = functools.partial(_draw, sample)
+    def __init__(
+        self, sample: Callable[[np.random.Generator, int], Any], law: Law, read: Read = _scalars
+    ) -> None:
+        self.produce = functools.partial(_draw, sample, read)
         self.set_default_draws(sample, _DEFAULT_DRAWS)
         self.subject, self.target = name_of(sample), law.name
         self._law = law
 
+    def _bins_for(self, first: Array) -> Bins:
+        return bins_for(self._law, first)
+
+    def _numbers(self, draws: Any) -> Array:
+        return draws
+
     def _start(self, first: Array) -> None:
         """The first batch shows the number format, which the bins depend on."""
-        law, self._binned = self._law, BinnedEProcess(bins_for(self._law, first))
-        tests: list[CallEProcess] = [Underdispersion(["x"])]
+        law, self._binned = self._law, BinnedEProcess(self._bins_for(first))
+        tests: list[CallEProcess] = [Underdispersion([self.variable])]
         if law.is_discrete and law.high - law.low >= _FEWEST_VALUES:
-            tests.append(Replacement(["x"]))
+            tests.append(Replacement([self.variable]))
         self.eprocess = WithWholeCalls(self._binned, *tests)
 
     def observe(self, batch: Drawn) -> None:
@@ -98,8 +117,11 @@ class BinnedExperiment(Experiment):
     def _power(self) -> Power:
         return Power(self._binned.smooth, self._binned.autocorrelation)
 
+    def _worth(self, rows: int, alpha: float) -> int:
+        return unextended(rows, alpha) if self.last_row else rows
+
     def resolution(self, rows: int, alpha: float) -> float:
-        return self._power.shift(rows, alpha)
+        return self._power.shift(self._worth(rows, alpha), alpha)
 
     def explain_failure(self, alpha: float) -> Finding:
         intervals, leaders = self._binned.intervals, self._binned.leaders
@@ -112,6 +134,17 @@ class BinnedExperiment(Experiment):
         details = (*finding.details, *where, *self._binned.bins.notes())
         return replace(finding, details=details, figure=intervals.picture(worst))
 
+    def repeated(self, call_size: int) -> str:
+        size = min(call_size, _FEWEST_VALUES)
+        first, second = (
+            np.concatenate(
+                [self._numbers(self.produce(rng, size).draws) for _ in range(_FEWEST_VALUES // size)]
+            )
+            for rng in map(np.random.default_rng, (1, 2))
+        )
+        is_informative = not self._law.is_discrete or np.ptp(first.astype(float)) > 0
+        return "draws" if is_informative and np.array_equal(first, second) else ""
+
     def explain_pass(self, rows: int, alpha: float) -> Finding:
         binned, bins = self._binned, self._binned.bins
         ties = [each for each in binned.sets if isinstance(each, Ties)]
@@ -121,6 +154,6 @@ class BinnedExperiment(Experiment):
         return Finding(
             "the draws are independent and follow the law",
             details=(str(bins.rounding), *bins.notes()),
-            rules_out=self._power.sentence(rows, alpha),
+            rules_out=self._power.sentence(self._worth(rows, alpha), alpha),
             figure=binned.intervals.picture(),
         )

@@ -10,12 +10,23 @@ from verify.evalues import stopping
 from verify.statistical import priors
 from verify.statistical.binned import ties
 from verify.statistical.binned.autocorrelation import Autocorrelation
+from verify.statistical.binned.ranks import RankBins
 from verify.statistical.binned.smooth_tests import LOCATION, SCALE, SmoothTests, own_scores, standardised
 from verify.statistical.binned.statistic_set import inspected_draws, share
 
 _SIZES = np.geomspace(1e-6, 1e3, 28)
 _ATOM_DRAWS = 10  # the expected number of draws at an atom that gets it noticed and followed
+_MARGIN = 1.6  # a z-score with a mean this far above a line is above it 9 times in 10
 _SELECTION = 12.0  # the log evidence that a statistic pays for its weight and for the grid of stakes
+
+
+def unextended(rows: int, alpha: float) -> int:
+    """The `draws` of a run that notices no more than `rows` prove, when they cannot be extended."""
+    weight = priors.SMOOTH["shift"]
+    needed = max(
+        math.sqrt(2 * (_SELECTION - math.log(alpha))) + _MARGIN, float(stopping.seen_plainly(weight))
+    )
+    return max(int(rows * (stopping.detectable(weight) / needed) ** 2), 1)
 
 
 class Power:
@@ -38,6 +49,8 @@ class Power:
             self._stretches = self._drifts(self._moved(stretched))
 
     def _moved(self, edges: Array) -> Array:
+        if self._bins.law.grid and not self._bins.law.is_slow:  # a cell may be too wide to interpolate across
+            return np.diff(self._bins.cdf(edges), prepend=0, append=1)
         return np.diff(np.interp(edges, self._bins.edges, self._bins.below), prepend=0, append=1)
 
     def _tilted(self, sizes: Array) -> Array:
@@ -71,18 +84,19 @@ class Power:
         """In standard deviations. A law of one value has none: any other draw is outside its support."""
         return self._smallest(self._shifts, draws, alpha) if self._spread else 0.0
 
-    def _tail(self, draws: int, alpha: float) -> float:
-        """No draws where m are expected gives a score of sqrt(2 m), and log evidence m."""
-        bins = self._bins
+    def _missed(self, draws: int, alpha: float, selection: float = 0) -> float:
+        """The least mass whose absence shows. No draws where m are expected score sqrt(2 m), with log evidence m."""
         noticed = (float(stopping.first_line(priors.INTERVALS["tail"])) + 0.1) ** 2 / 2
-        needed = max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION) / draws
-        lower, upper = bins.highest[bins.lowest >= needed], 1 - bins.lowest[1 - bins.highest >= needed]
-        return float(max(lower.min(initial=1), upper.min(initial=1)))
+        return (selection + max(noticed, 2 * (_SELECTION - math.log(alpha)) / stopping.EXTENSION)) / draws
 
-    def sentence(self, draws: int, alpha: float) -> str:
+    def _tails(self, draws: int, alpha: float) -> tuple[float, float]:
+        """The lower and the upper. Each ends at an edge, so that it holds whole values of a discrete law."""
+        bins, needed = self._bins, self._missed(draws, alpha)
+        lower, upper = bins.highest[bins.lowest >= needed], 1 - bins.lowest[1 - bins.highest >= needed]
+        return _up(lower.min(initial=1)), _up(upper.min(initial=1))
+
+    def _faults(self, draws: int, alpha: float) -> list[str]:
         bins, faults = self._bins, []
-        if not self._spread:
-            return "Would have caught any other value."
         if (shift := self.shift(draws, alpha)) < math.inf:
             deviations = f" ({_up(shift):g} standard deviations)" if self._is_deviation else ""
             moved = "a shift of the mean by" if bins.law.is_discrete else "a shift of"
@@ -90,18 +104,50 @@ class Power:
             faults.append(
                 f"{moved} {size if bins.law.values is None else f'{_up(shift):g} standard deviations'}"
             )
-        if not bins.law.is_discrete:
-            if (stretch := self._smallest(self._stretches, draws, alpha)) < 1:
-                faults.append(f"a change of scale by {100 * _up(stretch):g}%")
-            if (tail := self._tail(draws, alpha)) < 0.5:
-                faults.append(f"a tail of mass {share(_up(tail))} cut off")
-            if (atom := _ATOM_DRAWS / min(draws, ties.POOL)) > 10 * (bins.highest - bins.lowest).max():
-                faults.append(f"an atom of mass {share(_up(atom))}")
+        tails = self._tails(draws, alpha)
+        if bins.law.is_discrete:
+            ends = zip(tails, ("bottom", "top"), strict=True)
+            return faults + [
+                f"a tail of mass {share(tail)} cut off at the {end}" for tail, end in ends if tail < 1
+            ]
+        if (stretch := self._smallest(self._stretches, draws, alpha)) < 1:
+            faults.append(f"a change of scale by {100 * _up(stretch):g}%")
+        if max(tails) < 0.5:
+            faults.append(f"a tail of mass {share(max(tails))} cut off")
+        hidden = bins.highest - bins.lowest + (bins.rounding_mass(bins.edges) if bins.law.grid else 0)
+        if (atom := _ATOM_DRAWS / min(draws, ties.POOL)) > 10 * hidden.max():
+            faults.append(f"an atom of mass {share(_up(atom))}")
+        return faults
+
+    def sentence(self, draws: int, alpha: float) -> str:
+        if not self._spread:
+            return "Would have caught any other value."
+        faults = self._faults(draws, alpha)
         if (correlation := self._autocorrelation.detectable_correlation(inspected_draws(draws))) < 0.5:
             faults.append(f"a correlation of {_up(correlation):g} between neighbours")
         if not faults:
             return "At this number of draws and this precision, only gross faults would have been caught."
         return f"Would have caught, 9 times in 10: {'; '.join(faults)}."
+
+
+class RankPower(Power):
+    """In the terms of a table, whose outcomes have no order of their own."""
+
+    _bins: RankBins
+
+    def _faults(self, draws: int, alpha: float) -> list[str]:
+        bins, masses, faults = self._bins, self._bins.table.masses, []
+        if (tail := self._tails(draws, alpha)[1]) < 1:
+            cut = masses[np.searchsorted(np.cumsum(masses), 1 - tail) :]
+            order = " (the last in the table, among equals)" * bool((masses == cut[0]).sum() > 1)
+            faults.append(f"a tail of mass {share(tail)} cut off from the rarest outcomes{order}")
+        error = masses[0] - bins.outcome_bounds(slice(1))[0][0]
+        if (single := _up(self._missed(draws, alpha, math.log(len(masses))) + error)) <= masses[0]:
+            faults.append(f"any one outcome of probability {share(single)} or more never drawn")
+        temperatures = (1 + np.outer([1, -1], _SIZES)).clip(_SIZES[0])
+        if (change := self._smallest(self._drifts(bins.tempered(temperatures)), draws, alpha)) < 1:
+            faults.append(f"a change of temperature by {100 * _up(change):g}%")
+        return faults
 
 
 def _up(value: float) -> float:

@@ -36,6 +36,10 @@ class LawRounding:
             return error
         return np.where((ulp > 1) & (law.values is None), np.floor(error), 0.0)
 
+    def reach(self, x: Array) -> Array:
+        """How far a draw at x may be moved, if it is then rounded to decimals as well."""
+        return self.error(x) + (self.law.grid.cell(x) / 2 if self.law.grid else 0)
+
     def __str__(self) -> str:
         tolerance = self.tolerance
         moved = "" if self.law.is_discrete else f"{ULPS} ulps of {tolerance.format.dtype} in each draw, and "

@@ -43,15 +43,15 @@ def screen(x: Array, ascending: Array, between: Array, bins: Bins) -> None:
         require_finite(x, "the sampler")
     if len(between):
         where = f"not among the law's values, such as {between[0].item()!r}"
-        raise _outside(between, x, where, "a missing floor, or a wrong table of values")
+        raise outside(between, x, where, "a missing floor, or a wrong table of values")
     ends = np.array([law.low, law.high])
-    margins = bins.rounding.error(ends) + np.abs(ends) * (0 if law.is_discrete else _END_ERROR)
+    margins = bins.rounding.reach(ends) + np.abs(ends) * (0 if law.is_discrete else _END_ERROR)
     low, high = law.low - margins[0], law.high + margins[1]
     if ascending[0] < low or ascending[-1] > high:
         wrong = ascending[(ascending < low) | (ascending > high)]
         furthest = wrong[0] if wrong[0] < low else wrong[-1]
         where = f"outside [{law.show(law.low, 15)}, {law.show(law.high, 15)}], as far as {law.show(furthest)}"
-        raise _outside(wrong, x, where, "an error of one at an end, a missing truncation, or cancellation")
+        raise outside(wrong, x, where, "an error of one at an end, a missing truncation, or cancellation")
 
 
 def _overflows_too_often(x: Array, bins: Bins) -> bool:
@@ -68,7 +68,7 @@ def _overflows_too_often(x: Array, bins: Bins) -> bool:
     return False
 
 
-def _outside(wrong: Array, x: Array, where: str, cause: str) -> Defect:
+def outside(wrong: Array, x: Array, where: str, cause: str) -> Defect:
     line = f"{len(wrong):,} of a batch of {len(x):,} {'is' if len(wrong) == 1 else 'are'} {where}."
     summary = "the sampler returned a draw outside the support."
     return Defect(Finding(summary, (line,), f"Often caused by: {cause}."))

@@ -12,6 +12,7 @@ from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.reversal import reversal_statistics
 from verify.statistical.paired.transitions import ShortAndLong, Transitions
+from verify.statistical.summaries.reader import Features
 from verify.targets.truncated import as_kernel_target
 
 REVERSIBLE = replace(
@@ -35,6 +36,7 @@ def detailed_balance(
     *,
     steps: int | None = None,
     statistics: Statistics = None,
+    features: Features = None,
     **options: Unpack[driver.Options],
 ) -> Result:
     """Check that (x, x') and (x', x) have one law when x is drawn from `target`.
@@ -52,7 +54,9 @@ def detailed_balance(
     __tracebackhide__ = True
     law = as_kernel_target(target, walkers_of(kernel))
     transitions = (
-        ShortAndLong(kernel, law) if steps is None else Transitions(kernel, law, steps, reversible=True)
+        ShortAndLong(kernel, law, features)
+        if steps is None
+        else Transitions(kernel, law, steps, reversible=True, features=features)
     )
     design = partial(KernelExperiment, REVERSIBLE, transitions, Observables(law.log_density, statistics))
     return driver.run("detailed_balance", design, **options)

@@ -10,6 +10,7 @@ from verify.statistical.paired.experiment import NullHypothesis
 from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.transitions import Transitions
+from verify.statistical.summaries.reader import Features
 from verify.targets.truncated import as_kernel_target
 
 INVARIANT = NullHypothesis(
@@ -17,6 +18,8 @@ INVARIANT = NullHypothesis(
     fails="the kernel does not leave its target invariant",
     hint="Often caused by: a missing Jacobian or Hastings term, a wrong conditional, or a stale cache. "
     "If you wrote the target too, test it with verify.self_consistency(target).",
+    discrete_hint="Often caused by: a proposal ratio that miscounts the moves from each state, a move off the "
+    "edge that is drawn again, or a wrong conditional.",
 )
 
 
@@ -27,6 +30,7 @@ def invariance(
     *,
     steps: int | None = None,
     statistics: Statistics = None,
+    features: Features = None,
     **options: Unpack[driver.Options],
 ) -> Result:
     """Check that chains which start on `target` are still on it after `steps` steps of `kernel`.
@@ -43,7 +47,6 @@ def invariance(
     """
     __tracebackhide__ = True
     law = as_kernel_target(target, walkers_of(kernel))
-    design = partial(
-        KernelExperiment, INVARIANT, Transitions(kernel, law, steps), Observables(law.log_density, statistics)
-    )
+    transitions = Transitions(kernel, law, steps, features=features)
+    design = partial(KernelExperiment, INVARIANT, transitions, Observables(law.log_density, statistics))
     return driver.run("invariance", design, **options)

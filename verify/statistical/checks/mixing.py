@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from verify.core import Array, Finding, Result, UsageError, figures
+from verify.core import Array, Finding, Inconclusive, Result, UsageError, figures
 from verify.core.arguments import require_between, require_count
 from verify.core.kernels import AnyKernel
 from verify.densities.density import Density
@@ -14,10 +14,12 @@ from verify.evalues.means import MeanEProcess
 from verify.statistical import driver, priors
 from verify.statistical.experiment import Experiment, LeadingStatistics
 from verify.statistical.paired.drift import feature_weights
+from verify.statistical.paired.long_run import listed
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.pilot import Pilot
 from verify.statistical.paired.statistic_set import factor_names, factors, sums_of
 from verify.statistical.paired.transitions import MAX_STEPS, Pairs, Transitions
+from verify.statistical.summaries.reader import Features
 from verify.targets.laws import as_target
 
 _CHAINS = 4000
@@ -40,6 +42,7 @@ def mixing(
     steps: int,
     tolerance: float = 0.1,
     statistics: Statistics = None,
+    features: Features = None,
     **options: Unpack[driver.Options],
 ) -> Result:
     """Check that chains which start on `target` have forgotten their start after `steps` steps.
@@ -64,7 +67,7 @@ def mixing(
             "very modes that a kernel fails to reach. Pass verify.Target(sample, log_density), with exact draws."
         )
     law = as_target(target)
-    transitions = Transitions(kernel, law, require_count("steps", steps, 1, MAX_STEPS))
+    transitions = Transitions(kernel, law, require_count("steps", steps, 1, MAX_STEPS), features=features)
     observables = Observables(law.log_density, statistics)
     return driver.run("mixing", partial(_MixingExperiment, transitions, observables, tolerance), **options)
 
@@ -97,6 +100,7 @@ class _MixingExperiment(Experiment):
         chains = min(_CHAINS // transitions.walkers**0.5, self.default_draws / _CHAIN_COST)
         self.default_draws = int(chains) * transitions.steps
         self._pilot = Pilot(transitions, observables, rng, wanted=0)
+        self.default_draws *= transitions.effort
         self.batch_size = self._pilot.batch_size // 2
         self._rows = 0
 
@@ -163,12 +167,17 @@ class _MixingExperiment(Experiment):
 
         return LeadingStatistics(call_means, len(columns), mean, variance)
 
-    def resolution(self, rows: int, alpha: float) -> float:
-        """Here: by how much a coordinate's correlation must exceed the tolerance."""
-        own = np.flatnonzero(self._feature_map.varies & (self._sizes[: self._feature_map.dimension] > 0))
+    def _resolutions(self, rows: int, alpha: float) -> Array:
+        """By how much each coordinate's correlation must exceed the tolerance."""
+        found = np.zeros(self._feature_map.dimension)
+        own = np.flatnonzero(self._feature_map.varies & (self._sizes[: len(found)] > 0))
         noticed = self.eprocess.noticed(own, rows, self._feature_map.jumps[own].clip(max=_CLIP) ** 2)
         proved = self.eprocess.provable(own, self.limit(rows), alpha, self.most_calls(rows))
-        return float(np.max(np.maximum(noticed, proved) * self._rows / self._sizes[own], initial=0))
+        found[own] = np.maximum(noticed, proved) * self._rows / self._sizes[own]
+        return found
+
+    def resolution(self, rows: int, alpha: float) -> float:
+        return float(self._resolutions(rows, alpha).max())
 
     def _name(self, column: int) -> str:
         kind, row = divmod(column, len(self._feature_map.features))
@@ -210,10 +219,18 @@ class _MixingExperiment(Experiment):
         )
 
     def explain_pass(self, rows: int, alpha: float) -> Finding:
-        caught = self._tolerance + self.resolution(rows, alpha)
+        caught = self._tolerance + self._resolutions(rows, alpha)
+        untested, details = caught > 1, []
+        if untested.any():
+            details = [f"The run says nothing of {listed(self._pilot.names, untested)}."]
+            if not (caught[~untested] > self._tolerance).any():
+                raise Inconclusive(
+                    Finding("too few chains were run to rule out any correlation.", hint="Raise draws.")
+                )
         return Finding(
             f"chains show no memory of their start after {self._length}",
-            rules_out=f"Would have caught, 9 times in 10: a correlation of {caught:.2g} "
-            "between start and end in any coordinate.",
+            tuple(details),
+            rules_out=f"Would have caught, 9 times in 10: a correlation of {caught[~untested].max():.2g} "
+            f"between start and end in any {'other ' * len(details)}coordinate.",
             figure=self._figure(),
         )

@@ -1,7 +1,9 @@
 """Does a step keep the joint law of a model's parameters and data?"""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from verify.adapters import as_fit
 from verify.core import Array, Batch, Finding, Inconclusive, Result, UsageError, show, states
 from verify.core.arguments import require_function
-from verify.core.kernels import Ensemble, Kernel, Step
+from verify.core.kernels import Ensemble, Kernel, PerChain, Step
 from verify.statistical import driver
 from verify.statistical.paired.displacements import Displacements
 from verify.statistical.paired.experiment import NullHypothesis
@@ -18,6 +20,7 @@ from verify.statistical.paired.long_run import listed
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.rounding import collapsed_share
 from verify.statistical.paired.transitions import Pairs, Transitions
+from verify.statistical.summaries.reader import Features, StateReader
 from verify.targets.laws import as_target
 from verify.targets.target import Target
 
@@ -30,6 +33,8 @@ _KEEPS_POSTERIOR = NullHypothesis(
     holds="the step keeps the posterior",
     fails=_FAILS,
     hint=_HINT,
+    discrete_hint="Often caused by: a proposal ratio that miscounts the moves from each state, or a dropped "
+    "prior or likelihood term.",
     further_fails=_FAILS,
     further_hint=_HINT,
     further_sides=("for the last move", "for the first"),
@@ -53,6 +58,7 @@ def posterior(
     steps: int | None = None,
     updates: Any = None,
     statistics: Statistics = None,
+    features: Features = None,
     **options: Unpack[driver.Options],
 ) -> Result:
     """Check that `step(rng, theta, data)` leaves the posterior of a model invariant: a Geweke test.
@@ -67,7 +73,7 @@ def posterior(
     simulate: `simulate(rng, theta)` gives one data set for each row.
     log_likelihood: Of `(theta, data)`. It is optional, and makes the check stronger.
     steps: By default 1, or 7 for a `Kernel`.
-    updates: The keys or columns of theta that the step is meant to move. By default all.
+    updates: The keys or columns of theta, or of its `features`, that the step is meant to move. By default all.
     statistics: Function, or a list or dict of them. Functions of `(theta, data)`, to test beside the default
         features.
 
@@ -94,7 +100,7 @@ def posterior(
     if callable(prior) and not hasattr(prior, "rvs"):
         require_function("prior", prior, "rng", "n")
         prior = Target(prior)
-    model = _ModelTransitions(step, as_target(prior), simulate, steps)
+    model = _ModelTransitions(step, as_target(prior), simulate, steps, features)
     observables = Observables(log_likelihood, statistics, "theta")
 
     def design(rng: np.random.Generator, draws: int | None) -> _PosteriorExperiment:
@@ -106,13 +112,20 @@ def posterior(
         if experiment.typical_move(trial) > _SHARP:
             return experiment
         if model.ignores_theta(seed, trial):
-            guided = _GuidedModel(step, model.target, simulate, steps)
+            if isinstance(trial.start, states.Summarised):
+                return experiment
+            guided = _GuidedModel(step, model.target, simulate, steps, features)
             return _PosteriorExperiment(
                 _KEEPS_POSTERIOR, guided, guided.observables(observables), updates, rng, draws
             )
-        null = replace(_KEEPS_POSTERIOR, further=lambda feature_map: [Displacements(experiment.pilot.names)])
+        null = replace(_KEEPS_POSTERIOR, further=lambda feature_map: [Displacements(feature_map)])
         several = _PosteriorExperiment(
-            null, _SeveralMoves(step, model.target, simulate, steps), observables, updates, rng, draws
+            null,
+            _SeveralMoves(step, model.target, simulate, steps, features),
+            observables,
+            updates,
+            rng,
+            draws,
         )
         several.default_draws *= _MOVES  # as many chains as with one move each
         return several
@@ -137,7 +150,7 @@ class _PosteriorExperiment(KernelExperiment):
     ) -> None:
         super().__init__(null, model, observables, rng, draws)
         self._model, self._rng, self._has_measured = model, rng, False
-        self.required = _updated(model.exact_draws(rng, 2), updates)
+        self.required = _required(model.exact_draws(rng, 2), updates, model.reader)
 
     def typical_move(self, batch: Pairs) -> float:
         """How far the least of the joint scores moved, when it did. It adds no evidence."""
@@ -188,6 +201,18 @@ class _PosteriorExperiment(KernelExperiment):
             )
 
 
+def _required(theta: Batch, updates: Any, reader: StateReader) -> Array:
+    """The coordinates that must move. Many default features can stay as they are while their state changes."""
+    if not isinstance(theta, states.Summarised):
+        return _updated(theta, updates)
+    if reader.defaults is None:
+        return _updated(theta.values if len(theta.values) > 1 else next(iter(theta.values.values())), updates)
+    entries, names = reader.defaults.entries, states.coordinate_names(theta)
+    chosen: Any = _updated(dict.fromkeys(entries, np.zeros(1)), updates) if entries else []
+    places = [place for entry in itertools.compress(entries.values(), chosen) for place in entry.places()]
+    return np.array([any(place.must_move(name) for place in places) for name in names])
+
+
 def _updated(theta: Batch, updates: Any) -> Array:
     """Which coordinates of theta belong to these keys or columns."""
     if updates is None:
@@ -216,15 +241,25 @@ class _ModelTransitions(Transitions):
     source = "prior"
 
     def __init__(
-        self, step: Step | Kernel, prior: Target, simulate: Callable[..., Any], steps: int | None
+        self, step: Step | Kernel, prior: Target, simulate: Step, steps: int | None, features: Features
     ) -> None:
-        super().__init__(step, prior, steps, given=("theta", "data"))
-        self._simulate = simulate
+        super().__init__(step, prior, steps, given=("theta", "data"), features=features)
+        self._simulate, self._data_reader = simulate, StateReader(name="data", is_lenient=True)
 
     @np.errstate(all="ignore")
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch]:
-        theta = self.exact_draws(rng, rows)
-        return theta, states.as_batch(self._simulate(rng, states.copy(theta)), rows, "simulate")
+        theta, simulate = self.exact_draws(rng, rows), self._simulate
+
+        def draw(count: int) -> Any:
+            own = states.copy(theta if count == rows else self.exact_draws(rng, count))
+            if isinstance(simulate, PerChain):
+                return simulate.by_row(partial(simulate.step, rng), own)
+            return simulate(rng, own)
+
+        return theta, self._data_reader.summarised(self._data_reader.read(draw, rows, "simulate"), "simulate")
+
+    def _move(self, rng: np.random.Generator, theta: Batch, data: Batch) -> Batch:
+        return self._summarised(self._path(rng, states.original(theta), *self._given(data))[-1])
 
     def refit(self, seed: int, theta: Batch, data: Batch) -> Pairs:
         return Pairs.of(theta, self._move(np.random.default_rng(seed), theta, data), data)
@@ -287,15 +322,15 @@ class _GuidedModel(_ModelTransitions):
 
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, Batch]:
         theta, data = super().start(rng, rows)
-        return theta, {"fit": super()._move(rng, self.exact_draws(rng, rows), data), "data": data}
+        return theta, {"fit": self._move(rng, self.exact_draws(rng, rows), {"data": data}), "data": data}
 
-    def _move(self, rng: np.random.Generator, start: Batch, data: Any) -> Batch:
-        return super()._move(rng, start, data["data"])
+    def _given(self, data: Any) -> list[Batch]:
+        return super()._given(data["data"])
 
     @staticmethod
     def observables(plain: Observables) -> Observables:
         statistics = {
-            name: lambda theta, both, function=function: function(theta, both["data"])
+            name: lambda theta, both, function=function: function(theta, states.original(both["data"]))
             for name, function in plain.statistics.items()
         }
         return Observables(None, statistics | {"(theta less a second fit)": _error_of_fit}, "theta")

@@ -18,6 +18,7 @@ from verify.statistical.tolerance import MARGIN, Tolerance
 _STEEP = 0.05  # in the log density, over the distance that rounding may move a draw
 _REPEATS, _PILE = 3, 8  # an atom is drawn this often, and this many times as often as values within rounding
 _MOST_ATOMS = 64  # of one coordinate
+_INSIDE, _POLE = 0.01, 2.0  # a pole raises the log density this much, from this share of the way inward
 _MOST_RELATED = 256  # whole coordinates that an atom may depend on
 _BESIDE = 1e-2  # of a coordinate's spread: further than a density's test for its atom reaches
 _EXACT_WHOLE = 0.01  # floats whose spacing is above this are whole for want of digits
@@ -165,9 +166,12 @@ class Domain:
             errors = MARGIN / ULPS * self._rounding(chosen) * is_real
             inward = (self._centre - chosen) * is_real
             moves = errors, -errors, errors * np.sign(inward), self.tolerance.grain * inward
-            outside[outside] = np.all(
-                [self.flat.log_density(chosen + move) == -np.inf for move in moves], axis=0
-            )
+            heights = [self.flat.log_density(chosen + move) for move in moves]
+            # But not many, unless the density has a pole there or the format is coarse.
+            is_flat = heights[-1] - self.flat.log_density(chosen + _INSIDE * inward) < _POLE
+            is_flat &= (errors <= _INSIDE**2 * abs(inward).max(axis=1, keepdims=True)).all(axis=1)
+            is_piled = is_flat & (is_flat.sum() >= max(_PILE, _INSIDE * len(points)))
+            outside[outside] = np.all(np.equal(heights, -np.inf), axis=0) | is_piled
         if outside.any():
             details = example_rows(outside, draws, None, "are where log_density is -inf or NaN")
             raise Defect(Finding("the sampler returned a state outside the support.", details, _OUTSIDE_HINT))

@@ -20,6 +20,7 @@ from verify.statistical.paired.kernel_experiment import KernelExperiment
 from verify.statistical.paired.long_run import listed
 from verify.statistical.paired.observables import Observables, Statistics
 from verify.statistical.paired.transitions import Pairs
+from verify.statistical.summaries.reader import Features
 
 FOLLOWS_DENSITY = replace(
     FOLLOWS,
@@ -60,10 +61,12 @@ class DensityExperiment(DirectExperiment, KernelExperiment):
         draws: int | None,
         *,
         keeps_planes: bool = False,
+        features: Features = None,
+        batch_size: int | None = None,
     ) -> None:
         self.set_default_draws(sample, MOST_DRAWS)
         self._successors = successors = Successors(
-            sample, density, rng, draws or self.default_draws, keeps_planes
+            sample, density, rng, draws or self.default_draws, keeps_planes, features, batch_size
         )
         self._keeps_planes, self._unclear = keeps_planes, 0
         super().__init__(null, successors, Observables(self._log_density, statistics), rng, draws)

@@ -17,6 +17,7 @@ _BETWEEN_MODES = 0.125  # of the walk's steps are a whole difference, which lead
 _FRESH_SHARES = 0.1, 0.9  # of proposals are fresh draws, by whether those move less or more than the walk
 _TRIAL_ROWS = 256
 _FORGOTTEN = 0.3  # of a coordinate's start, in all the steps together
+_STUCK = 0.01  # of a coordinate's start, forgotten in a step
 _MOST_STEPS, _MOST_NUMBERS = 16, 2_000  # in one row's steps, which cost evaluations of the density
 
 
@@ -60,6 +61,7 @@ class Metropolis:
         self.steps = 1
         walked, fresh = self._forgotten(rng, 0), 0 if on_plane else self._forgotten(rng, 1)
         self._fresh_share = 0 if on_plane else _FRESH_SHARES[fresh > walked]
+        self.is_stuck = max(walked, fresh) < _STUCK
         most = np.clip(_MOST_NUMBERS // pilot.shape[1], 1, _MOST_STEPS)
         self.steps = math.ceil(_FORGOTTEN / max(walked, fresh, _FORGOTTEN / most))
 

@@ -1,5 +1,6 @@
 """Draws a sampler, and pairs each draw with its successor."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from verify.statistical.density.domain import Domain
 from verify.statistical.density.metropolis import Metropolis
 from verify.statistical.nonfinite import require_finite
 from verify.statistical.paired.transitions import Pairs, Transitions
+from verify.statistical.summaries.reader import Features
 from verify.targets.target import Target
 
 _PILOT_CALL = 512
@@ -45,10 +47,12 @@ class Successors(Transitions):
         rng: np.random.Generator,
         rows: int,
         keeps_planes: bool,
+        features: Features,
+        batch_size: int | None,
     ) -> None:
-        super().__init__(sample, Target(sample), steps=1)
+        super().__init__(sample, Target(sample), steps=1, features=features)
         self.has_independent_rows, self.density, self.pilot_draws = True, density, 0
-        self._sample, self._example = sample, None
+        self._sample, self._example, self._batch_size = sample, None, batch_size
         calls = [self._draw(rng, _PILOT_CALL)]
         wanted = min(_PILOT_ROWS, rows // _PILOT_SHARE, _PILOT_NUMBERS // states.dimension(calls[0]))
         self.pilot = pilot = states.concatenate(
@@ -69,16 +73,20 @@ class Successors(Transitions):
             raise Inconclusive(
                 Finding(
                     f"{1 - clear.mean():.1%} of draws are where rounding changes the density, so it is no judge.",
-                    hint="Often caused by: a pole, a dtype too coarse for the law, or a grid of real values. Centre "
-                    "the law, use float64 or integers, or compare with another sampler: verify.Target(other).",
+                    hint="Often caused by: a density of +inf, a dtype too coarse for the law, or a grid of values. "
+                    "Centre the law, use float64 or integers, or compare with verify.Target(another_sampler).",
                 )
             )  # fmt: skip
         self.on_plane = keeps_planes and surfaces.is_on_plane(points, counting_constants=True)
         self._metropolis = Metropolis(domain, points[clear], rng, on_plane=self.on_plane)
+        if self._metropolis.is_stuck:  # a run would take long to find that it says nothing
+            surfaces.require_flat(pilot, domain.flat, keeps_planes, atoms=domain.atoms)
         self.metropolis_steps = self._metropolis.steps
 
     def _draw(self, rng: np.random.Generator, rows: int) -> Batch:
         __tracebackhide__ = True
+        if (calls := math.ceil(rows / (self._batch_size or rows))) > 1:
+            return states.concatenate([self._draw(rng, (rows + call) // calls) for call in range(calls)])
         draws = states.as_batch(self.by_name(self._sample(rng, rows)), rows, "sample")
         require_finite(draws, "the sampler")
         if self._example is None:
@@ -86,6 +94,9 @@ class Successors(Transitions):
         elif states.map_arrays(np.shape, states.take(draws, 0)) != states.map_arrays(np.shape, self._example):
             raise UsageError("sample changed the shape of a draw between calls. Give every draw one shape.")
         return draws
+
+    def _path(self, rng: np.random.Generator, start: Batch, *given: Batch) -> list[Batch]:
+        return [self._draw(rng, states.length(start))]
 
     def start(self, rng: np.random.Generator, rows: int) -> tuple[Batch, None]:
         self.pilot_draws += rows
@@ -113,7 +124,12 @@ class Successors(Transitions):
             at_fresh = domain.flat.log_density(fresh := law.sample(rng, len(points)))
             share = np.where(domain.is_clear(fresh, at_fresh), expit(at_fresh - law.log_density(fresh)), 0)
             bridge = np.stack([expit(at_draws), share])
-        excess = np.nan_to_num(np.tanh((at_draws - at_successors) / 2))
+        # Off a plane there is only rounding error, which a step adds to and the fitted law would notice.
+        excess = np.nan_to_num(np.tanh((at_draws - at_successors) / 2)) * (not self.on_plane)
         return DrawsAndSuccessors(
-            successors, draws, unclear=int((~clear).sum()), excess=excess, bridge=bridge
+            self._summarised(successors),
+            self._summarised(draws),
+            unclear=int((~clear).sum()),
+            excess=excess,
+            bridge=bridge,
         )

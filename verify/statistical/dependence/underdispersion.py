@@ -24,6 +24,7 @@ _WIDTHS = 2.0 ** -np.arange(1, 9)  # in standard errors: below these the Berry-E
 _NEGLIGIBLE = 1e-30  # of a standard error: smaller terms could underflow when cubed
 _STAKE = 0.95  # what is held back survives a pair of calls that happens to differ
 _REMEMBERED = 64  # calls, which keeps memory flat
+_TELLING_CALLS = 5  # the counts of fewer agree exactly now and then, which chi-square takes for impossible
 _PROVABLE = 0.25  # a variance ratio above this could not be proved within the longest run
 
 
@@ -128,6 +129,9 @@ class Underdispersion(CallEProcess):
 
     def is_suspicious(self, progress: float) -> bool:
         return len(self._calls) > 1 and self._is_low(self._ratios()[0], suspicion_level(progress))
+
+    def has_fault_in_sight(self) -> bool:
+        return len(self._calls) >= _TELLING_CALLS and super().has_fault_in_sight()
 
     def explain(self) -> Finding:
         line = f"Calls are too well balanced: from one to the next, {self._tested} as for independent draws."

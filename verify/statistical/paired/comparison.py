@@ -9,7 +9,7 @@ from verify.evalues import stopping
 from verify.evalues.control_variates import ControlVariates
 from verify.evalues.means import MeanEProcess
 from verify.statistical import priors
-from verify.statistical.paired.drift import Moments, PairProducts, drift_statistics, edge_text
+from verify.statistical.paired.drift import Moments, PairProducts, edge_text
 from verify.statistical.paired.features import FeatureMap
 from verify.statistical.paired.normal_scores import LIMIT
 from verify.statistical.paired.statistic_set import BINS, EDGES, Description, Move, StatisticSet, Sums
@@ -47,10 +47,15 @@ class Comparison(MeanEProcess):
     """Compares scores before and after a move."""
 
     def __init__(
-        self, feature_map: FeatureMap, pilot: Array, further: list[StatisticSet], *, symmetric: bool
+        self,
+        feature_map: FeatureMap,
+        pilot: Array,
+        drift: list[StatisticSet],
+        further: list[StatisticSet],
+        *,
+        symmetric: bool,
     ) -> None:
         self.feature_map = feature_map
-        drift = drift_statistics(feature_map)
         self._sets = drift + further
         self._starts = np.cumsum([0, *(len(each.weights) for each in self._sets)])
         self._moments_end = len(drift[0].weights)
@@ -149,6 +154,10 @@ class Comparison(MeanEProcess):
         """Whether this share of rows, if they went wholly wrong, could give every leading statistic its mean."""
         columns = self.leaders[0]
         return bool((abs(self.total / self.rows)[columns] <= 2 * share * self.spans[columns]).all())
+
+    def drift_log_evidence(self) -> float:
+        """Of a change of law alone."""
+        return float(np.logaddexp.reduce(self.rank(slice(self._drift_end))[1]))
 
     def discrepancies(self) -> list[Discrepancy]:
         """The strongest, then the coordinate that stands out most if that says more about where to look."""

@@ -25,9 +25,10 @@ class Coverage:
 
     def observe(self, batch: Pairs) -> None:
         if self._rows < _KEPT_ROWS:
-            has_moved = (states.coordinates(batch.start) != states.coordinates(batch.end)).any(axis=0)
-            self._starts.append(states.take(batch.start, has_moved))
-            self._ends.append(states.take(batch.end, has_moved))
+            start, end = states.original(batch.start), states.original(batch.end)
+            has_moved = (states.coordinates(start) != states.coordinates(end)).any(axis=0)
+            self._starts.append(states.take(start, has_moved))
+            self._ends.append(states.take(end, has_moved))
         if self._uncovered_rows < _KEPT_ROWS and states.length(batch.uncovered):
             self._uncovered.append(batch.uncovered)
         self._rows += states.length(batch.end)

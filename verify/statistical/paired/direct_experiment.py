@@ -20,6 +20,8 @@ FOLLOWS = NullHypothesis(
     holds="the draws are independent and follow the law",
     fails="the draws do not follow the law",
     hint="Often caused by: a variance used as a scale, a transposed factor, or parameters in another order.",
+    discrete_hint="Often caused by: a range that is off by one, wrong weights, or states that can be reached in "
+    "more ways than others.",
     further=independence_statistics,
     further_fails="the draws are not independent",
     further_hint="Often caused by: a fixed seed in place of rng, one Markov chain, an atom, or coarse rounding.",

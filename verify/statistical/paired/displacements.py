@@ -1,11 +1,10 @@
 """The first of several moves against the last. If the law does not change, the two have one law."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from verify.core import Array
 from verify.statistical import priors
+from verify.statistical.paired.features import FeatureMap
 from verify.statistical.paired.statistic_set import Description, Move, StatisticSet, Sums, sums_of
 
 _SINGLE = 2e-6  # a step may work in single precision and not show it
@@ -14,8 +13,8 @@ _SINGLE = 2e-6  # a step may work in single precision and not show it
 class Displacements(StatisticSet):
     """They measure on the scale of the moves themselves, however narrow the target is beside its scores."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._names = names = [feature.name for feature in feature_map.features[: feature_map.dimension]]
         self.weights = np.repeat(priors.DISPLACEMENTS, len(names)) / len(names)
         self.spans = np.repeat([1.0, 1.0, 2.0], len(names))
         self._log_moves, self._counts, self._sizes = np.zeros((3, len(names), 1))

@@ -5,7 +5,7 @@ import numpy as np
 from verify.core import Array
 from verify.statistical import priors
 from verify.statistical.paired.drift import feature_weights
-from verify.statistical.paired.features import FeatureMap
+from verify.statistical.paired.features import FeatureMap, VectorFeatures
 from verify.statistical.paired.statistic_set import (
     FACTOR_LIMIT,
     Description,
@@ -52,13 +52,21 @@ class RepeatedDraws(StatisticSet):
     """Whether the odd rows repeat the even rows or the previous batch, both of which are known first."""
 
     def __init__(self, feature_map: FeatureMap) -> None:
-        self._dimension = feature_map.dimension
+        self._feature_map, self._dimension = feature_map, feature_map.dimension
         self.weights, self.spans = np.array([priors.REPEATED_DRAWS]), np.ones(1)
         self._previous = np.empty(0)
 
+    def _totals(self, scores: Array, values: Array, grain: float) -> Array:
+        """A coarse format may skip some of its values, and where draws pile up those have scores far apart."""
+        if grain > _GRID and isinstance(self._feature_map, VectorFeatures):
+            fractions, exponents = np.frexp(values[:, :_REMEMBERED])
+            scores = self._feature_map.of(np.ldexp(np.rint(fractions / grain) * grain, exponents))
+        return scores[: self._dimension, :_REMEMBERED].sum(axis=0)
+
     def sums(self, move: Move) -> Sums:
         exact, drawn = (
-            scores[: self._dimension, :_REMEMBERED].sum(axis=0) for scores in (move.before, move.after)
+            self._totals(scores, each.coordinates, each.grain)
+            for scores, each in zip((move.before, move.after), move.observations, strict=True)
         )
         known, self._previous = np.sort(np.concatenate([self._previous, drawn[::2]])), drawn
         # Within rounding, so that a point of a lattice counts as one value however it was computed.

@@ -10,9 +10,11 @@ from verify.core import Array, Defect, Finding, Inconclusive
 from verify.evalues.stopping import EXTENSION
 from verify.statistical.paired.coverage import Coverage
 from verify.statistical.paired.experiment import NullHypothesis, PairedExperiment
+from verify.statistical.paired.frequencies import Frequencies
 from verify.statistical.paired.long_run import LongRun, listed
 from verify.statistical.paired.observables import Observables
 from verify.statistical.paired.transitions import Pairs, Transitions
+from verify.statistical.paired.updates import UpdateComparisons
 from verify.targets.truncated import Truncated
 
 PATIENCE = 16
@@ -21,6 +23,7 @@ PATIENCE = 16
 _MOVED = 8  # times the rounding
 _MOST_NUMBERS = 2**25  # in the states of a run that short steps prolong: a few seconds of cheap code
 _PROLONGED_EXTENSION = 8  # such a run may still grow this much, to prove what it sees
+_OBJECT_COST = 100  # of a row of objects, which a Python loop reads
 _FITTED_COST = 2  # of a draw from a fitted law, over that of an exact one
 _LEAST_PROLONGED = 8  # times `draws`, however dear the starts
 _GOAL = 1.0
@@ -52,7 +55,15 @@ class KernelExperiment(PairedExperiment):
         self.work_per_row = 1
         """What our own part of a row costs, in rows of exact draws."""
         self._asked: int | None = None
-        self._transitions, self._coverage = transitions, None
+        self._updates = UpdateComparisons(
+            transitions.updates,
+            self.pilot,
+            lambda pairs: self._comparison(pairs, [Frequencies() for _ in self._frequencies]),
+            lambda pairs: self._move(pairs, *self.pilot.observations(pairs)),
+        )
+        self._coverage = None
+        if transitions.reader.defaults:
+            self.work_per_row = _OBJECT_COST
         if isinstance(target := transitions.target, Truncated):
             self._coverage = Coverage(target, transitions.walkers)
             self.work_per_row = math.ceil(_FITTED_COST / target.truncation.acceptance)
@@ -64,8 +75,12 @@ class KernelExperiment(PairedExperiment):
     def observe(self, batch: Pairs) -> None:
         if self._coverage:
             self._coverage.observe(batch)
-        start, end = self.pilot.read(batch, self.culprit)
+        try:
+            start, end = self.pilot.read(batch, self.culprit)
+        except Defect as defect:
+            raise Defect(self._updates.located_defect(defect.finding, batch)) from None
         move = self._compare(batch, start, end)
+        self._updates.observe(batch)
         steps = abs(move.after - move.before)
         self.moves += int(np.count_nonzero(steps.max(axis=0) > _MOVED * move.rounding))
         if len(still := np.flatnonzero(~self._has_moved)):
@@ -101,7 +116,7 @@ class KernelExperiment(PairedExperiment):
         return self.long_run.rows_for(self.goal, planned, most)
 
     def limit(self, planned: int) -> int:
-        return max(EXTENSION * (self._asked or planned), _PROLONGED_EXTENSION * planned)
+        return self.last_row or max(EXTENSION * (self._asked or planned), _PROLONGED_EXTENSION * planned)
 
     def resolution(self, rows: int, alpha: float) -> float:
         # A kernel that has hardly moved shows no noise, which is no reason to stop before the usual time.
@@ -110,12 +125,27 @@ class KernelExperiment(PairedExperiment):
             return math.inf
         return super().resolution(rows, alpha)
 
+    def explain_failure(self, alpha: float) -> Finding:
+        found = super().explain_failure(alpha)
+        if not self._transitions.updates:
+            return found
+        return self._updates.located(found, is_drift=self.comparison.discrepancies()[0].is_drift)
+
     def require_assumptions(self) -> None:
         if self._coverage:
             self._transitions.require_whole_moves()
             self._coverage.require_flat()
 
     def require_movement(self) -> None:
+        if not self.moves and (self._transitions.reader.features or self._transitions.reader.defaults):
+            raise Inconclusive(
+                Finding(
+                    f"{self.culprit} never changes the features of a state, so the run says nothing of it.",
+                    (f"They were as they started in all {self.rows:,} chains.",),
+                    "Often caused by: returning the old state. If it does move, pass features= that show it.",
+                    moves=0,
+                )
+            )
         if not self.moves:
             raise Defect(
                 Finding(
@@ -157,7 +187,7 @@ class KernelExperiment(PairedExperiment):
         )
         return replace(
             passed,
-            details=(*details, *coverage),
+            details=(*details, *passed.details, *coverage),
             rules_out=f"{passed.rules_out} {long_run}",
             moves=self.moves,
         )

@@ -36,7 +36,7 @@ class Observables:
             require_function("statistics", function, *(["x"] if name == "x" else [name, "data"]))
 
     def read_statistics(self, state: Batch, data: Batch | None) -> dict[str, Array]:
-        rows, given = states.length(state), [] if data is None else [data]
+        rows, given = states.length(state), [] if data is None else [states.original(data)]
         statistics: dict[str, Array] = {}
         for name, function in self.statistics.items():
             values = states.as_batch(function(states.copy(state), *given), rows, f"the statistic {name}")
@@ -45,7 +45,7 @@ class Observables:
 
     def log_density(self, state: Batch, data: Batch | None) -> Array:
         assert self._log_density is not None
-        given = [] if data is None else [data]
+        given = [] if data is None else [states.original(data)]
         return states.one_for_each_row(
             self._log_density, self.density_name, states.copy(state), *given
         ).astype(float)

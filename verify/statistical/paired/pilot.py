@@ -34,13 +34,14 @@ class Pilot:
         walkers = self.walkers = transitions.walkers
         state, data = transitions.start(rng, 7)
         self.dimension, self.names = states.dimension(state), states.coordinate_names(state, observables.name)
+        self.is_discrete = not states.has_objects(own := states.original(state)) and not states.precision(own)
         # Data are only summarised, which is cheaper than scoring them.
         width = self.width = walkers * self.dimension + (0 if data is None else states.dimension(data) // 4)
         self.batch_size = int(np.clip(_NUMBERS_IN_BATCH // width, *_BATCH_ROWS))
         self._observables = observables
         is_dear = transitions.start_is_costly or width > _DEAR or walkers > 1
         fit_rows = _FIT_ROWS["dear" if is_dear else "narrow" if width < _NARROW and data is None else "usual"]
-        wanted = 0 if transitions.start_is_costly else wanted
+        wanted = 0 if transitions.start_is_costly or isinstance(state, states.Summarised) else wanted
         rows = int(np.clip(min(wanted, _NUMBERS_IN_PILOT // width), *_FURTHER_ROWS))
         self._draws = [transitions.start(rng, fit_rows), transitions.start(rng, rows)]
 

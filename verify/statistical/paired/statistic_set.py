@@ -10,6 +10,7 @@ import numpy as np
 from verify.core import Array
 from verify.evalues.clusters import call_totals
 from verify.statistical.paired.normal_scores import LIMIT, clipped
+from verify.statistical.paired.observables import Observations
 
 BINS = 16
 EDGES = np.linspace(-LIMIT, LIMIT, BINS + 1)
@@ -47,6 +48,8 @@ class Move:
     calls: int = 1
     ratios: Array | None = None
     """If the starts are weighted, each row's factor on a statistic after the move."""
+    observations: tuple[Observations, ...] = ()
+    """What the two sets of scores were made of."""
     path: tuple[Any, ...] = ()
     """After several moves: coordinates around the first and around the last, and their grain of rounding."""
 

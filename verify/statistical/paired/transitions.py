@@ -8,10 +8,11 @@ import numpy as np
 
 from verify.core import Array, Batch, Defect, Finding, UsageError, name_of, states
 from verify.core.arguments import require_count, require_function
-from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, walkers_of
+from verify.core.kernels import AnyKernel, Ensemble, Kernel, PerChain, updates_of, walkers_of
 from verify.statistical.nonfinite import example_rows
 from verify.statistical.paired.recorded_normals import NORMALS, normals_by_row
 from verify.statistical.recording import RecordingGenerator, in_calls
+from verify.statistical.summaries.reader import Features, StateReader
 from verify.targets.target import Target
 from verify.targets.truncated import Truncated
 
@@ -19,6 +20,9 @@ MAX_STEPS = 10**6
 _MOST_RATIO = 4  # of weights: a larger one would add more noise than it takes bias away
 _UNCOVERED = 0.1  # a ratio of weights at which a move is mostly lost to the check
 _TRIAL_ROWS = 64
+_FOR_OBJECTS = 4  # their faults often lie in moves at a boundary, which few chains try
+_TRACED_STEPS = 2  # of a sweep: a stale value shows from the second
+_MANY_VALUES = 12  # so many chains that move to different values do not all do so twice by chance
 CARRIED_STEPS = 7
 """Enough for a stale cache to show, and prime so that a kernel with a short period does not seem still."""
 
@@ -39,6 +43,8 @@ class Pairs:
     """Where chains were after the first of several moves, and before the last."""
     ratios: Array | None = None
     """For weighted starts, the weight of each row's start over that of its end."""
+    stages: tuple[Batch, ...] = ()
+    """For a sweep, where chains were after each update."""
     uncovered: Batch | None = None
     """For weighted starts, the ends that the kernel gave where starts are far too rare."""
 
@@ -61,7 +67,8 @@ class Pairs:
             for column in zip(*((part.start, part.end, part.data) for part in parts), strict=True)
         )
         calls = sum(part.calls or 0 for part in parts) or None
-        joined = cls(start, end, data, None, calls, any(part.may_share for part in parts))
+        stages = tuple(map(states.concatenate, zip(*(part.stages for part in parts), strict=False)))
+        joined = cls(start, end, data, None, calls, any(part.may_share for part in parts), stages=stages)
         if parts[0].uncovered is None:
             return joined
         return replace(joined, uncovered=states.concatenate([part.uncovered for part in parts]))
@@ -83,8 +90,10 @@ class Transitions:
         given: tuple[str, ...] = (),
         *,
         reversible: bool = False,
+        features: Features = None,
     ) -> None:
         self.target, self._reversible = target, reversible
+        self.reader = StateReader(features, given[0] if given else "x")
         self._columns: list[object] = []
         self.walkers = walkers_of(kernel)
         self._kernel = inner = kernel.step if isinstance(kernel, Ensemble) else kernel
@@ -97,10 +106,16 @@ class Transitions:
         self._count_steps(self.steps)
         step = inner.step if isinstance(inner, Kernel) else inner
         self.name = name_of(step)
-        self.step = step
+        self.step, self.updates = step, updates_of(step)
         # The `init` of a user's Kernel sees the whole batch, whatever its step does.
         wraps_per_chain = isinstance(inner, Kernel) and isinstance(step, PerChain)
         self.has_independent_rows = getattr(step, "has_independent_rows", False) and not wraps_per_chain
+
+    @property
+    def effort(self) -> int:
+        """The factor on the default draws, once the target has been drawn from."""
+        is_per_chain = getattr(self.step, "default_draws", None) == PerChain.default_draws
+        return _FOR_OBJECTS if is_per_chain and self.reader.defaults else 1
 
     def _count_steps(self, steps: int) -> None:
         self.cost, self.length = steps, "one step" if steps == 1 else f"{steps:,} steps"
@@ -108,10 +123,12 @@ class Transitions:
 
     @np.errstate(all="ignore")
     def exact_draws(self, rng: np.random.Generator, rows: int) -> Batch:
-        rows *= self.walkers
-        drawn = self.target.sample(rng, rows)
-        self._columns = self._columns or _columns(drawn)
-        batch = states.as_batch(self.by_name(drawn), rows, self.source)
+        def draw(count: int) -> Any:
+            drawn = self.target.sample(rng, count)
+            self._columns = self._columns or _columns(drawn)
+            return self.by_name(drawn)
+
+        batch = self.reader.summarised(self.reader.read(draw, rows * self.walkers, self.source), self.source)
         states.require_exact_draws(batch, self.source)
         return batch
 
@@ -134,24 +151,43 @@ class Transitions:
     def _moved(
         self, rng: np.random.Generator, start: Batch, data: Batch | None, call_size: int | None
     ) -> Pairs:
-        grouped, rows = start, states.length(start) // self.walkers
+        own = grouped = states.original(start)
+        rows, given = states.length(own) // self.walkers, self._given(data)
         if self.walkers > 1:
-            grouped = states.map_arrays(
-                lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), start
-            )
+            if states.has_objects(own):
+                raise UsageError(
+                    "the target's states are objects, and an ensemble moves arrays. Pass arrays."
+                )
+            grouped = states.map_arrays(lambda array: array.reshape(-1, self.walkers, *array.shape[1:]), own)
 
-        def move(recording: RecordingGenerator, part: slice) -> Batch:
+        def move(recording: RecordingGenerator, part: slice) -> list[Batch]:
             __tracebackhide__ = True
-            return self._move(
-                recording, states.take(grouped, part), None if data is None else states.take(data, part)
-            )
+            return self._path(recording, *(states.take(batch, part) for batch in (grouped, *given)))
 
-        ends, recording = in_calls(move, rng, rows, call_size or rows, NORMALS)
-        end = states.map_arrays(lambda new, old: new.reshape(old.shape), states.concatenate(ends), start)
-        pairs = Pairs.of(start, end, data, recording)
+        paths, recording = in_calls(move, rng, rows, call_size or rows, NORMALS)
+        *stages, end = map(states.concatenate, zip(*paths, strict=True))
+        if self.walkers > 1:
+            *stages, end = (
+                states.map_arrays(lambda new, old: new.reshape(old.shape), each, own)
+                for each in (*stages, end)
+            )
+        pairs = Pairs.of(own, end, data, recording)
         if isinstance(self.target, Truncated):
             pairs = self._weighted(rng, pairs, self.target)
+        pairs = replace(
+            pairs,
+            start=pairs.start if start is own else start,
+            end=self._summarised(pairs.end),
+            stages=tuple(map(self._summarised, stages)),
+        )
         return replace(pairs, calls=rows // call_size, may_share=recording.may_share) if call_size else pairs
+
+    def _summarised(self, batch: Batch) -> Batch:
+        return self.reader.summarised(batch, self.name or "the sampler")
+
+    def _given(self, data: Batch | None) -> list[Batch]:
+        """What the step takes after the state."""
+        return [] if data is None else [states.original(data)]
 
     @np.errstate(all="ignore")
     def _weighted(self, rng: np.random.Generator, pairs: Pairs, target: Truncated) -> Pairs:
@@ -161,8 +197,8 @@ class Transitions:
             raise Defect(Finding("the kernel returned a state that is not on its space.", details))
         pairs = replace(pairs, end=target.flat.canonical(pairs.end))
         gains = target.log_weight(pairs.start) - target.log_weight(pairs.end)
-        ratios = np.exp(gains.reshape(-1, self.walkers).sum(axis=1))
-        is_uncovered = np.repeat(ratios < _UNCOVERED, self.walkers)
+        ratios = np.exp(gains := gains.reshape(-1, self.walkers).sum(axis=1))
+        is_uncovered = np.repeat((ratios < _UNCOVERED) & np.isfinite(gains), self.walkers)  # not a pole
         pairs = replace(pairs, uncovered=states.take(pairs.end, is_uncovered))
         if not self._reversible:
             return replace(pairs, ratios=np.minimum(ratios, _MOST_RATIO))
@@ -172,28 +208,58 @@ class Transitions:
 
     def require_whole_moves(self) -> None:
         """A kernel that writes real numbers into integer states truncates them unseen, so it is tried on floats."""
-        start = self.exact_draws(rng := np.random.default_rng(0), _TRIAL_ROWS)
+        start = states.original(self.exact_draws(rng := np.random.default_rng(0), _TRIAL_ROWS))
         if any(x.dtype.kind in "iu" for _, x in states.arrays(start)):
             floats = states.map_arrays(lambda x: x.astype(float) if x.dtype.kind in "iu" else x, start)
             try:
-                self._moved(rng, floats, None, None)
+                self._moved(rng, self._summarised(floats), None, None)
             except UsageError:
                 raise
             except Exception:  # it needs integers
                 return
 
-    def _move(self, rng: np.random.Generator, start: Batch, data: Batch | None) -> Batch:
+    def repeated(self, call_size: int) -> Array:
+        """The coordinates that two calls move to the same values, from the same starts and different generators."""
+        size = min(call_size, _TRIAL_ROWS)
+        start, data = self.start(np.random.default_rng(0), _TRIAL_ROWS // size * size)
+        first, second = (
+            states.coordinates(self._moved(np.random.default_rng(seed), start, data, size).end)
+            for seed in (1, 2)
+        )
+        moved = first != states.coordinates(start)
+        if np.array_equal(first, second):
+            return moved.sum(axis=1) >= _MANY_VALUES
+        counts = [
+            len(np.unique(values[rows]))
+            for values, rows in zip(first, moved & (first == second), strict=True)
+        ]
+        both = (moved & (second != states.coordinates(start))).sum(axis=1)
+        return (np.array(counts) == both) & (both >= _MANY_VALUES)
+
+    def _path(self, rng: np.random.Generator, start: Batch, *given: Batch) -> list[Batch]:
+        """The end, and before it the state after each update of a sweep's first steps."""
         # The kernel gets copies, since it may write to them.
-        kernel, position = self._kernel, states.copy(start)
-        given = [] if data is None else [states.copy(data)]
+        kernel, state, given = self._kernel, states.copy(start), tuple(map(states.copy, given))
+        is_carried, path = isinstance(kernel, Kernel), []
+
+        def position(state: Any) -> Batch:
+            if isinstance(kernel, Kernel):
+                return states.as_batch_like(self.by_name(kernel.position(state)), start, "position")
+            return states.as_batch_like(self.by_name(state), start, "the kernel")
+
         if isinstance(kernel, Kernel):
-            state = kernel.init(rng, position, *given)
-            for _ in range(self.steps):
-                state = kernel.step(rng, state)
-            return states.as_batch_like(self.by_name(kernel.position(state)), start, "position")
-        for _ in range(self.steps):
-            position = states.as_batch_like(self.by_name(kernel(rng, position, *given)), start, "the kernel")
-        return position
+            state, given = kernel.init(rng, state, *given), ()
+        for count in range(self.steps):
+            if self.updates and count < _TRACED_STEPS:
+                for state in self.step.stages(rng, state, *given):  # type: ignore[attr-defined]  # noqa: B020
+                    try:
+                        path.append(position(state))
+                    except UsageError:  # only the last update must give the layout back
+                        path.append(path[-1] if path else start)
+            else:
+                state = self.step(rng, state, *given)
+            state = state if is_carried else position(state)
+        return [*path, position(state) if is_carried else state]
 
 
 class ShortAndLong(Transitions):
@@ -202,9 +268,10 @@ class ShortAndLong(Transitions):
     Only several steps show a stale cache, but they hide that a fast-mixing kernel is not reversible.
     """
 
-    def __init__(self, kernel: AnyKernel, target: Target) -> None:
-        super().__init__(kernel, target, steps=None, reversible=True)
+    def __init__(self, kernel: AnyKernel, target: Target, features: Features) -> None:
+        super().__init__(kernel, target, steps=None, reversible=True, features=features)
         self._short = Transitions(kernel, target, steps=1, reversible=True)
+        self._short.reader = self.reader
         if self.steps > 1:
             self.cost, self.sides = (1 + self.steps) // 2, (f"after 1 or {self.steps} steps", "before")
             self.dilution = 2 * self.steps / (1 + self.steps)
@@ -224,5 +291,9 @@ def _columns(returned: object) -> list[object]:
 
 def _rounded_as(start: Array, end: Array) -> Array:
     """A single-precision kernel starts from the rounded point, so rounding is not counted as a move."""
-    narrower = start.dtype.kind == end.dtype.kind == "f" and end.itemsize < start.itemsize
+    narrower = (
+        isinstance(start, np.ndarray)
+        and start.dtype.kind == end.dtype.kind == "f"
+        and end.itemsize < start.itemsize
+    )
     return start.astype(end.dtype) if narrower else start

@@ -18,9 +18,15 @@ class WeightedComparison(Comparison):
     """The running sums are of r v(y) - v(x). A valid term adds r - 1 times an end of the range of v."""
 
     def __init__(
-        self, feature_map: FeatureMap, pilot: Array, further: list[StatisticSet], *, symmetric: bool
+        self,
+        feature_map: FeatureMap,
+        pilot: Array,
+        drift: list[StatisticSet],
+        further: list[StatisticSet],
+        *,
+        symmetric: bool,
     ) -> None:
-        super().__init__(feature_map, pilot, further, symmetric=symmetric)
+        super().__init__(feature_map, pilot, drift, further, symmetric=symmetric)
         self._lows = np.concatenate([each.lows for each in self._sets])
         self._largest = np.maximum(-self._lows, self._lows + self.spans)
         self._excess, self._excess_squares = np.zeros((2, len(self.spans)))
