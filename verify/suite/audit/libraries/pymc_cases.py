@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from hypothesis import strategies as st
-from scipy import integrate
+from scipy import integrate, stats
 
 from verify.suite.audit.libraries import calls as c
 from verify.suite.audit.libraries.calls import COUNT, POSITIVE, PROBABILITY, REAL, ConstructorCall, calls
@@ -172,6 +172,16 @@ _DEFECTS = [
             ("LKJCorr", {"n": 2, "eta": 1.0}, [(-1, 1)], _SIGN),
             ("LKJCholeskyCov", _FACTOR, [(0, 8), (-8, 8), (0, 8)], _SIGN),
         ]
+    ),
+    DistributionDefect(
+        "pymc.ExGaussian",
+        lambda call: np.min(np.divide(call["nu"], call["sigma"])) < 0.051,
+        {"mu": 0.0, "sigma": 10.0, "nu": 0.49},
+        "the log density at 20",
+        lambda law: pm.logp(law, 20.0).eval(),
+        exact=stats.exponnorm(0.049, scale=10).logpdf(20),
+        error=0.001,
+        cause="below nu = sigma / 20 the density is that of a normal law, without the shift by nu",
     ),
     DistributionDefect(
         "pymc.LKJCholeskyCov",
