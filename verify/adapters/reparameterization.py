@@ -39,9 +39,7 @@ class Reparameterized(Target):
         for z in chains:
             # The way there and back would round a state that has not moved.
             stayed = (z == first).all(axis=-1).T
-            yield states.map_arrays(
-                lambda old, new, kept=stayed: np.where(kept, old.T, new.T).T, start, self.restored(z)[0]
-            )
+            yield states.where(stayed, start, self.restored(z)[0])
 
     def __repr__(self) -> str:
         return repr(self.original)

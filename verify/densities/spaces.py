@@ -12,8 +12,6 @@ from scipy.special import betaln, log_softmax
 
 from verify.core import Array
 
-Shape = tuple[int, ...]
-
 
 class Chart(ABC):
     axes = 1

@@ -11,7 +11,7 @@ from verify.core import Array
 from verify.evalues.means import MeanEProcess
 from verify.statistical.paired.features import FeatureMap
 
-_MEANINGFUL = 1.0  # standard deviations: a run that cannot rule out this much says nothing of a coordinate
+MEANINGFUL = 1.0  # standard deviations: a run that cannot rule out this much says nothing of a coordinate
 _SIZES_TRIED = 30
 
 
@@ -45,7 +45,7 @@ class LongRun:
         )
 
     def are_meaningful(self, rows: int) -> Array:
-        return self.shifts(rows) <= _MEANINGFUL
+        return self.shifts(rows) <= MEANINGFUL
 
     def rows_for(self, goal: float, planned: int, most: int) -> int:
         """The rows, up to `most`, that reach `goal` for every coordinate that `most` can say something of."""
@@ -63,7 +63,7 @@ class LongRun:
     def fault(self, rows: int, alpha: float, most_calls: int | None, *, of_all: bool) -> str:
         """A shift that would be proved, as far as that is meaningful, in words that lack the unit."""
         meaningful = self.are_meaningful(rows)[:-1]
-        shifts = np.maximum(self.shifts(rows), np.fmin(self.proved(rows, alpha, most_calls), _MEANINGFUL))
+        shifts = np.maximum(self.shifts(rows), np.fmin(self.proved(rows, alpha, most_calls), MEANINGFUL))
         if not meaningful.any():
             return f"a shift of all coordinates at once by about {shifts[-1]:.2g}"
         which = "any one coordinate" if of_all else "any other coordinate"

@@ -15,6 +15,7 @@ from verify.densities.density import Density
 from verify.statistical.dependence.eprocess import DEPENDENT
 from verify.statistical.experiment import Experiment
 from verify.statistical.nonfinite import require_finite
+from verify.statistical.paired.long_run import MEANINGFUL
 from verify.statistical.stored.draws import StoredDraws, columns_of, is_stored, too_few
 from verify.statistical.stored.rounding import Dither, coarsened, declared_grid
 from verify.targets.laws import as_target, describe, is_univariate
@@ -29,7 +30,6 @@ _TRIAL_ROWS = 256  # of a function or a law, to show its layout and what roundin
 _TIE_ROWS = 2**16
 _LATTICE = 0.15  # of a cell: one more digit gives steps of a tenth
 _HINT_ROWS = 32
-_MEANINGFUL = 1.0  # standard deviations: a run that cannot rule out this much says nothing
 _COARSEST = 0.5  # standard deviations by which rounding may move a typical draw
 _NOT_FINITE = "NaN.", "an infinite value."
 _NOTICED_DIGITS = 12  # with more, rounding is not what failed
@@ -250,7 +250,7 @@ class Reduction:
         if result.passed and self._is_too_coarse:
             summary = "rounding hides most of the law's spread, so the run says little."
             return _undecided(result, Finding(summary, result.details, "Print more digits."))
-        if result.passed and self.stored and (result.resolution is None or result.resolution > _MEANINGFUL):
+        if result.passed and self.stored and (result.resolution is None or result.resolution > MEANINGFUL):
             return _undecided(result, too_few(min(side.rows for side in self.stored), *self._notes()))
         return (
             result if result.passed else replace(result, hint=f"{result.hint} {self._digits_hint()}".strip())

@@ -66,9 +66,12 @@ class DefaultFeatures:
         wholes: Counter[int] = Counter()
         parts: Counter[int] = Counter()
         phrases: Parts = {}
+        measured = []
         for state in pilot:
             own: Parts = {}
-            key = hash((3, hashed(state, own)[0]))
+            whole, size = hashed(state, own)
+            key = hash((3, whole))
+            measured.append(size)
             wholes[key] += 1
             parts.update(own.keys())
             phrases |= own | {key: ("{x} is {part}", state)}
@@ -89,7 +92,7 @@ class DefaultFeatures:
             chosen += commonest(parts, _MOST_COMMON_PARTS)
         self._indicators = {key: words(phrases[key], self.name) for key in chosen}
         self._orders = set(map(is_ordered, pilot))
-        sizes = np.array([hashed(state, {})[1] for state in pilot])
+        sizes = np.array(measured)
         # A size that is constant is kept if it is a count, since a fault can lose an item.
         kept = np.flatnonzero((np.ptp(sizes, axis=0) > 0) | (np.arange(len(SIZE_NAMES)) <= 1))
         self._sizes = sorted({sizes[:, column].tobytes(): column for column in kept[::-1]}.values())
@@ -157,9 +160,8 @@ class DefaultFeatures:
         values = dict(zip(self._indicators.values(), np.array(indicators, dtype=bool).T, strict=True))
         if self._has_hash:
             values[f"a hash of {self.name}"] = np.array(wholes) % BUCKETS
-        return values | {
-            SIZE_NAMES[column].format(self.name): np.array(sizes)[:, column] for column in self._sizes
-        }
+        table = np.array(sizes)
+        return values | {SIZE_NAMES[column].format(self.name): table[:, column] for column in self._sizes}
 
 
 def buckets(hashes: list[list[int]]) -> Array:
